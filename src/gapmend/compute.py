@@ -1,0 +1,65 @@
+"""Compiled kernels, and running them on all cores with repeatable results."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar, copy_context
+from functools import cache
+from typing import Any, TypeVar, cast
+
+import numba
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Output = TypeVar("Output")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Every fast-math liberty except assuming that NaN and infinity never occur.
+FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
+
+_in_worker = ContextVar("in_worker", default=False)
+
+
+def kernel(function: Function) -> Function:
+    """Compile a plain function on arrays, cached on disk and free of the interpreter lock."""
+    compiler = numba.njit(cache=True, nogil=True, fastmath=FAST_MATH, error_model="numpy")
+    return cast(Function, compiler(function))
+
+
+def cores() -> int:
+    """The cores that this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@cache
+def _thread_pools() -> Any:
+    import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that it is limited too)
+
+    return ThreadpoolController()
+
+
+def side_by_side(work: Callable[[Item], Output], items: Iterable[Item]) -> list[Output]:
+    """`work` applied to each item on a pool of threads, in order.
+
+    BLAS is held to one thread, so that sums do not depend on the number of cores.
+    A call from inside a worker runs there, which keeps the cores from being oversubscribed.
+    """
+    jobs = list(items)
+    if _in_worker.get():
+        return [work(job) for job in jobs]
+
+    def in_worker(job: Item) -> Output:
+        _in_worker.set(True)
+        return work(job)
+
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        if len(jobs) < 2 or cores() < 2:
+            return [work(job) for job in jobs]
+        pool = ThreadPoolExecutor(cores())
+        try:
+            futures = [pool.submit(copy_context().run, in_worker, job) for job in jobs]
+            return [future.result() for future in futures]
+        finally:
+            pool.shutdown(cancel_futures=True)

@@ -1,0 +1,23 @@
+"""The errors that a user can meet."""
+
+from importlib import import_module
+from types import ModuleType
+
+
+class InputError(ValueError):
+    """The data or a setting cannot be used. The message names the cause, place and remedy."""
+
+
+class FitError(InputError):
+    """A method cannot serve this record: too few readings, no regular step, or it diverged."""
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import a module that needs an optional dependency, or say how to install it."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"This needs the package {error.name}, which is not installed. "
+            f'In gapmend\'s folder, run: pip install ".[{extra}]"'
+        ) from error

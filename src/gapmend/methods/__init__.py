@@ -1,0 +1,31 @@
+"""The filling methods. Each is loaded when first used: `gapmend.methods.Smoother(order=12)`."""
+
+from typing import TYPE_CHECKING, Any
+
+from gapmend.errors import InputError, import_extra
+
+if TYPE_CHECKING:
+    from gapmend.methods.contract import Recipe
+
+# name: (module, class). A method's name is its class's name in lower case.
+METHODS = {
+    "mean": ("baselines", "Mean"),
+    "linear": ("baselines", "Linear"),
+    "pchip": ("baselines", "Pchip"),
+}
+
+
+def recipe_type(name: str) -> "type[Recipe]":
+    """The class of the method with this name."""
+    if name not in METHODS:
+        raise InputError(f"There is no method {name!r}. Choose from: {', '.join(METHODS)}.")
+    module, class_name = METHODS[name]
+    found: type[Recipe] = getattr(import_extra(f"{__name__}.{module}", "neural"), class_name)
+    return found
+
+
+def __getattr__(class_name: str) -> Any:
+    for name, (_, listed) in METHODS.items():
+        if listed == class_name:
+            return recipe_type(name)
+    raise AttributeError(f"module {__name__!r} has no attribute {class_name!r}")

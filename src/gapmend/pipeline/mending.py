@@ -1,0 +1,45 @@
+"""What the user allows to be filled, and what came of it, on plain arrays."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from gapmend.errors import InputError
+from gapmend.record import Floats, Span
+
+
+@dataclass(frozen=True)
+class Policy:
+    """Which cells may be filled, and how sure the intervals must be."""
+
+    max_gap: Span | None = None
+    edges: bool = False
+    level: float = 0.9
+    replace_suspects: bool = False
+
+    def __post_init__(self) -> None:
+        if not 0 < self.level < 1:
+            raise InputError(f"The level must lie between 0 and 1, such as 0.9, not {self.level}.")
+
+
+@dataclass(frozen=True)
+class Mending:
+    """A filled record. The arrays are steps × channels; a reading is its own lower and upper.
+
+    `runs` has a row for each run of cells that are not plain measurements, by channel and time:
+    channel (position), start and stop (rows, stop exclusive), flag (a `Flag`), then kind, method,
+    reason and warning (text, empty where there is nothing to say).
+
+    `rehearsal` has a row for each channel and kind of gap that was rehearsed: channel (position),
+    kind, cells, error and linear_error (mean absolute, in the channel's unit), and coverage.
+    """
+
+    values: Floats
+    lower: Floats
+    upper: Floats
+    flags: NDArray[np.int8]
+    runs: pd.DataFrame
+    rehearsal: pd.DataFrame
+    warnings: tuple[str, ...]  # about the record as a whole

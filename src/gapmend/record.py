@@ -1,0 +1,137 @@
+"""A monitoring record as the methods see it: steps × channels, with NaN where nothing is known."""
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from functools import cached_property
+from itertools import pairwise
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+
+ChannelKind = Literal["level", "angle", "cumulative", "rain", "status", "covariate"]
+
+
+class Flag(IntEnum):
+    """What a cell of the result is."""
+
+    MEASURED = 0
+    FILLED = 1
+    SUSPECT = 2
+    MISSING = 3
+
+
+@dataclass(frozen=True)
+class Span:
+    """A length of time, as a count of steps or as a duration."""
+
+    amount: float
+    unit: Literal["steps", "seconds"] = "steps"
+
+
+@dataclass(frozen=True)
+class Channel:
+    """What is known of a sensor beyond its readings. Amounts are in the channel's own unit."""
+
+    name: str
+    unit: str = ""
+    kind: ChannelKind = "level"
+    fill: bool | None = None  # None: as its kind says; rain, status and covariates are not filled
+    minimum: float = -np.inf
+    maximum: float = np.inf
+    turn: float = 360.0  # an angle's full circle
+    max_gap: Span | None = None
+    tolerance: float | None = None  # fill only where the interval's half-width is within this
+    triggers: tuple[float, ...] = ()
+
+    @property
+    def fillable(self) -> bool:
+        return self.kind in ("level", "angle", "cumulative") if self.fill is None else self.fill
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """The engineer's word on rows `start` to `stop` (exclusive) of one channel.
+
+    exclude: the readings are wrong, so treat them as suspect. confirm: they are right, whatever
+    screening finds. veto: fill no gap that touches these rows. event: the level may have jumped
+    just before row `start`, as after a re-zeroing.
+    """
+
+    action: Literal["exclude", "confirm", "veto", "event"]
+    channel: int
+    start: int
+    stop: int
+    reason: str
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """Readings on a time grid. Never changed in place.
+
+    Segments (runs, bursts, stretches at another logging rate) are stacked along the steps.
+    No gap or model reaches from one into the next.
+    """
+
+    values: Floats  # steps × channels
+    elapsed: Floats  # seconds from `origin`, rising within each segment
+    bounds: Ints  # the first row of each segment, then the number of steps
+    channels: tuple[Channel, ...]
+    step: float | None = 1.0  # the usual seconds per step; None for irregular readings
+    origin: float | None = None  # the site's clock at elapsed 0, in seconds from 1970
+    runs: bool = False  # the segments are separate runs of the same sensors
+    rulings: tuple[Ruling, ...] = ()
+
+    @classmethod
+    def of(cls, array: ArrayLike, step: float = 1.0) -> Self:
+        """A record of evenly spaced steps, steps × channels, or steps × channels × runs."""
+        cube = np.asarray(array, dtype=np.float64)
+        has_runs = cube.ndim == 3
+        cube = cube.reshape(cube.shape + (1,) * (3 - cube.ndim))
+        steps, channels, runs = cube.shape
+        return cls(
+            values=np.ascontiguousarray(cube.transpose(2, 0, 1).reshape(-1, channels)),
+            elapsed=np.tile(np.arange(steps) * float(step), runs),
+            bounds=np.arange(runs + 1) * steps,
+            channels=tuple(Channel(str(number)) for number in range(channels)),
+            step=step,
+            runs=has_runs,
+        )
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def known(self) -> Bools:
+        return ~np.isnan(self.values)
+
+    @property
+    def segments(self) -> list[slice]:
+        return [slice(start, stop) for start, stop in pairwise(self.bounds.tolist())]
+
+    def with_values(self, values: Floats) -> Self:
+        return replace(self, values=values)
+
+    def without(self, cells: Bools) -> Self:
+        """The record with `cells` hidden."""
+        return self.with_values(np.where(cells, np.nan, self.values))
+
+    def select(self, columns: Ints) -> Self:
+        """Some of the channels, without rulings."""
+        channels = tuple(self.channels[column] for column in columns)
+        values = np.ascontiguousarray(self.values[:, columns])
+        return replace(self, values=values, channels=channels, rulings=())
+
+    def window(self, start: int, stop: int) -> Self:
+        """Rows `start` to `stop`, without rulings."""
+        return replace(
+            self,
+            values=self.values[start:stop],
+            elapsed=self.elapsed[start:stop],
+            bounds=np.unique(np.clip(self.bounds, start, stop)) - start,
+            rulings=(),
+        )

@@ -1,0 +1,1 @@
+"""Hide known readings, refit, fill them and learn from the errors."""

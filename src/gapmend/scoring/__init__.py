@@ -1,0 +1,1 @@
+"""Loss patterns and error measures."""

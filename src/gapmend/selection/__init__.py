@@ -1,0 +1,1 @@
+"""Choose among candidate methods, or blend them, by their rehearsed errors."""
