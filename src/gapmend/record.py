@@ -91,7 +91,7 @@ class Record:
         """A record of evenly spaced steps, steps × channels, or steps × channels × runs."""
         cube = np.asarray(array, dtype=np.float64)
         has_runs = cube.ndim == 3
-        cube = cube.reshape(cube.shape + (1,) * (3 - cube.ndim))
+        cube = np.atleast_3d(cube[:, None] if cube.ndim == 1 else cube)
         steps, channels, runs = cube.shape
         return cls(
             values=np.ascontiguousarray(cube.transpose(2, 0, 1).reshape(-1, channels)),
