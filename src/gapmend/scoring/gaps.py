@@ -19,6 +19,13 @@ class GapKind(IntEnum):
     SHORT = 0
     BLOCK = 1  # long, while other channels go on
     BLACKOUT = 2  # long, and mostly with every channel out
+    EDGE = 3  # readings on one side only
+
+    @classmethod
+    def of(cls, length: Ints, silent: Bools) -> Ints:
+        """The kind of each inner gap, where `silent` marks those with every channel out."""
+        long_kind = np.where(silent, cls.BLACKOUT, cls.BLOCK)
+        return np.where(length <= LONGEST_SHORT_GAP, cls.SHORT, long_kind)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,5 +96,4 @@ class Gaps:
         """The `GapKind` of each gap, in a record whose readings are `known`."""
         silent_rows = np.concatenate([[0], np.cumsum(~known.any(axis=1))])
         silent = silent_rows[self.stop] - silent_rows[self.start] >= BLACKOUT_SHARE * self.length
-        long_kind = np.where(silent, GapKind.BLACKOUT, GapKind.BLOCK)
-        return np.where(self.length <= LONGEST_SHORT_GAP, GapKind.SHORT, long_kind)
+        return np.where(self.inner, GapKind.of(self.length, silent), GapKind.EDGE)

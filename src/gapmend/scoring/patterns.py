@@ -1,0 +1,137 @@
+"""Choose known readings to hide, in gaps shaped like a record's real ones."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from gapmend.record import Bools, Ints, Record
+from gapmend.scoring.gaps import GapKind, Gaps
+
+# Long gaps get more cells, because their errors come in few independent lumps.
+KIND_SHARES = {GapKind.SHORT: 1.0, GapKind.BLOCK: 2.0, GapKind.BLACKOUT: 1.5}
+MOST_TEMPLATES = 4000
+MOST_CUTS = 60
+
+
+@dataclass(frozen=True)
+class Outages:
+    """Templates for hiding: how long each lasts, and which channels fail together."""
+
+    length: Ints
+    channels: Bools  # outages × channels
+    kind: Ints
+
+    @classmethod
+    def like(cls, record: Record, gaps: Gaps) -> Self:
+        """The outages behind `gaps`. Channels fail together if their gaps nearly coincide."""
+        everything = Gaps.of(~record.known, record.bounds)
+        kinds = gaps.kinds(record.known)
+        chosen = _spread_sample(kinds * 64 + np.log2(gaps.length).astype(int))
+        gaps, kinds = gaps[chosen], kinds[chosen]
+        owner = np.full(record.values.shape, -1, dtype=np.int32)
+        owner[everything.cells] = everything.owner
+        beside = owner[(gaps.start + gaps.stop) // 2]
+        slack = (gaps.length // 4)[:, None]
+        together = (
+            (beside >= 0)
+            & (np.abs(everything.start[beside] - gaps.start[:, None]) <= slack)
+            & (np.abs(everything.stop[beside] - gaps.stop[:, None]) <= slack)
+        )
+        together[np.arange(len(gaps)), gaps.channel] = True
+        together[kinds == GapKind.BLACKOUT] = True
+        return cls(gaps.length, together, kinds)
+
+    @classmethod
+    def assorted(cls, width: int, longest: int) -> Self:
+        """Outages of one channel and of all, from one step up to `longest`."""
+        lengths = np.unique(np.geomspace(1, longest, 12).astype(np.int64))
+        members = np.vstack([np.eye(width, dtype=bool), np.ones((1, width), dtype=bool)])
+        length, channels = np.repeat(lengths, len(members)), np.tile(members, (len(lengths), 1))
+        return cls(length, channels, GapKind.of(length, channels.all(axis=1)))
+
+    def __len__(self) -> int:
+        return len(self.length)
+
+    def __getitem__(self, chosen: Bools | Ints) -> Self:
+        return type(self)(self.length[chosen], self.channels[chosen], self.kind[chosen])
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(
+            np.concatenate([self.length, other.length]),
+            np.concatenate([self.channels, other.channels]),
+            np.concatenate([self.kind, other.kind]),
+        )
+
+    def sample(self, cells: float, rng: np.random.Generator) -> Self:
+        """Outages that cover about `cells` cells, and at least one. Rare lengths are favoured."""
+        members = self.channels.sum(axis=1)
+        octave = np.log2(self.length).astype(int)
+        chance = 1 / members  # an outage of n channels was listed n times
+        chance = chance / np.sqrt(np.bincount(octave, chance)[octave])
+        chance /= chance.sum()
+        count = max(1, round(cells / (chance @ (members * self.length))))
+        return self[rng.choice(len(self), count, p=chance)]
+
+
+def _spread_sample(strata: Ints) -> Ints:
+    """Evenly spaced members of each stratum, at most MOST_TEMPLATES in all."""
+    labels = np.unique(strata)
+    groups = [np.flatnonzero(strata == label) for label in labels]
+    share = MOST_TEMPLATES // len(labels)
+    return np.concatenate([group[:: -(-len(group) // share)] for group in groups])
+
+
+def _covered(shape: tuple[int, ...], start: Ints, stop: Ints, channels: Bools) -> Bools:
+    outage, column = np.nonzero(channels)
+    changes = np.zeros((shape[0] + 1, shape[1]), dtype=np.int32)
+    np.add.at(changes, (start[outage], column), 1)
+    np.add.at(changes, (stop[outage], column), -1)
+    return np.cumsum(changes[:-1], axis=0, dtype=np.int32) > 0
+
+
+def _outermost_readings(record: Record) -> Bools:
+    readings = Gaps.of(record.known, record.bounds)
+    series = readings.channel * len(record.bounds) + np.searchsorted(
+        record.bounds, readings.start, side="right"
+    )
+    first, last = np.diff(series, prepend=-1) != 0, np.diff(series, append=-1) != 0
+    marked = np.zeros_like(record.known)
+    marked[readings.start[first], readings.channel[first]] = True
+    marked[readings.stop[last] - 1, readings.channel[last]] = True
+    return marked
+
+
+def inner_gaps(record: Record, outages: Outages, share: float, rng: np.random.Generator) -> Bools:
+    """About `share` of the known cells, in inner gaps like `outages`, spread evenly over time."""
+    hidden = np.zeros_like(record.known)
+    kinds = {kind: part for kind, part in KIND_SHARES.items() if (outages.kind == kind).any()}
+    failing = np.flatnonzero(outages.channels.any(axis=0))
+    for kind, part in kinds.items():
+        cells = share * len(record) * len(failing) * part / sum(kinds.values())
+        chosen = outages[outages.kind == kind].sample(cells, rng)
+        channels = chosen.channels.copy()
+        # One channel seldom has enough gaps of its own, so lone outages go round all that fail.
+        lone = np.flatnonzero(channels.sum(axis=1) == 1)
+        turns = rng.permuted(np.tile(failing, (len(lone) // len(failing) + 1, 1)), axis=1)
+        channels[lone] = False
+        channels[lone, turns.ravel()[: len(lone)]] = True
+        place = (np.arange(len(chosen)) + rng.random(len(chosen))) / len(chosen)
+        start = 1 + (place * np.maximum(len(record) - chosen.length - 1, 0)).astype(np.int64)
+        stop = np.minimum(start + chosen.length, len(record))
+        hidden |= _covered(hidden.shape, start, stop, channels)
+    return hidden & record.known & ~_outermost_readings(record)
+
+
+def edge_gaps(
+    record: Record, outages: Outages, share: float, rng: np.random.Generator
+) -> tuple[Record, Bools]:
+    """The record cut into pieces, and known cells to hide at the ends that the cuts make."""
+    count = int(np.clip(share * len(record) / outages.length.mean(), 1, MOST_CUTS))
+    chosen = outages[rng.integers(len(outages), size=count)]
+    place = (np.arange(count) + rng.uniform(0.25, 0.75, count)) / count
+    cuts = np.clip((place * len(record)).astype(np.int64), 1, len(record) - 1)
+    start = np.where(rng.random(count) < 0.5, cuts - chosen.length, cuts)
+    start, stop = (np.clip(row, 0, len(record)) for row in (start, start + chosen.length))
+    hidden = _covered(record.values.shape, start, stop, chosen.channels) & record.known
+    return replace(record, bounds=np.union1d(record.bounds, cuts), runs=False), hidden
