@@ -12,6 +12,10 @@ METHODS = {
     "mean": ("baselines", "Mean"),
     "linear": ("baselines", "Linear"),
     "pchip": ("baselines", "Pchip"),
+    "saits": ("neural.saits", "SAITS"),
+    "brits": ("neural.brits", "BRITS"),
+    "imputeformer": ("neural.imputeformer", "ImputeFormer"),
+    "lstm": ("neural.lstm", "LSTM"),
 }
 
 

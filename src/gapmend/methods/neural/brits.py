@@ -1,0 +1,156 @@
+"""BRITS (Cao and others, 2018): recurrent imputation, forwards and backwards.
+
+Both directions advance in one batched product, and whatever does not depend on the state is
+worked out for all steps before the loop. Axes here are T × 2 directions × B × features.
+"""
+
+from typing import Any, ClassVar
+
+import torch
+from pydantic import Field, PositiveInt
+from torch import Tensor, nn
+from torch.nn import functional
+
+from gapmend.methods.neural.batches import Batch, Inputs, Shape
+from gapmend.methods.neural.method import Dropout, NeuralMethod
+from gapmend.methods.neural.training import Network
+
+CONSISTENCY = 0.1
+
+
+class BRITS(NeuralMethod):
+    """A bidirectional LSTM that feeds on its own estimates, and forgets as a gap ages."""
+
+    name = "brits"
+    paper: ClassVar[dict[str, Any]] = {
+        "masking": "none",
+        "width": 108,
+        "window": 48,
+        "batch": 64,
+        "epochs": 1000,
+        "patience": 30,
+    }
+
+    layers: int = Field(1, ge=1, le=3)
+    width: PositiveInt = 48
+    dropout: Dropout = 0.0  # between layers
+
+    def build(self, shape: Shape) -> Network:
+        return BritsNetwork(self, shape)
+
+
+def both_ways(windows: Tensor) -> Tensor:
+    """B×T×F as T×2×B×F, with time reversed in the second direction."""
+    by_step = windows.transpose(0, 1)
+    return torch.stack([by_step, by_step.flip(0)], dim=1)
+
+
+def gap_ages(mask: Tensor) -> Tensor:
+    """δ: the steps since each channel's previous reading, or since the window began."""
+    step = torch.arange(len(mask), device=mask.device).view(-1, *[1] * (mask.ndim - 1))
+    latest = (mask * step).cummax(dim=0).values
+    return torch.cat([torch.zeros_like(mask[:1]), step[1:] - latest[:-1]])
+
+
+def decay(drive: Tensor) -> Tensor:
+    return torch.exp(-functional.relu(drive))
+
+
+def uniform(fan: int, *size: int) -> nn.Parameter:
+    """Parameters for both directions, within ±1/√fan."""
+    return nn.Parameter((2 * torch.rand(2, *size) - 1) / fan**0.5)
+
+
+class TwoWayLinear(nn.Module):
+    """An affine map for each direction."""
+
+    def __init__(self, inputs: int, outputs: int, fan: int) -> None:
+        super().__init__()
+        self.weight, self.bias = uniform(fan, inputs, outputs), uniform(fan, 1, outputs)
+
+    def forward(self, steps: Tensor) -> Tensor:
+        """The map applied to all steps at once."""
+        mapped = torch.baddbmm(self.bias, steps.transpose(0, 1).flatten(1, 2), self.weight)
+        return mapped.unflatten(1, (len(steps), -1)).transpose(0, 1)
+
+
+def lstm_cell(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
+    """The next hidden and cell states, from gates ordered input, forget, output, candidate."""
+    enter, keep, show, candidate = gates.sigmoid().chunk(4, dim=2)
+    cell = torch.addcmul(keep * cell, enter, 2 * candidate - 1)
+    return show * cell.tanh(), cell
+
+
+class BritsNetwork(Network):
+    off_diagonal: Tensor
+
+    def __init__(self, settings: BRITS, shape: Shape) -> None:
+        super().__init__()
+        channels, width = shape.channels, settings.width
+        self.state_decay = TwoWayLinear(channels, width, fan=width)
+        self.age_weight, self.age_bias = (uniform(channels, 1, channels) for _ in range(2))
+        self.history = TwoWayLinear(width, channels, fan=width)
+        self.across = uniform(channels, channels, channels)
+        self.across_context = TwoWayLinear(shape.row_context, channels, fan=channels)
+        self.balance = TwoWayLinear(2 * channels, channels, fan=2 * channels)
+        self.drive = TwoWayLinear(channels + shape.row_context, 4 * width, fan=width)
+        self.recurrence = uniform(width, channels + width, 4 * width)
+        self.upper = nn.ModuleList(
+            TwoWayLinear(2 * width, 4 * width, fan=width) for _ in range(settings.layers - 1)
+        )
+        self.dropout = nn.Dropout(settings.dropout)
+        self.register_buffer("off_diagonal", 1 - torch.eye(channels), persistent=False)
+
+    def estimates(self, inputs: Inputs) -> Tensor:
+        """3×T×2×B×D: the estimates from history (a), from other channels (z), and their mix (u)."""
+        values, mask, context = map(both_ways, (inputs.values, inputs.mask, inputs.row_context()))
+        ages = gap_ages(mask)
+        fades = decay(self.state_decay(ages))
+        freshness = decay(self.age_weight * ages + self.age_bias)
+        shares = self.balance(torch.cat([freshness, mask], dim=3)).sigmoid()
+        # The context is known ahead, so the state hears of a row before it estimates it.
+        drives = self.drive(torch.cat([mask, context.roll(-1, dims=0)], dim=3))
+        offsets, across = self.across_context(context), self.across * self.off_diagonal
+
+        states = [torch.zeros_like(fades[0])] * (1 + len(self.upper))
+        cells, found = states.copy(), []
+        steps = zip(values, 1 - mask, fades, shares, drives, offsets, strict=True)
+        for value, unknown, fade, share, drive, offset in steps:
+            states = [fade * state for state in states]
+            history = torch.baddbmm(self.history.bias, states[-1], self.history.weight)
+            others = torch.baddbmm(offset, torch.addcmul(value, unknown, history), across)
+            mix = torch.lerp(history, others, share)
+            found += [history, others, mix]
+            heard = torch.cat([torch.addcmul(value, unknown, mix), states[0]], dim=2)
+            states[0], cells[0] = lstm_cell(torch.baddbmm(drive, heard, self.recurrence), cells[0])
+            for level, layer in enumerate(self.upper, start=1):
+                heard = torch.cat([self.dropout(states[level - 1]), states[level]], dim=2)
+                gates = torch.baddbmm(layer.bias, heard, layer.weight)
+                states[level], cells[level] = lstm_cell(gates, cells[level])
+        return torch.stack(found).unflatten(0, (-1, 3)).transpose(0, 1)
+
+    def forward(self, inputs: Inputs) -> Tensor:
+        forwards, backwards = realigned(self.estimates(inputs)[2])
+        return (forwards + backwards) / 2
+
+    def loss(self, batch: Batch) -> Tensor:
+        """κ(R_forward + R_backward) + 0.1·mean|y_forward − y_backward| + mae(Y, I), κ = 1/3T."""
+        estimates = self.estimates(batch.inputs)
+        forwards, backwards = realigned(estimates[2])
+        loss = batch.hidden_error((forwards + backwards) / 2)
+        disagreement = (1 - batch.inputs.mask) * (forwards - backwards).abs()
+        loss = loss + CONSISTENCY * disagreement.mean()
+        if batch.corrects:
+            return loss
+        values, mask = both_ways(batch.inputs.values), both_ways(batch.inputs.mask)
+        errors = ((estimates - values).abs() * mask).sum(dim=(3, 4))
+        return loss + (errors / mask.sum(dim=(2, 3)).clamp(min=1)).mean(dim=(0, 1)).sum()
+
+    def readouts(self) -> list[nn.Parameter]:
+        return [*self.history.parameters(), self.across, *self.across_context.parameters()]
+
+
+def realigned(steps: Tensor) -> tuple[Tensor, Tensor]:
+    """The two directions of T×2×B×D, each as B×T×D in the order of time."""
+    forwards, backwards = steps.permute(1, 2, 0, 3)
+    return forwards.contiguous(), backwards.flip(1).contiguous()

@@ -1,0 +1,97 @@
+"""How readings become a network's inputs, and its outputs readings again: the papers' way."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from gapmend.methods.neural.batches import Anchors, Inputs
+from gapmend.record import Floats, Record
+
+DAY = 86400.0
+FEWEST_DAYS = 3  # with fewer, the time of day only tells the network where in the record it is
+GRID = 2.0**-14
+
+
+def tensor(array: NDArray[np.generic]) -> Tensor:
+    return torch.from_numpy(np.ascontiguousarray(array, dtype=np.float32))
+
+
+def spans_days(record: Record) -> bool:
+    dated = record.origin is not None and (record.step is None or record.step < DAY)
+    return dated and bool(np.ptp(record.elapsed) >= FEWEST_DAYS * DAY)
+
+
+def snap(values: Floats) -> Floats:
+    """Training magnifies the last digit, so round away what a change of unit leaves there."""
+    return np.round(values / GRID) * GRID
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A whole record as a network sees it, with steps as the leading axis.
+
+    A network's answer `a` for a cell means the scaled value `base + reach × a`.
+    """
+
+    inputs: Inputs
+    anchors: Anchors | None = None
+    base: Floats | float = 0.0
+    reach: Floats | float = 1.0
+
+
+@dataclass(frozen=True)
+class Framing(ABC):
+    """A scaling of each channel, and a way to present the scaled record."""
+
+    centre: Floats
+    unit: Floats
+    daily: bool  # the time of day is shown
+
+    side: ClassVar[int] = 0  # F of `Inputs.side`
+
+    @property
+    def context(self) -> int:
+        """The rows on each side of a cell that its inputs depend on."""
+        return 0
+
+    def scaled(self, record: Record) -> Record:
+        return record.with_values(snap((record.values - self.centre) / self.unit))
+
+    def unscaled(self, values: Floats) -> Floats:
+        return self.centre + self.unit * values
+
+    def clock(self, record: Record) -> Tensor:
+        if not self.daily or record.origin is None:
+            return torch.zeros(len(record), 2)
+        angle = (record.origin + record.elapsed) % DAY * (2 * np.pi / DAY)
+        return tensor(np.column_stack([np.sin(angle), np.cos(angle)]))
+
+    @abstractmethod
+    def scene(self, scaled: Record) -> Scene:
+        """Present a scaled record."""
+
+
+@dataclass(frozen=True)
+class PlainFraming(Framing):
+    """One scale for the whole of each channel, and zero in unknown cells."""
+
+    @classmethod
+    def standard(cls, record: Record) -> Self:
+        spread = np.nanstd(record.values, axis=0)
+        centre = np.nanmean(record.values, axis=0)
+        return cls(centre, np.where(spread > 0, spread, 1.0), spans_days(record))
+
+    @classmethod
+    def minmax(cls, record: Record) -> Self:
+        least, most = np.nanmin(record.values, axis=0), np.nanmax(record.values, axis=0)
+        return cls(least, np.where(most > least, most - least, 1.0), spans_days(record))
+
+    def scene(self, scaled: Record) -> Scene:
+        values = tensor(np.where(scaled.known, scaled.values, 0))
+        side = torch.empty(*values.shape, 0)
+        return Scene(Inputs(values, tensor(scaled.known), side, self.clock(scaled)))

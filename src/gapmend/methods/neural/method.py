@@ -1,0 +1,194 @@
+"""What the networks share as methods: their settings, fitting, and filling by windows."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Literal
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from torch import Tensor
+
+from gapmend.errors import FitError
+from gapmend.methods.contract import Estimate, Fitted, Method
+from gapmend.methods.neural.batches import Inputs, Shape
+from gapmend.methods.neural.framing import Framing, PlainFraming
+from gapmend.methods.neural.lessons import (
+    GapMasking,
+    Lessons,
+    Masking,
+    PointMasking,
+    covering_starts,
+    excerpt_rows,
+)
+from gapmend.methods.neural.residual import ResidualFraming
+from gapmend.methods.neural.runtime import choose_device, session
+from gapmend.methods.neural.training import Course, Network, train
+from gapmend.record import Bools, Record
+from gapmend.scoring.gaps import Gaps
+from gapmend.scoring.patterns import inner_gaps
+
+Dropout = Annotated[float, Field(ge=0, lt=1)]
+
+VALIDATION_SHARE = 0.08
+MOST_CHECKS = 12  # validation batches, where an epoch is a set number of steps
+WINDOWS_AT_ONCE = 64
+PLAIN_RECIPE = {
+    "scaling": "standard",
+    "masking": "points",
+    "learning_rate": 1e-3,
+    "schedule": "constant",
+    "clip": None,
+    "steps": None,
+}
+
+
+class NeuralMethod(Method):
+    """The settings of the shared trainer. A subclass adds those of its architecture."""
+
+    costly = True
+    stops_early = True
+    paper: ClassVar[dict[str, Any]]  # what the preset "paper" sets, beyond `PLAIN_RECIPE`
+    point_shares: ClassVar[tuple[float, ...]] = (0.2,)
+
+    preset: Literal["default", "paper"] = "default"
+    scaling: Literal["residual", "standard", "minmax"] = "residual"
+    masking: Literal["gaps", "points", "none"] = "gaps"
+    window: int = Field(32, ge=2)
+    batch: PositiveInt = 16  # windows
+    epochs: PositiveInt = 15
+    steps: PositiveInt | None = 100  # batches in an epoch; None for one pass over the record
+    patience: PositiveInt = 8
+    time_limit: PositiveFloat | None = None  # seconds for each fit
+    learning_rate: PositiveFloat = 3e-3
+    schedule: Literal["constant", "one_cycle", "restarts"] = "one_cycle"
+    l2: NonNegativeFloat = 0.0
+    clip: PositiveFloat | None = 1.0
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
+    threads: PositiveInt = 1
+
+    @model_validator(mode="before")
+    @classmethod
+    def _start_from_preset(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return PLAIN_RECIPE | cls.paper | given if given.get("preset") == "paper" else given
+
+    @abstractmethod
+    def build(self, shape: Shape) -> Network:
+        """The untrained network."""
+
+    def fit(self, record: Record, validation: Bools | None = None, seed: int = 0) -> Fitted:
+        device, rng = choose_device(self.device), np.random.default_rng(seed)
+        longest_segment = int(np.diff(record.bounds).max())
+        window = min(self.window, longest_segment)
+        if window < 2:
+            raise FitError(f"Method {self.name} needs at least two rows in a run.")
+        longest = self._longest_gap(record, window)
+        gaps = GapMasking.like(record, longest)
+        if validation is None or not (validation & record.known).any():
+            validation = inner_gaps(record, gaps.own + gaps.assorted, VALIDATION_SHARE, rng)
+        if not validation.any():
+            raise FitError(f"The record has too few readings to train {self.name}.")
+        framing = self._framing(record.without(validation), longest)
+        stretch = window
+        if self.scaling == "residual":
+            windows = -(-min(3 * longest, longest_segment) // window)
+            stretch *= min(windows, self.batch)
+        count, scaled = round(self.batch * window / stretch), framing.scaled(record)
+        lessons = Lessons(scaled.without(validation), framing, window, stretch, count)
+        one_pass = -(-len(record) // (count * stretch))
+        most_checks = MOST_CHECKS if self.steps else one_pass
+        course = self._course(self.steps or one_pass, device)
+        masking = self._masking(gaps)
+        shape = Shape(window, record.values.shape[1], framing.side)
+        with session(seed, self.threads):
+            checks = Lessons(scaled, framing, window, stretch, count).fixed(validation, most_checks)
+            network = self.build(shape)
+            if self.scaling == "residual":
+                for parameter in network.readouts():
+                    parameter.data.zero_()
+            curve, _ = train(
+                network, lambda: lessons.random(course.steps, masking, rng), checks, course
+            )
+        weights = {name: values.numpy() for name, values in network.state_dict().items()}
+        return FittedNetwork(self, shape, framing, weights, np.array(curve))
+
+    def refit(
+        self, earlier: Fitted, record: Record, validation: Bools | None = None, seed: int = 0
+    ) -> Fitted:
+        """A second training would double the time for a few more readings, so keep the first."""
+        return earlier
+
+    def _longest_gap(self, record: Record, window: int) -> int:
+        gaps = Gaps.of(~record.known, record.bounds)
+        lengths = gaps.length[gaps.inner]
+        lengths = lengths[lengths <= self.batch * window // 2]
+        longest = max(int(lengths.max(initial=0)), window)
+        return max(1, min(longest, int(np.diff(record.bounds).max()) // 4))
+
+    def _framing(self, record: Record, longest: int) -> Framing:
+        if self.scaling == "residual":
+            return ResidualFraming.of(record, longest)
+        return (PlainFraming.minmax if self.scaling == "minmax" else PlainFraming.standard)(record)
+
+    def _masking(self, gaps: GapMasking) -> Masking:
+        if self.masking == "gaps":
+            return gaps
+        return PointMasking(self.point_shares if self.masking == "points" else (0.0,))
+
+    def _course(self, steps: int, device: torch.device) -> Course:
+        shared = self.model_dump(include=set(Course.__dataclass_fields__))
+        return Course(**shared | {"name": self.name, "steps": steps, "device": device})
+
+
+@dataclass(frozen=True)
+class FittedNetwork(Fitted):
+    method: NeuralMethod
+    shape: Shape
+    framing: Framing
+    weights: dict[str, NDArray[np.float32]]
+    curve: NDArray[np.float64]  # the validation error after each epoch
+
+    @property
+    def context(self) -> int:
+        return self.shape.steps + self.framing.context
+
+    def network(self) -> Network:
+        network = self.method.build(self.shape)
+        network.load_state_dict({name: torch.tensor(held) for name, held in self.weights.items()})
+        return network.eval()
+
+    def fill(self, record: Record, variance: bool = False) -> Estimate:
+        with session(0, self.method.threads), torch.no_grad():
+            scene = self.framing.scene(self.framing.scaled(record))
+            answer = self._overlapped(scene.inputs, record)
+            if scene.anchors:
+                answer = scene.anchors.map(lambda held: held[None]).pin(answer)
+        estimate = self.framing.unscaled(scene.base + scene.reach * answer.double().numpy())
+        return Estimate(np.where(record.known, record.values, estimate))
+
+    def _overlapped(self, inputs: Inputs, record: Record) -> Tensor:
+        """The network's estimates, faded from each window into the next so that no seam shows."""
+        window, network = self.shape.steps, self.network()
+        starts = covering_starts(record.bounds, window, max(1, window // 4))
+        rows = excerpt_rows(record.bounds, starts, window)
+        near_gap = np.convolve(~record.known.all(axis=1), [1, 1, 1])[1:-1] > 0
+        rows = rows[near_gap[rows].any(axis=1)]
+        fade = torch.sin(torch.pi * (torch.arange(window) + 0.5) / window) ** 2
+        # Row −1 is a blank one, which pads a segment that is shorter than the window.
+        padded = inputs.map(lambda held: torch.cat([held, torch.zeros_like(held[:1])]))
+        total, weight = torch.zeros_like(padded.values), torch.zeros(len(record) + 1, 1)
+        for start in range(0, len(rows), WINDOWS_AT_ONCE):
+            some = torch.from_numpy(rows[start : start + WINDOWS_AT_ONCE]) % len(total)
+            estimate = network(padded.map(lambda held, some=some: held[some]))
+            total.index_add_(0, some.ravel(), (estimate * fade[:, None]).flatten(0, 1))
+            weight.index_add_(0, some.ravel(), fade.repeat(len(some))[:, None])
+        return (total / weight.clamp(min=1e-12))[:-1]
+
+    def remark(self, gap_length: int) -> str:
+        if gap_length <= self.shape.steps:
+            return ""
+        how = "overlapping windows, which in its middle see none of this channel's readings"
+        if isinstance(self.framing, ResidualFraming):
+            how = "a straight line, corrected by overlapping windows"
+        return f"longer than the network's window of {self.shape.steps} steps: filled by {how}"
