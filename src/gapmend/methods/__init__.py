@@ -9,9 +9,11 @@ if TYPE_CHECKING:
 
 # name: (module, class). A method's name is its class's name in lower case.
 METHODS = {
+    "auto": ("auto", "Auto"),
     "mean": ("baselines", "Mean"),
     "linear": ("baselines", "Linear"),
     "pchip": ("baselines", "Pchip"),
+    "smoother": ("smoother", "Smoother"),
     "saits": ("neural.saits", "SAITS"),
     "brits": ("neural.brits", "BRITS"),
     "imputeformer": ("neural.imputeformer", "ImputeFormer"),

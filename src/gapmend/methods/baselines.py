@@ -50,7 +50,7 @@ class FittedMean(Fitted):
         return 0
 
     def fill(self, record: Record, variance: bool = False) -> Estimate:
-        return Estimate(np.where(record.known, record.values, self.means))
+        return Estimate(np.where(record.known, record.values, self.means), literal=True)
 
 
 @dataclass(frozen=True)

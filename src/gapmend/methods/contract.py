@@ -22,6 +22,7 @@ class Estimate:
 
     mean: Floats
     variance: Floats | None = None
+    literal: bool = False  # a plain reference, never dropped for straying from its surroundings
 
 
 class Fitted(ABC):

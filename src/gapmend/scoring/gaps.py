@@ -1,6 +1,6 @@
 """Where a record's gaps are, and of which kind."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 from typing import Self
@@ -60,6 +60,11 @@ class Gaps:
         columns = (self.channel, self.start, self.stop, self.leading, self.trailing)
         return type(self)(*(column[chosen] for column in columns))  # type: ignore[arg-type]
 
+    def among(self, columns: Ints) -> Self:
+        """The gaps in `columns` (rising), with channels counted as in `Record.select`."""
+        chosen = self[np.isin(self.channel, columns)]
+        return replace(chosen, channel=np.searchsorted(columns, chosen.channel))
+
     @property
     def length(self) -> Ints:
         return self.stop - self.start
@@ -90,6 +95,8 @@ class Gaps:
 
     def largest(self, per_cell: Floats) -> Floats:
         """The maximum, for each gap, of an amount given for each of `cells`."""
+        if not len(self):
+            return per_cell
         return np.maximum.reduceat(per_cell, np.cumsum(self.length) - self.length)
 
     def kinds(self, known: Bools) -> Ints:

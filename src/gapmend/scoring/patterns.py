@@ -1,5 +1,6 @@
 """Choose known readings to hide, in gaps shaped like a record's real ones."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -43,25 +44,27 @@ class Outages:
         return cls(gaps.length, together, kinds)
 
     @classmethod
-    def assorted(cls, width: int, longest: int) -> Self:
-        """Outages of one channel and of all, from one step up to `longest`."""
-        lengths = np.unique(np.geomspace(1, longest, 12).astype(np.int64))
-        members = np.vstack([np.eye(width, dtype=bool), np.ones((1, width), dtype=bool)])
+    def assorted(cls, columns: Ints, width: int, longest: int) -> Self:
+        """Outages of each of `columns` alone and of every channel, up to `longest` steps."""
+        lengths = np.unique(np.geomspace(1, longest, 12).round().astype(np.int64))
+        members = np.vstack([np.eye(width, dtype=bool)[columns], np.ones(width, dtype=bool)])
         length, channels = np.repeat(lengths, len(members)), np.tile(members, (len(lengths), 1))
         return cls(length, channels, GapKind.of(length, channels.all(axis=1)))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self], longest: int) -> Self:
+        """All the outages in `parts`, cut to at most `longest` steps."""
+        return cls(
+            np.minimum(np.concatenate([part.length for part in parts]), longest),
+            np.concatenate([part.channels for part in parts]),
+            np.concatenate([part.kind for part in parts]),
+        )
 
     def __len__(self) -> int:
         return len(self.length)
 
     def __getitem__(self, chosen: Bools | Ints) -> Self:
         return type(self)(self.length[chosen], self.channels[chosen], self.kind[chosen])
-
-    def __add__(self, other: Self) -> Self:
-        return type(self)(
-            np.concatenate([self.length, other.length]),
-            np.concatenate([self.channels, other.channels]),
-            np.concatenate([self.kind, other.kind]),
-        )
 
     def sample(self, cells: float, rng: np.random.Generator) -> Self:
         """Outages that cover about `cells` cells, and at least one. Rare lengths are favoured."""
@@ -106,10 +109,11 @@ def inner_gaps(record: Record, outages: Outages, share: float, rng: np.random.Ge
     """About `share` of the known cells, in inner gaps like `outages`, spread evenly over time."""
     hidden = np.zeros_like(record.known)
     kinds = {kind: part for kind, part in KIND_SHARES.items() if (outages.kind == kind).any()}
-    failing = np.flatnonzero(outages.channels.any(axis=0))
     for kind, part in kinds.items():
-        cells = share * len(record) * len(failing) * part / sum(kinds.values())
-        chosen = outages[outages.kind == kind].sample(cells, rng)
+        pool = outages[outages.kind == kind]
+        alone = outages.channels.sum(axis=1) == 1
+        failing = np.flatnonzero(outages.channels[alone | (outages.kind == kind)].any(axis=0))
+        chosen = pool.sample(share * len(record) * len(failing) * part / sum(kinds.values()), rng)
         channels = chosen.channels.copy()
         # One channel seldom has enough gaps of its own, so lone outages go round all that fail.
         lone = np.flatnonzero(channels.sum(axis=1) == 1)

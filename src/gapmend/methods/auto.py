@@ -1,0 +1,19 @@
+"""The default: a blend of methods that between them suit most monitoring records."""
+
+from gapmend.methods.baselines import Linear, Pchip
+from gapmend.methods.contract import Method, Recipe
+from gapmend.methods.smoother import Smoother
+from gapmend.record import Record
+
+
+class Auto(Recipe):
+    """Rehearse the candidates, and mix them for each channel and kind of gap."""
+
+    name = "auto"
+    blends = True
+
+    def candidates(self, record: Record) -> tuple[Method, ...]:
+        curves = (Linear(), Pchip())
+        if record.step is None:
+            return curves
+        return (*curves, Smoother(joint=False), Smoother(order=3), Smoother())

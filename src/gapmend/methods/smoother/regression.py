@@ -1,0 +1,104 @@
+"""Fit an autoregression to a complete record, shrunk as far as the evidence says.
+
+The channels are first rotated into components that change independently. Each component gets its
+own autoregression; everything else is a ridge regression on top of that, with later lags held
+back harder and the ridge chosen by marginal likelihood.
+"""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from gapmend.methods.smoother.conditional import Dynamics
+from gapmend.record import Floats
+
+RIDGES = np.logspace(-7, 1, 25)
+NOISE_FLOOR = 1e-11  # of a component's variance: band-passed data are all but singular
+ROWS_AT_ONCE = 2048
+
+
+def lagged_moments(values: Floats, order: int, weights: Floats) -> tuple[Floats, Floats]:
+    """The weighted covariance and mean of the windows [xₜ₋ₚ … xₜ], over rows with weight."""
+    steps, width = values.shape
+    windows = sliding_window_view(values.ravel(), (order + 1) * width)[::width]
+    weights = weights[order:]
+    mean = np.concatenate([weights @ values[lag : steps - order + lag] for lag in range(order + 1)])
+    mean /= weights.sum()
+    used = np.flatnonzero(weights)
+    moments = np.zeros((len(mean), len(mean)))
+    for first in range(0, len(used), ROWS_AT_ONCE):
+        rows = used[first : first + ROWS_AT_ONCE]
+        design = windows[rows]
+        design -= mean
+        design *= np.sqrt(weights[rows, None])
+        moments += design.T @ design
+    return moments / len(used), mean
+
+
+def _components(moments: Floats) -> Floats:
+    """The rotation that decorrelates both the channels' levels and their one-step changes."""
+    level = moments[0, :, 0]
+    change = level + moments[1, :, 1] - moments[0, :, 1] - moments[1, :, 0]
+    whiten = np.linalg.inv(np.linalg.cholesky(_floored(change, 1e-8)))
+    return np.asarray(whiten.T @ np.linalg.eigh(whiten @ level @ whiten.T)[1])
+
+
+def _floored(covariance: Floats, share: float) -> Floats:
+    return covariance + np.diag(share * np.diag(covariance) + 1e-30)
+
+
+def _shrunk_own_terms(terms: Floats, variance: Floats, count: float) -> Floats:
+    """Shrink orthonormal coefficients (components × lags) where nearby lags look like noise."""
+    left = np.maximum(variance - (terms**2).sum(axis=1), NOISE_FLOOR * variance)
+    squared_z = terms**2 * count / left[:, None]
+    log_lags = np.log(np.arange(1, terms.shape[1] + 1))
+    nearby = np.exp(-8 * np.abs(log_lags[:, None] - log_lags))
+    signal = np.maximum(np.minimum(squared_z, 20) @ (nearby / nearby.sum(axis=0)), squared_z / 4)
+    return np.asarray(terms * np.where(signal > 12, 1, 1 - 1 / np.maximum(signal, 1)))
+
+
+def _cross_terms(gram: Floats, left: Floats, variance: Floats, count: float) -> Floats:
+    """Ridge coefficients for what the own terms left: `left` = Zᵀr, `variance` = rᵀr."""
+    order = len(gram) // len(variance)
+    prior = np.tile(1 / np.arange(1, order + 1), len(variance))[:, None]
+    spectrum, basis = np.linalg.eigh(gram * prior * prior.T)
+    spectrum = np.maximum(spectrum, 0)
+    loads = basis.T @ (left * prior)
+    unexplained = variance - (1 / (spectrum + RIDGES[:, None])) @ loads**2
+    complexity = np.log1p(spectrum / RIDGES[:, None]).sum(axis=1, keepdims=True)
+    best = RIDGES[(count * np.log(np.maximum(unexplained, 1e-30)) + complexity).argmin(axis=0)]
+    return np.asarray(prior * (basis @ (loads / (spectrum[:, None] + best))))
+
+
+def regress(values: Floats, order: int, weights: Floats, count: float, walk: Floats) -> Dynamics:
+    """The dynamics of `values`, where `count` is how many rows' worth were really measured."""
+    width = values.shape[1]
+    flat, mean = lagged_moments(values, order, weights)
+    moments = flat.reshape(order + 1, width, order + 1, width)[::-1, :, ::-1]  # lag 0 first
+    rotation = _components(moments)
+    # Axes from here on: component, lag, component, lag.
+    moments = ((moments @ rotation).transpose(0, 2, 3, 1) @ rotation).transpose(3, 0, 2, 1)
+    each, size = np.arange(width), width * order
+    present, own = moments[:, 0, :, 0], moments[each, 1:, each, 1:]
+    floor = NOISE_FLOOR * np.maximum(np.diag(present), 1.0 / np.sum(weights > 0) ** 2)
+    # Z: each component's lags, made orthonormal from the most recent backwards.
+    unmix = np.linalg.inv(np.linalg.cholesky(own + floor[:, None, None] * np.eye(order)))
+    half = (unmix @ moments[:, 1:, :, 1:].reshape(width, order, size)).reshape(size, width, order)
+    gram = (unmix @ half.transpose(1, 2, 0)).reshape(size, size)
+    cross = unmix @ moments[:, 1:, :, 0]
+    own_terms = np.zeros_like(cross)
+    own_terms[each, :, each] = _shrunk_own_terms(
+        cross[each, :, each], np.diag(present) + floor, count
+    )
+    cross, terms = cross.reshape(size, width), own_terms.reshape(size, width)
+
+    def noise_of(terms: Floats) -> Floats:
+        return np.asarray(present - cross.T @ terms - terms.T @ cross + terms.T @ gram @ terms)
+
+    if width > 1:
+        terms = terms + _cross_terms(gram, cross - gram @ terms, np.diag(noise_of(terms)), count)
+    noise = noise_of(terms)
+    noise += np.diag(np.diag(noise) * (1e-6 + 1 / count) + floor)
+    lags = unmix.transpose(0, 2, 1) @ terms.reshape(width, order, width)
+    errors = np.concatenate([np.eye(width)[:, None], -lags.transpose(2, 1, 0)], axis=1) @ rotation.T
+    whitened = np.linalg.solve(np.linalg.cholesky(noise), errors[:, ::-1].reshape(width, -1))
+    return Dynamics(np.ascontiguousarray(whitened), whitened @ mean, walk)

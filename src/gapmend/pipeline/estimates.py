@@ -1,0 +1,131 @@
+"""Estimates and intervals for a record's gaps, in the channels' own units."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gapmend.pipeline.permission import Texts, no_texts
+from gapmend.preparation.cleaning import Cleaned
+from gapmend.record import Bools, Floats, Ints
+from gapmend.rehearsal.intervals import Mixture
+from gapmend.rehearsal.surroundings import Scales, Surroundings
+from gapmend.scoring.gaps import Gaps
+from gapmend.selection.blend import Blend
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """Arrays by cell of `gaps` (value, lower, upper) and by gap (the rest)."""
+
+    gaps: Gaps
+    value: Floats
+    lower: Floats
+    upper: Floats
+    method: Texts
+    remark: Texts
+    checked: Bools  # its interval was checked on enough gaps like it
+    stepped: Bools  # the level jumps somewhere inside it
+
+
+def _describe(blend: Blend, mixture: Mixture, gaps: Gaps) -> tuple[Texts, Texts]:
+    """The methods really used in each gap, and what there is to say about that."""
+    first = np.cumsum(gaps.length) - gaps.length
+    cells, members = mixture.opinions[first], list(blend.members.items())
+    planned = blend.weights[cells.channel, cells.kind] > 0
+    dropped = (planned & ~cells.usable) @ (1 << np.arange(len(members)))
+    keys = ((dropped * len(blend.weights) + cells.channel) * 8 + cells.kind) * (
+        gaps.length.max() + 1
+    ) + gaps.length
+    _, examples, alike = np.unique(keys, return_index=True, return_inverse=True)
+    methods, remarks = no_texts(len(examples)), no_texts(len(examples))
+    for number, gap in enumerate(examples):
+        shares = mixture.shares[first[gap]]
+        used = [k for k in np.argsort(-shares, kind="stable") if shares[k] > 0]
+        names = [members[k][0] + (f" {shares[k]:.0%}" if len(used) > 1 else "") for k in used]
+        methods[number] = " + ".join(names) or "linear"
+        notes = [members[k][1].remark(int(gaps.length[gap])) for k in used]
+        notes += [
+            f"{members[k][0]} was dropped: it gave no fill near the readings around the gap"
+            for k in np.flatnonzero(planned[gap] & ~cells.usable[gap])
+        ]
+        if not members:
+            notes.append("too few distinct readings to fit a model")
+        remarks[number] = "; ".join(filter(None, dict.fromkeys(notes)))
+    return methods[alike], remarks[alike]
+
+
+def _within_limits(cleaned: Cleaned, found: Estimates) -> None:
+    """Hold the estimates to what each kind of channel can do."""
+    gaps, record = found.gaps, cleaned.record
+    triple = (found.value, found.lower, found.upper)
+    for column, channel in enumerate(record.channels):
+        own = slice(*np.searchsorted(gaps.cells[1], [column, column + 1]))
+        if channel.kind == "level" and channel.minimum == -np.inf and channel.maximum == np.inf:
+            continue
+        readings = record.values[:, column] + cleaned.offsets[:, column]
+        if channel.kind == "cumulative":
+            _never_backwards(found, readings, (gaps.channel == column) & ~found.stepped)
+        elif channel.kind == "angle":
+            start = -channel.turn / 2 if np.nanmin(readings, initial=0) < 0 else 0.0
+            wrap = np.floor((found.value[own] - start) / channel.turn) * channel.turn
+            for amounts in triple:
+                amounts[own] -= wrap
+            continue
+        elif channel.kind == "status":  # a state is one that was seen, not a mean of two
+            states = np.unique(readings[record.known[:, column]])
+            if len(states):
+                found.value[own] = states[
+                    np.searchsorted((states[1:] + states[:-1]) / 2, found.value[own])
+                ]
+                found.lower[own], found.upper[own] = states[0], states[-1]
+        lowest = max(channel.minimum, 0.0) if channel.kind == "rain" else channel.minimum
+        for amounts in triple:
+            amounts[own] = np.clip(amounts[own], lowest, channel.maximum)
+
+
+def _never_backwards(found: Estimates, readings: Floats, chosen: Bools) -> None:
+    gaps = found.gaps
+    ends = np.cumsum(gaps.length)
+    for gap in np.flatnonzero(chosen):
+        own = slice(ends[gap] - gaps.length[gap], ends[gap])
+        low = -np.inf if gaps.leading[gap] else readings[gaps.start[gap] - 1]
+        high = np.inf if gaps.trailing[gap] else readings[gaps.stop[gap]]
+        low, high = min(low, high), max(low, high)
+        rising = np.maximum.accumulate(found.value[own])
+        rising = (rising + np.minimum.accumulate(found.value[own][::-1])[::-1]) / 2
+        found.value[own] = value = np.clip(rising, low, high)
+        found.lower[own] = np.clip(found.lower[own], low, value)
+        found.upper[own] = np.clip(found.upper[own], value, high)
+
+
+def estimate(cleaned: Cleaned, gaps: Gaps, blend: Blend, columns: Ints, level: float) -> Estimates:
+    """Fill `gaps` with the blend where it covers the channel, and with straight lines elsewhere."""
+    record = cleaned.record
+    value, half = np.empty((2, len(gaps.owner)))
+    method, remark = no_texts(len(gaps)), no_texts(len(gaps))
+    checked = np.zeros(len(gaps), dtype=bool)
+    others = np.setdiff1d(gaps.channel, columns)
+    plain = Blend.straight(Scales.of(record.select(others), cleaned.resolutions[others]))
+    for model, own in ((blend, columns), (plain, others)):
+        chosen = np.isin(gaps.channel, own)
+        if not chosen.any():
+            continue
+        part = gaps.among(own)
+        mixture = model.consult(Surroundings(record.select(own), part, model.scales))
+        widths, sure = model.calibration.half_widths(mixture, level)
+        unit, cells = model.scales.change[part.cells[1]], chosen[gaps.owner]
+        value[cells], half[cells] = (mixture.opinions.linear + mixture.bend) * unit, widths * unit
+        method[chosen], remark[chosen] = _describe(model, mixture, part)
+        checked[chosen] = part.total(~sure) == 0
+    half = np.maximum(half, cleaned.resolutions[gaps.cells[1]] * (0.5 + 1e-6))
+    # A step could lie anywhere in its gap, so the interval spans both levels.
+    after, before = (gaps.stop - gaps.trailing, gaps.channel), (gaps.start - 1, gaps.channel)
+    stepped = cleaned.stepped[after] & gaps.inner
+    offsets = cleaned.offsets[gaps.cells]
+    levels = np.stack([cleaned.offsets[before], cleaned.offsets[after]])[:, gaps.owner]
+    spans = stepped[gaps.owner]
+    lower = value - half + np.where(spans, levels.min(axis=0), offsets)
+    upper = value + half + np.where(spans, levels.max(axis=0), offsets)
+    found = Estimates(gaps, value + offsets, lower, upper, method, remark, checked, stepped)
+    _within_limits(cleaned, found)
+    return found

@@ -1,0 +1,66 @@
+"""A fitted model of a site's channels, and how it is made."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gapmend.errors import InputError
+from gapmend.methods.contract import Fitted, Recipe
+from gapmend.pipeline.assembly import mend
+from gapmend.pipeline.mending import Mending, Policy
+from gapmend.pipeline.permission import refusals
+from gapmend.pipeline.planning import plan_rehearsal
+from gapmend.preparation.cleaning import clean
+from gapmend.record import Ints, Record
+from gapmend.rehearsal.surroundings import Scales
+from gapmend.scoring.gaps import Gaps
+from gapmend.selection.blend import Blend
+
+
+@dataclass(frozen=True)
+class Model:
+    recipe: Recipe
+    channels: tuple[str, ...]
+    step: float | None
+    seed: int
+    columns: Ints  # the channels that the blend covers; the others get straight lines
+    blend: Blend
+    longest_gap: int  # that it may fill in any record, having rehearsed gaps as long
+
+    @property
+    def members(self) -> dict[str, Fitted]:
+        """The fitted methods, by label."""
+        return self.blend.members
+
+    @property
+    def portable(self) -> bool:
+        return all(member.portable for member in self.members.values())
+
+    def mend(self, record: Record, policy: Policy) -> Mending:
+        """Fill a record of this model's channels."""
+        return mend(record, policy, self.blend, self.columns, self.longest_gap)
+
+
+def fit_model(
+    record: Record, recipe: Recipe, policy: Policy, seed: int, general: bool = False
+) -> Model:
+    """Fit for the gaps that `policy` allows here or, if `general`, for other data too."""
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise InputError(f"The seed must be a whole number, 0 or more, not {seed!r}.")
+    cleaned = clean(record)
+    columns = cleaned.modelled
+    gaps = Gaps.of(~cleaned.record.known, record.bounds)
+    wanted = refusals(record, gaps, policy) == ""
+    if not policy.replace_suspects:
+        wanted &= gaps.total(~record.known[gaps.cells]) > 0
+    wanted_gaps = gaps[wanted].among(columns)
+    modelled, resolutions = cleaned.record.select(columns), cleaned.resolutions[columns]
+    scales = Scales.of(modelled, resolutions)
+    blend, longest = Blend.straight(scales), 0
+    if len(wanted_gaps) or (general and len(columns)):
+        plan = plan_rehearsal(modelled, wanted_gaps, resolutions, seed, general)
+        blend = Blend.fit(modelled, recipe, plan, scales)
+        if general:
+            longest = min(int(plan.inner.length.max()), int(np.diff(record.bounds).max()) // 10)
+    names = tuple(channel.name for channel in record.channels)
+    return Model(recipe, names, record.step, int(seed), columns, blend, longest)

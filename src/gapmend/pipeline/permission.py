@@ -1,0 +1,66 @@
+"""Which gaps may be filled, and why the others may not."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gapmend.pipeline.mending import Policy
+from gapmend.record import Bools, Floats, Record, Span
+from gapmend.scoring.gaps import Gaps
+
+ALWAYS_REHEARSABLE = 5  # steps
+
+Texts = NDArray[np.object_]
+
+
+def no_texts(count: int) -> Texts:
+    return np.full(count, "", dtype=object)
+
+
+def rehearsable(record: Record, gaps: Gaps) -> Floats:
+    """The longest gap that can be rehearsed where each of `gaps` lies."""
+    lengths = np.diff(record.bounds)[np.searchsorted(record.bounds, gaps.start, side="right") - 1]
+    return np.maximum(lengths // 10, ALWAYS_REHEARSABLE).astype(np.float64)
+
+
+def durations(record: Record, gaps: Gaps) -> Floats:
+    """Seconds lost in each gap. For irregular readings, the time between those on each side."""
+    first, last = gaps.start - 1 + gaps.leading, gaps.stop - gaps.trailing
+    between = record.elapsed[last] - record.elapsed[first]
+    return between if record.step is None else between * gaps.length / np.maximum(last - first, 1)
+
+
+def _exceeds(record: Record, gaps: Gaps, limit: Span) -> Bools:
+    lengths = gaps.length if limit.unit == "steps" else durations(record, gaps)
+    return np.asarray(lengths > limit.amount * (1 + 1e-6))
+
+
+def refusals(record: Record, gaps: Gaps, policy: Policy, shown: int = 0) -> Texts:
+    """Why each run of unknown or suspect cells must stay as it is; empty if it may be filled.
+
+    `shown` is the longest gap that a model was rehearsed on elsewhere.
+    """
+    reasons = no_texts(len(gaps))  # a later reason replaces an earlier one
+    limits = [channel.max_gap or policy.max_gap for channel in record.channels]
+    for limit in set(limits):
+        own = np.array([each == limit for each in limits])[gaps.channel]
+        if limit is None:
+            too_long = gaps.length > np.maximum(rehearsable(record, gaps), shown)
+            reasons[own & too_long] = "too long to rehearse; --max-gap allows it"
+        else:
+            reasons[own & _exceeds(record, gaps, limit)] = "longer than max_gap"
+    if not policy.edges:
+        reasons[gaps.leading] = "before the first reading; --edges allows it"
+        reasons[gaps.trailing] = "after the last reading; --edges allows it"
+    outermost = np.where(gaps.leading, gaps.start, gaps.stop - 1)
+    reasons[~gaps.inner & record.known[outermost, gaps.channel]] = (
+        "only suspect readings lie on one side, so a fill would be a forecast"
+    )
+    reasons[gaps.leading & gaps.trailing] = "the channel has no usable reading here"
+    for ruling in record.rulings:
+        if ruling.action == "veto":
+            touched = (gaps.start < ruling.stop) & (gaps.stop > ruling.start)
+            reasons[touched & (gaps.channel == ruling.channel)] = f"vetoed: {ruling.reason}"
+    for column, channel in enumerate(record.channels):
+        if not channel.fillable:
+            reasons[gaps.channel == column] = f"this {channel.kind} channel is not filled"
+    return reasons

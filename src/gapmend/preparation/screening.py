@@ -1,0 +1,172 @@
+"""Find the readings that should not be believed: spikes, wild bursts, error codes, stuck values.
+
+A fault leaves the channel's course abruptly and comes back abruptly. An earthquake, a flood or a
+failing slope builds up or dies away, so the readings beside it are not calm.
+"""
+
+from collections.abc import Iterator
+from enum import IntEnum
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from gapmend.record import Bools, Floats, Ints
+from gapmend.scoring.gaps import LONGEST_SHORT_GAP, Gaps
+
+FEWEST_READINGS = 8
+BLOCK = 24  # readings over which a typical change is taken
+JUMP = 6.0  # times the upper quartile of changes: about ten standard deviations of white noise
+GROSS = 10.0  # times the spread of the channel's middle 80%
+HEALTHY = 12  # readings in a row without a jump
+CALM = 5  # readings on each side that must stay within a third of the excursion
+STUCK = 10  # identical readings in a row
+
+
+class Verdict(IntEnum):
+    SOUND = 0
+    SPIKE = 1
+    WILD = 2
+    STUCK = 3
+    OUT_OF_BOUNDS = 4
+    EXCLUDED = 5
+
+
+def resolution(readings: Floats) -> float:
+    """The smallest difference between readings; 0 if there are too few levels to tell."""
+    levels = np.unique(readings)
+    differences = np.diff(levels)
+    if len(levels) < 2:
+        return 0.0
+    return float(differences[differences > 1e-12 * np.ptp(levels)].min())
+
+
+def jump_thresholds(rows: Ints, readings: Floats, finest: float) -> Floats:
+    """The largest believable change over one step, after each reading but the last."""
+    changes = np.abs(np.diff(readings)) / np.sqrt(np.diff(rows))
+    blocks = np.pad(changes, (0, -len(changes) % BLOCK), mode="symmetric").reshape(-1, BLOCK)
+    typical = np.sort(blocks, axis=1)[:, 3 * BLOCK // 4 - 1]
+    around = np.sort(sliding_window_view(np.pad(typical, 2, mode="reflect"), 3), axis=1)[:, 1]
+    local = np.maximum(around[:-2], around[2:])  # the livelier side judges an onset
+    moved = changes[changes > 0]
+    usual = np.quantile(moved, 0.75) if len(moved) > len(changes) / 5 else finest
+    return np.asarray(
+        JUMP * np.maximum(np.repeat(local, BLOCK)[: len(changes)], max(usual, finest))
+    )
+
+
+def _runs(marked: Bools) -> Iterator[tuple[int, int]]:
+    runs = Gaps.of(marked[:, None], np.array([0, len(marked)]))
+    return zip(runs.start.tolist(), runs.stop.tolist(), strict=True)
+
+
+def _is_abrupt(rows: Ints, readings: Floats, off: Ints, before: Ints, after: Ints) -> bool:
+    """Whether the readings `off` leave and rejoin the healthy ones as no real event would."""
+    sides = [(side, edge) for side, edge in ((before[::-1], off[0]), (after, off[-1])) if len(side)]
+    leap = min(abs(readings[edge] - readings[side[0]]) for side, edge in sides)
+    for side, edge in sides:
+        # A gap may hide a real event's flank, so then more of the surroundings must be calm.
+        hidden = abs(rows[edge] - rows[side[0]]) > LONGEST_SHORT_GAP + 1
+        if np.ptp(readings[side if hidden else side[:CALM]]) > leap / 3:
+            return False
+    if len(sides) == 2:
+        return bool(abs(readings[before[-1]] - readings[after[0]]) < leap / 2)
+    if len(after):
+        return True
+    # Nothing follows, so this may be the start of a failure: it is, if it keeps going one way.
+    course = np.diff(readings[before[0] :])
+    course *= np.sign(readings[off[0]] - readings[before[-1]])
+    rise = readings[before[-1]] - readings[before[0]]
+    was_heading_there = course[: len(before) - 1].sum() > 0.8 * np.ptp(readings[before]) and (
+        abs(rise) > 0.5 * np.abs(course[: len(before) - 1]).sum()
+    )
+    keeps_going = len(off) > 1 and (course[len(before) :] > 0).mean() > 0.75
+    return not (keeps_going or (was_heading_there and leap < 1000 * abs(rise)))
+
+
+def _beside(healthy: Ints, start: int, stop: int) -> tuple[Ints, Ints]:
+    first, last = np.searchsorted(healthy, [start, stop])
+    return healthy[max(first - BLOCK, 0) : first], healthy[last : last + BLOCK]
+
+
+def _gross(readings: Floats, finest: float) -> Bools:
+    low, middle, high = np.quantile(readings, [0.1, 0.5, 0.9])
+    if np.mean(readings == low) > 0.1 or np.mean(readings == high) > 0.1:
+        # An error code can fill much of a record; it is still only one level.
+        low, high = np.quantile(np.unique(readings), [0.1, 0.9], method="nearest")
+    return np.asarray(np.abs(readings - middle) > GROSS * max(high - low, finest))
+
+
+def _wild(rows: Ints, readings: Floats, gross: Bools) -> Bools:
+    """Stretches of any length that lie far outside everything else."""
+    wild = np.zeros_like(gross)
+    healthy = np.flatnonzero(~gross)
+    for start, stop in _runs(gross):
+        before, after = _beside(healthy, start, stop)
+        if len(before) and len(after):
+            wild[start:stop] = _is_abrupt(rows, readings, np.arange(start, stop), before, after)
+        else:  # a new level at one end is a step, unless it is a code
+            frozen = stop - start > 1 and np.ptp(readings[start:stop]) == 0
+            wild[start:stop] = frozen and _is_abrupt(
+                rows, readings, np.arange(start, stop), before, after
+            )
+    return wild
+
+
+def _spikes(rows: Ints, readings: Floats, finest: float) -> Bools:
+    """Readings between jumps, judged against the nearest healthy stretch on each side."""
+    thresholds = jump_thresholds(rows, readings, finest)
+    jumps = np.abs(np.diff(readings)) > thresholds * np.sqrt(np.diff(rows))
+    stretch = np.concatenate([[0], np.cumsum(jumps)])
+    sizes = np.bincount(stretch)
+    troubled = sizes[stretch] < min(HEALTHY, max(sizes.max(), 3))
+    spikes = np.zeros_like(troubled)
+    healthy = np.flatnonzero(~troubled)
+    for start, stop in _runs(troubled) if len(healthy) else ():
+        before, after = _beside(healthy, start, stop)
+        anchors = np.concatenate([before[-1:], after[:1]])
+        away = np.abs(rows[start:stop, None] - rows[anchors]).min(axis=1)
+        margin = thresholds[min(start, len(thresholds) - 1)] * np.sqrt(away)
+        low, high = readings[anchors].min() - margin, readings[anchors].max() + margin
+        off = start + np.flatnonzero((readings[start:stop] < low) | (readings[start:stop] > high))
+        if len(off):
+            before = np.arange(max(off[0] - BLOCK, 0), off[0])
+            after = np.arange(off[-1] + 1, min(off[-1] + 1 + BLOCK, len(readings)))
+            spikes[off] = _is_abrupt(rows, readings, off, before[~spikes[before]], after)
+    return spikes
+
+
+def _stuck(readings: Floats, finest: float) -> Bools:
+    """Repeats of one value in a channel that is restless just before and just after."""
+    changes = np.diff(readings)
+    stuck = np.zeros(len(readings), dtype=bool)
+    repeats = Gaps.of(changes[:, None] == 0, np.array([0, len(changes)]))
+    repeats = repeats[repeats.length >= STUCK - 1]
+    for start, stop in zip(repeats.start, repeats.stop, strict=True):
+        sides = [changes[max(start - HEALTHY, 0) : start], changes[stop : stop + HEALTHY]]
+        restless = [
+            np.mean(np.abs(side) > 1.5 * finest) > 0.6 and side.min() < 0 < side.max()
+            for side in sides
+            if len(side) >= CALM
+        ]
+        # A dry well or a still river rests at its lowest level, and that is a reading.
+        if restless and all(restless) and readings[start] > readings.min():
+            stuck[start + 1 : stop + 1] = True
+    return stuck
+
+
+def screen(rows: Ints, readings: Floats) -> NDArray[np.int8]:
+    """A `Verdict` for each of one channel's readings, taken at `rows` of one segment."""
+    verdicts = np.zeros(len(readings), dtype=np.int8)
+    if len(readings) < FEWEST_READINGS or np.ptp(readings) == 0:
+        return verdicts
+    finest = resolution(readings)
+    gross = _gross(readings, finest)
+    verdicts[_wild(rows, readings, gross)] = Verdict.WILD
+    left = np.flatnonzero(verdicts == Verdict.SOUND)
+    if len(left) >= FEWEST_READINGS:
+        spikes = left[_spikes(rows[left], readings[left], finest)]
+        verdicts[spikes] = np.where(gross[spikes], Verdict.WILD, Verdict.SPIKE)
+        left = np.flatnonzero(verdicts == Verdict.SOUND)
+        verdicts[left[_stuck(readings[left], finest)]] = Verdict.STUCK
+    return verdicts

@@ -1,0 +1,163 @@
+"""Intervals learnt from rehearsed errors.
+
+A log-linear model predicts the size of each cell's error from its place in the gap, the
+liveliness around it, the methods' own variances and how far they disagree. The interval is that
+size times a quantile of error ÷ size, taken on gaps that the size model had not seen.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from gapmend.record import Bools, Floats, Ints
+from gapmend.rehearsal.opinions import FLOOR, FOLDS, Opinions
+from gapmend.scoring.gaps import GapKind
+
+LEVELS = 1 - np.geomspace(1, 1e-3, 121)
+FEWEST_GAPS = 20  # fewer rehearsed gaps of a kind cannot check its intervals
+RIDGE = 1.0
+CHANNEL_RIDGE = 4.0
+LARGEST_RATIO = 8.0  # one wild error moves the size model no more than this
+
+
+def cautious_quantile(level: Floats | float) -> Floats:
+    """Error ÷ random-walk deviation where nothing is known: a tail as heavy as Student's t₃."""
+    return np.asarray(2.0 * ((1 - level) ** (-1 / 3) - 1) + 0.6 * level)
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """The candidates' shares in each cell (cells × candidates), and what they give."""
+
+    opinions: Opinions
+    shares: Floats
+
+    @property
+    def bend(self) -> Floats:
+        return np.asarray(np.einsum("nk,nk->n", self.shares, self.opinions.bends))
+
+    def clues(self) -> Floats:
+        """Cells × clues, all relative to the random walk where they have its unit."""
+        cells, bend = self.opinions, self.bend
+        has_spread = np.isfinite(cells.spreads) & (self.shares > 0)
+        votes = np.where(has_spread, self.shares, 0.0)
+        logs = np.log(np.where(has_spread, cells.spreads, 1.0) + 1e-12)
+        prior = 1e-6 * np.log(cells.walk)
+        spread = np.exp(((votes * logs).sum(axis=1) + prior) / (votes.sum(axis=1) + 1e-6))
+        discord = np.einsum("nk,nk->n", self.shares, np.abs(cells.bends - bend[:, None]))
+        sizes = (
+            spread,
+            cells.gap_mean(discord) + discord + 0.3 * spread,
+            cells.gap_mean(np.abs(bend)) + np.abs(bend) + 0.3 * spread,
+        )
+        relative = [np.log(size / cells.walk + FLOOR**3) for size in sizes]
+        return np.column_stack([*relative, np.log(cells.walk), cells.clues])
+
+
+@dataclass(frozen=True)
+class SizeModel:
+    """log(size ÷ walk) = slopes · (clues − centre) + level[channel], within the range seen."""
+
+    centre: Floats
+    low: Floats
+    high: Floats
+    slopes: Floats
+    levels: Floats
+
+    @classmethod
+    def fit(cls, clues: Floats, errors: Floats, weights: Floats, channel: Ints, width: int) -> Self:
+        """Gamma regression of `errors` (already ÷ walk), with channel levels shrunk together."""
+        total = weights.sum()
+        centre = weights @ clues / total
+        design = clues - centre
+        weighted = design * weights[:, None]
+        counts = np.bincount(channel, weights, width)
+        by_channel = np.stack([np.bincount(channel, column, width) for column in weighted.T])
+        # The channel levels are eliminated, so that only the slopes need a dense solve.
+        pooling = 1 / (counts + CHANNEL_RIDGE)
+        cross = np.vstack([by_channel, counts])
+        gram = np.zeros((len(cross), len(cross)))
+        gram[:-1, :-1] = weighted.T @ design + RIDGE * np.eye(len(centre))
+        gram[-1, -1] = total + 1e-9
+        inverse = np.linalg.inv(gram - (cross * pooling) @ cross.T)
+        working = np.log(errors + 0.2 * np.median(errors) + 1e-3 * errors.mean() + 1e-12)
+        for _ in range(6):
+            sums = np.bincount(channel, weights * working, width)
+            pulls = np.append(working @ weighted, working @ weights)
+            solution = inverse @ (pulls - cross @ (pooling * sums))
+            levels = solution[-1] + pooling * (sums - solution @ cross)
+            logs = design @ solution[:-1] + levels[channel]
+            working = logs + np.minimum(errors * np.exp(-np.maximum(logs, -30)), LARGEST_RATIO) - 1
+        return cls(centre, clues.min(axis=0), clues.max(axis=0), solution[:-1], levels)
+
+    def predict(self, clues: Floats, channel: Ints) -> Floats:
+        seen = np.clip(clues, self.low - 1, self.high + 1)
+        return np.asarray(np.exp((seen - self.centre) @ self.slopes + self.levels[channel]))
+
+
+@dataclass(frozen=True)
+class KindCalibration:
+    sizes: SizeModel
+    quantiles: Floats  # of error ÷ size, at LEVELS
+    gaps: int
+    longest: int
+
+    def factor(self, level: float) -> float:
+        """The conformal quantile, extended with a power-law tail past what the gaps can show."""
+        wanted = 1 - (1 - level) * self.gaps / (self.gaps + 1 / (1 - level) / 2)
+        shown = min(wanted, LEVELS[-1], max(1 - 0.5 / self.gaps, 0.9))
+        tail = ((1 - shown) / (1 - wanted)) ** (1 / 3)
+        return float(np.interp(shown, LEVELS, self.quantiles) * tail)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """What rehearsal showed, by the name of the kind of gap."""
+
+    kinds: dict[str, KindCalibration]
+
+    @classmethod
+    def learn(cls, mixture: Mixture, truth: Floats, width: int) -> tuple[Self, Floats]:
+        """The calibration, and each rehearsed cell's rank among the errors of its kind (0 to 1).
+
+        `mixture` must be cross-fitted.
+        """
+        cells, clues = mixture.opinions, mixture.clues()
+        errors = np.abs(truth - mixture.bend) / cells.walk
+        weights = 1 / np.sqrt(cells.cells_in_gap)
+        kinds, ranks = {}, np.full(len(cells), np.nan)
+
+        def fitted(chosen: Bools) -> SizeModel:
+            parts = (clues[chosen], errors[chosen], weights[chosen], cells.channel[chosen])
+            return SizeModel.fit(*parts, width)
+
+        for kind in GapKind:
+            own = cells.kind == kind
+            if len(np.unique(cells.fold[own])) < 2:
+                continue
+            ratios = np.empty(len(cells))
+            for fold in range(FOLDS):
+                held = own & (cells.fold == fold)
+                sizes = fitted(own & ~held).predict(clues[held], cells.channel[held])
+                ratios[held] = errors[held] / sizes
+            quantiles = np.quantile(ratios[own], LEVELS)
+            ranks[own] = np.interp(ratios[own], quantiles, LEVELS)
+            gaps, longest = len(np.unique(cells.gap[own])), int(cells.length[own].max())
+            kinds[kind.name] = KindCalibration(fitted(own), quantiles, gaps, longest)
+        return cls(kinds), ranks
+
+    def half_widths(self, mixture: Mixture, level: float) -> tuple[Floats, Bools]:
+        """Each cell's half-width, and whether enough gaps like its own were rehearsed."""
+        cells = mixture.opinions
+        clues = mixture.clues()
+        widths = cells.walk * cautious_quantile(level) + np.abs(mixture.bend)
+        checked = np.zeros(len(cells), dtype=bool)
+        for name, learnt in self.kinds.items():
+            own = cells.kind == GapKind[name]
+            sizes = cells.walk[own] * learnt.sizes.predict(clues[own], cells.channel[own])
+            trust = min(learnt.gaps / FEWEST_GAPS, 1.0) ** 2
+            calibrated = sizes * learnt.factor(level)
+            widths[own] = np.maximum(calibrated, (1 - trust) * widths[own])
+            checked[own] = (trust == 1) & (cells.length[own] <= 2 * learnt.longest)
+        return widths, checked

@@ -1,0 +1,126 @@
+"""What several fitted methods say about the same gaps."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from gapmend.methods.baselines import interpolate
+from gapmend.methods.contract import Estimate
+from gapmend.record import Bools, Floats, Ints
+from gapmend.rehearsal.surroundings import Surroundings
+
+STRAY = 2.0  # times the range of the readings around the gap
+FOLDS = 4
+FLOOR = 0.03  # of a typical change, so that logarithms stay finite where nothing moves
+
+
+@dataclass(frozen=True, eq=False)
+class Opinions:
+    """Arrays with a row for each cell. Amounts are in the channel's typical change."""
+
+    gap: Ints  # rising; the cells of a gap are together
+    channel: Ints
+    kind: Ints
+    length: Ints  # of the cell's gap
+    fold: Ints  # cells are cross-fitted in stretches of time, by whole gaps
+    linear: Floats  # the straight line across the gap
+    bends: Floats  # cells × candidates: each fill less the straight line; 0 if it is not usable
+    usable: Bools  # cells × candidates; the same throughout a gap
+    spreads: Floats  # cells × candidates: the model's standard deviation, or NaN
+    walk: Floats  # the standard deviation of a random walk as lively as the surroundings
+    clues: Floats  # cells × clues: logarithms of what else bears on the error
+
+    @classmethod
+    def of(cls, around: Surroundings, estimates: Sequence[Estimate | None]) -> Self:
+        gaps = around.gaps
+        unit = around.scales.change[gaps.cells[1]]
+        fills, spreads = np.full((2, len(unit), len(estimates)), np.nan)
+        for number, estimate in enumerate(estimates):
+            if estimate is not None:
+                fills[:, number] = estimate.mean[gaps.cells] / unit
+                if estimate.variance is not None:
+                    spreads[:, number] = np.sqrt(np.abs(estimate.variance[gaps.cells])) / unit
+        linear = interpolate(around.record)[gaps.cells] / unit
+        literal = np.array([each is not None and each.literal for each in estimates], dtype=bool)
+        usable = _plausible(around, fills)[gaps.owner] | (literal & np.isfinite(fills))
+        liveliness = around.across(around.near + around.far) / 2 + FLOOR
+        return cls(
+            gap=gaps.owner,
+            channel=gaps.cells[1],
+            kind=around.kinds[gaps.owner],
+            length=gaps.length[gaps.owner],
+            fold=(gaps.start * 5 * FOLDS // len(around.record) % FOLDS)[gaps.owner],
+            linear=linear,
+            bends=np.where(usable, fills - linear[:, None], 0.0),
+            usable=usable,
+            spreads=spreads,
+            walk=liveliness * np.sqrt(around.depth),
+            clues=_clues(around),
+        )
+
+    def __len__(self) -> int:
+        return len(self.gap)
+
+    def __getitem__(self, cells: Bools | Ints) -> Self:
+        return type(self)(*(getattr(self, field.name)[cells] for field in fields(self)))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """All the parts' cells, with the gaps numbered from 0 without holes."""
+        columns = {
+            field.name: np.concatenate([getattr(part, field.name) for part in parts])
+            for field in fields(cls)
+        }
+        opens = np.concatenate([np.diff(part.gap, prepend=-1) != 0 for part in parts])
+        return cls(**{**columns, "gap": np.cumsum(opens) - 1})
+
+    @cached_property
+    def cells_in_gap(self) -> Ints:
+        return np.bincount(self.gap)[self.gap]
+
+    def gap_mean(self, per_cell: Floats) -> Floats:
+        """For each cell, the mean over its gap."""
+        return np.asarray(np.bincount(self.gap, per_cell)[self.gap] / self.cells_in_gap)
+
+
+def _plausible(around: Surroundings, fills: Floats) -> Bools:
+    """Gaps × candidates: whether the fill stays near the readings around it, or has cause not to.
+
+    The limit widens when the other channels show an event during the gap.
+    """
+    gaps = around.gaps
+    low, high = around.low.min(axis=1), around.high.max(axis=1)
+    finest = (around.scales.resolution / around.scales.change)[gaps.channel]
+    room = np.maximum(high - low, 3 * np.maximum(around.far.max(axis=1), finest))
+    room *= STRAY * np.maximum(gaps.largest(around.surge), 1) ** 2
+    room *= np.where(gaps.inner, 1, np.maximum(gaps.length / 8, 1))
+    outside = np.maximum(
+        (low - room)[gaps.owner, None] - fills, fills - (high + room)[gaps.owner, None]
+    )
+    return np.asarray(gaps.largest(outside) <= 0)
+
+
+def _clues(around: Surroundings) -> Floats:
+    gaps = around.gaps
+    rows, known = gaps.cells[0], around.record.known
+    change = np.abs(around.nearest[:, 1] - around.nearest[:, 0])
+    depth = np.log(around.depth)
+    amounts = (
+        around.across(around.near),
+        around.across(around.far),
+        around.across(around.high - around.low),
+        (change + around.far.mean(axis=1) * np.sqrt(gaps.length) / 2)[gaps.owner],
+    )
+    return np.column_stack(
+        [
+            *(np.log(np.nan_to_num(amount) + FLOOR) for amount in amounts),
+            depth,
+            depth**2 / 4,
+            np.log(gaps.length)[gaps.owner],
+            np.log(around.surge),
+            known.mean(axis=1)[rows],
+        ]
+    )

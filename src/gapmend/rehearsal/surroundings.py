@@ -1,0 +1,134 @@
+"""What the readings around a gap say about it, before any method has filled it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from gapmend.compute import kernel
+from gapmend.methods.baselines import channel_means, interpolate
+from gapmend.record import Floats, Ints, Record
+from gapmend.scoring.gaps import Gaps
+
+NEAR, FAR = 6, 48  # readings on each side over which liveliness is taken
+WIDEST = 1024
+
+
+@dataclass(frozen=True)
+class Scales:
+    """Each channel's yardsticks, which make everything after them free of units."""
+
+    change: Floats  # mean absolute change between neighbouring readings
+    resolution: Floats
+
+    @classmethod
+    def of(cls, record: Record, resolution: Floats) -> Self:
+        changes = np.abs(np.diff(interpolate(record), axis=0, prepend=np.nan))
+        changes[record.bounds[:-1]] = np.nan
+        mean = channel_means(record.with_values(np.where(record.known, changes, np.nan)))
+        return cls(np.where(mean > 0, mean, np.maximum(resolution, 1e-300)), resolution)
+
+
+@kernel
+def _sides(series: Floats, channel: Ints, start: Ints, stop: Ints, limits: Ints) -> Floats:
+    """[gap, side]: the nearest reading; mean change near and far; lowest and highest reading.
+
+    `series` is channels × steps. The extremes span twice the gap's length. NaN: no reading.
+    """
+    found = np.full((len(start), 2, 5), np.nan)
+    for gap in range(len(start)):
+        values = series[channel[gap]]
+        span = min(max(2 * (stop[gap] - start[gap]), 2 * NEAR), WIDEST)
+        for side in range(2):
+            direction = 2 * side - 1
+            t = stop[gap] if side else start[gap] - 1
+            count, total, previous, low, high = 0, 0.0, np.nan, np.inf, -np.inf
+            while limits[gap, 0] <= t < limits[gap, 1] and count <= max(span, FAR):
+                if not np.isnan(values[t]):
+                    if count == 0:
+                        found[gap, side, 0] = values[t]
+                    elif count <= FAR:
+                        total += abs(values[t] - previous)
+                        if count <= NEAR:
+                            found[gap, side, 1] = total
+                            found[gap, side, 1] /= count
+                    if count < span:
+                        low, high = min(low, values[t]), max(high, values[t])
+                    previous = values[t]
+                    count += 1
+                t += direction
+            if count > 1:
+                found[gap, side, 2] = total / min(count - 1, FAR)
+            if count:
+                found[gap, side, 3], found[gap, side, 4] = low, high
+    return found
+
+
+class Surroundings:
+    """Some gaps of a record. Amounts are in each channel's typical change."""
+
+    def __init__(self, record: Record, gaps: Gaps, scales: Scales) -> None:
+        self.record, self.gaps, self.scales = record, gaps, scales
+        self.kinds = gaps.kinds(record.known)
+        segment = np.searchsorted(record.bounds, gaps.start, side="right")
+        limits = np.stack([record.bounds[segment - 1], record.bounds[segment]], axis=1)
+        series = np.ascontiguousarray((record.values / scales.change).T)
+        sides = _sides(series, gaps.channel, gaps.start, gaps.stop, limits)
+        sides = np.where(np.isnan(sides), sides[:, ::-1], sides)  # an edge has one side only
+        self.nearest, self.low, self.high = sides[:, :, 0], sides[:, :, 3], sides[:, :, 4]
+        self.near, self.far = (np.nan_to_num(sides[:, :, k], nan=1.0) for k in (1, 2))
+
+    @cached_property
+    def distances(self) -> tuple[Floats, Floats]:
+        """Steps from each cell back to the last reading and on to the next; infinite if none."""
+        gaps, rows = self.gaps, self.gaps.cells[0]
+        place = np.arange(len(self.record), dtype=np.float64)
+        if self.record.step is None and len(place) > 1:
+            place = self.record.elapsed / np.median(np.abs(np.diff(self.record.elapsed)))
+        last = np.where(gaps.leading, -np.inf, place[gaps.start - 1])[gaps.owner]
+        following = np.where(gaps.trailing, np.inf, place[gaps.stop % len(place)])[gaps.owner]
+        return np.clip(place[rows] - last, 1e-6, 1e12), np.clip(following - place[rows], 1e-6, 1e12)
+
+    @cached_property
+    def progress(self) -> Floats:
+        """How far through its gap each cell lies, from 0 to 1."""
+        back, on = self.distances
+        return back / (back + on)
+
+    @cached_property
+    def depth(self) -> Floats:
+        """The variance, in steps, of a random walk pinned at the readings on each side."""
+        return self.progress * self.distances[1]
+
+    def across(self, sides: Floats) -> Floats:
+        """An amount known on both sides of each gap (gaps × 2), interpolated to its cells."""
+        left, right = sides[self.gaps.owner].T
+        return np.asarray(left + (right - left) * self.progress)
+
+    @cached_property
+    def activity(self) -> Floats:
+        """For each row, the mean change in the channels that were read; NaN if none was."""
+        changes = np.abs(np.diff(self.record.values, axis=0, prepend=np.nan)) / self.scales.change
+        changes[self.record.bounds[:-1]] = np.nan
+        counts = np.isfinite(changes).sum(axis=1)
+        return np.asarray(np.nansum(changes, axis=1) / np.where(counts, counts, np.nan))
+
+    def mean_activity(self, start: Ints, stop: Ints) -> Floats:
+        """Mean `activity` over ranges of rows; NaN where nothing was read."""
+        start, stop = (np.clip(rows, 0, len(self.record)) for rows in (start, stop))
+        seen = np.isfinite(self.activity)
+        total, count = (np.cumsum(np.append(0, a)) for a in (np.nan_to_num(self.activity), seen))
+        counts = count[stop] - count[start]
+        return np.asarray((total[stop] - total[start]) / np.where(counts, counts, np.nan))
+
+    @cached_property
+    def surge(self) -> Floats:
+        """For each cell, how many times livelier the other channels are than around its gap."""
+        gaps, rows = self.gaps, self.gaps.cells[0]
+        reach = np.maximum(gaps.length, 2 * NEAR)
+        before = self.mean_activity(gaps.start - reach, gaps.start)
+        after = self.mean_activity(gaps.stop, gaps.stop + reach)
+        around = self.across(np.stack([before, after], axis=1))
+        within = self.mean_activity(rows - 3, rows + 4)
+        return np.nan_to_num((within + 0.1) / (around + 0.1), nan=1.0)

@@ -1,0 +1,138 @@
+"""Hide known readings, fit without them and fill them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gapmend import progress
+from gapmend.compute import side_by_side
+from gapmend.errors import FitError
+from gapmend.methods.contract import Estimate, Fitted, Method
+from gapmend.record import Bools, Floats, Ints, Record
+from gapmend.rehearsal.opinions import Opinions
+from gapmend.rehearsal.surroundings import Scales, Surroundings
+from gapmend.scoring.gaps import Gaps
+from gapmend.scoring.patterns import Outages, edge_gaps, inner_gaps
+
+HIDDEN_SHARE = 0.12
+EDGE_SHARE = 0.05
+VALIDATION_SHARE = 0.06
+WANTED_CELLS = 200_000  # rounds are repeated until together they span this many
+FEWEST_ROUNDS, MOST_ROUNDS = 2, 8
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A record, and the readings in it that the methods must find."""
+
+    record: Record
+    hidden: Bools
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The gaps to imitate. Columns with the same `sensor` number are always hidden together."""
+
+    inner: Outages
+    edge: Outages | None
+    sensor: Ints
+    seed: int
+
+    def _together(self, record: Record, hidden: Bools) -> Bools:
+        for column, sensor in enumerate(self.sensor):
+            if sensor != column:
+                hidden[:, sensor] |= hidden[:, column]
+        return np.asarray(hidden[:, self.sensor] & record.known)
+
+    def round(self, record: Record, number: int) -> list[Trial]:
+        """The trials that share one fit."""
+        rng = np.random.default_rng([self.seed, 0, number])
+        trials = [(record, inner_gaps(record, self.inner, HIDDEN_SHARE, rng))]
+        if self.edge is not None:
+            trials.append(edge_gaps(record, self.edge, EDGE_SHARE, rng))
+        return [Trial(each, self._together(record, hidden)) for each, hidden in trials]
+
+    def validation(self, method: Method, record: Record) -> Bools | None:
+        """Cells for a method to stop early on, if it wants them."""
+        if not method.stops_early:
+            return None
+        rng = np.random.default_rng([self.seed, 1])
+        return self._together(record, inner_gaps(record, self.inner, VALIDATION_SHARE, rng))
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    """The candidates' fills of the hidden cells, and the truth less the straight line."""
+
+    opinions: Opinions
+    truth: Floats
+    rounds: Ints  # the round that each cell was hidden in
+    fits: tuple[Fitted | FitError, ...]  # of the first round
+
+
+def attempt(
+    method: Method, trials: Sequence[Trial], plan: Plan
+) -> tuple[Fitted | FitError, list[Estimate | None]]:
+    """Fit a method without any trial's hidden cells, and fill each trial."""
+
+    def fit(record: Record) -> Fitted:
+        return method.fit(record, plan.validation(method, record), plan.seed)
+
+    unseen = np.any([trial.hidden for trial in trials], axis=0)
+    try:
+        fitted = fit(trials[0].record.without(unseen))
+        gappy = [trial.record.without(trial.hidden) for trial in trials]
+        serves_all = fitted.portable or len(trials) == 1
+        return fitted, [
+            (fitted if serves_all else fit(record)).fill(record, variance=True) for record in gappy
+        ]
+    except FitError as error:
+        return error, [None] * len(trials)
+
+
+def _judged(
+    trial: Trial, estimates: Sequence[Estimate | None], scales: Scales, edges: bool
+) -> tuple[Opinions, Floats]:
+    gappy = trial.record.without(trial.hidden)
+    gaps = Gaps.of(~gappy.known, gappy.bounds)
+    wanted = gaps.leading ^ gaps.trailing if edges else gaps.inner
+    gaps = gaps[wanted & (gaps.total(trial.hidden[gaps.cells]) > 0)]
+    scored = trial.hidden[gaps.cells]
+    opinions = Opinions.of(Surroundings(gappy, gaps, scales), estimates)[scored]
+    truth = trial.record.values[gaps.cells][scored] / scales.change[opinions.channel]
+    return opinions, truth - opinions.linear
+
+
+def rehearse(record: Record, methods: Sequence[Method], plan: Plan, scales: Scales) -> Rehearsal:
+    """Try every method on the same hidden readings. A costly one takes the first round only."""
+    count = int(np.clip(WANTED_CELLS // record.values.size, FEWEST_ROUNDS, MOST_ROUNDS))
+    if all(method.costly for method in methods):
+        count = 1
+    rounds = [plan.round(record, number) for number in range(count)]
+    # The later candidates are the slower ones, and starting with them balances the cores.
+    cheap = [(k, n) for k, m in enumerate(methods) if not m.costly for n in range(count)][::-1]
+    costly = [(k, 0) for k, method in enumerate(methods) if method.costly]
+    with progress.task("Rehearsing", len(cheap) + len(costly)) as advance:
+
+        def run(job: tuple[int, int]) -> tuple[Fitted | FitError, list[Estimate | None]]:
+            outcome = attempt(methods[job[0]], rounds[job[1]], plan)
+            advance()
+            return outcome
+
+        done = dict(zip(cheap, side_by_side(run, cheap), strict=True))
+        done |= {job: run(job) for job in costly}
+
+    def judge(job: tuple[int, int]) -> tuple[Opinions, Floats]:
+        n, trial = job
+        estimates = [done[k, n][1][trial] if (k, n) in done else None for k in range(len(methods))]
+        return _judged(rounds[n][trial], estimates, scales, edges=trial > 0)
+
+    jobs = [(n, trial) for n in range(count) for trial in range(len(rounds[n]))]
+    parts, truths = zip(*side_by_side(judge, jobs), strict=True)
+    return Rehearsal(
+        opinions=Opinions.joined(parts),
+        truth=np.concatenate(truths),
+        rounds=np.repeat([n for n, _ in jobs], [len(part) for part in parts]),
+        fits=tuple(done[k, 0][0] for k in range(len(methods))),
+    )

@@ -1,0 +1,121 @@
+"""Fitted candidates, their weights and their calibration: what every recipe ends up as."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from gapmend import progress
+from gapmend.compute import side_by_side
+from gapmend.errors import FitError
+from gapmend.methods.baselines import interpolate
+from gapmend.methods.contract import Estimate, Fitted, Method, Recipe
+from gapmend.record import Floats, Record
+from gapmend.rehearsal.intervals import Calibration, Mixture
+from gapmend.rehearsal.opinions import Opinions
+from gapmend.rehearsal.surroundings import Scales, Surroundings
+from gapmend.rehearsal.trials import Plan, Rehearsal, rehearse
+from gapmend.scoring.gaps import Gaps
+from gapmend.selection.weights import KINDS, shares_of, weigh
+
+SCORES = ("cells", "error", "linear_error", "mean_error", "coverage")
+SCORED_LEVEL = 0.9
+
+
+@dataclass(frozen=True)
+class Blend(Fitted):
+    members: dict[str, Fitted]  # by label
+    weights: Floats  # channels × kinds × members
+    scales: Scales
+    calibration: Calibration
+    scores: Floats  # channels × kinds × SCORES, from the cross-fitted rehearsal
+    failures: tuple[str, ...] = ()  # candidates that could not be fitted, and why
+
+    @classmethod
+    def straight(cls, scales: Scales) -> Self:
+        """No members: straight lines with cautious intervals."""
+        shape = (len(scales.change), KINDS)
+        return cls(
+            {}, np.zeros((*shape, 0)), scales, Calibration({}), np.zeros((*shape, len(SCORES)))
+        )
+
+    @classmethod
+    def fit(cls, record: Record, recipe: Recipe, plan: Plan, scales: Scales) -> Self:
+        """Rehearse the recipe's candidates, weigh them, and refit those that earned a share."""
+        methods, width = recipe.candidates(record), len(record.channels)
+        rehearsal = rehearse(record, methods, plan, scales)
+        failed = {k: fit for k, fit in enumerate(rehearsal.fits) if isinstance(fit, FitError)}
+        if len(failed) == len(methods) or (failed and recipe.assignment()):
+            raise next(iter(failed.values()))
+        weights, shares = weigh(recipe, methods, rehearsal, width)
+        mixture = Mixture(rehearsal.opinions, shares)
+        calibration, ranks = Calibration.learn(mixture, rehearsal.truth, width)
+        kept = np.flatnonzero(weights.any(axis=(0, 1)))
+        earlier = [(methods[k], fit) for k in kept if isinstance(fit := rehearsal.fits[k], Fitted)]
+        return cls(
+            members=_refitted(earlier, record, plan),
+            weights=weights[..., kept],
+            scales=scales,
+            calibration=calibration,
+            scores=_scores(record, rehearsal, mixture, ranks, scales),
+            failures=tuple(f"{methods[k].label}: {error}" for k, error in failed.items()),
+        )
+
+    @property
+    def context(self) -> int:
+        return max((member.context for member in self.members.values()), default=1)
+
+    def consult(self, around: Surroundings) -> Mixture:
+        """Ask every member about the gaps in `around`."""
+        members = list(self.members.values())[::-1]  # the slowest first
+        with progress.task("Filling", len(members)) as advance:
+
+            def ask(member: Fitted) -> Estimate:
+                estimate = member.fill(around.record, variance=True)
+                advance()
+                return estimate
+
+            cells = Opinions.of(around, side_by_side(ask, members)[::-1])
+        return Mixture(cells, shares_of(self.weights, cells))
+
+    def fill(self, record: Record, variance: bool = False) -> Estimate:
+        gaps = Gaps.of(~record.known, record.bounds)
+        gaps = gaps[~(gaps.leading & gaps.trailing)]
+        mean = interpolate(record)
+        bend = self.consult(Surroundings(record, gaps, self.scales)).bend
+        mean[gaps.cells] += bend * self.scales.change[gaps.cells[1]]
+        return Estimate(mean)
+
+
+def _refitted(
+    earlier: list[tuple[Method, Fitted]], record: Record, plan: Plan
+) -> dict[str, Fitted]:
+    with progress.task("Fitting", len(earlier)) as advance:
+
+        def refit(pair: tuple[Method, Fitted]) -> tuple[str, Fitted]:
+            method, fitted = pair
+            fitted = method.refit(fitted, record, plan.validation(method, record), plan.seed)
+            advance()
+            return method.label, fitted
+
+        fits = dict(side_by_side(refit, [pair for pair in earlier[::-1] if not pair[0].costly]))
+        fits |= dict(refit(pair) for pair in earlier if pair[0].costly)
+    return {method.label: fits[method.label] for method, _ in earlier}
+
+
+def _scores(
+    record: Record, rehearsal: Rehearsal, mixture: Mixture, ranks: Floats, scales: Scales
+) -> Floats:
+    cells, truth, width = rehearsal.opinions, rehearsal.truth, len(scales.change)
+    unit = scales.change[cells.channel]
+    means = np.nanmean(record.values, axis=0)[cells.channel]
+    per_cell = (
+        np.abs(truth - mixture.bend) * unit,
+        np.abs(truth) * unit,
+        np.abs((truth + cells.linear) * unit - means),
+        np.where(np.isnan(ranks), np.nan, ranks <= SCORED_LEVEL),
+    )
+    group = cells.channel * KINDS + cells.kind
+    counts = np.bincount(group, minlength=width * KINDS)
+    averages = [np.bincount(group, each, len(counts)) / np.maximum(counts, 1) for each in per_cell]
+    return np.column_stack([counts, *averages]).reshape(width, KINDS, -1)

@@ -1,0 +1,155 @@
+"""How much of each candidate to take, for each channel and kind of gap."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from gapmend.compute import kernel
+from gapmend.methods.contract import Method, Recipe
+from gapmend.record import Bools, Floats, Ints
+from gapmend.rehearsal.opinions import FOLDS, Opinions
+from gapmend.rehearsal.trials import Rehearsal
+from gapmend.scoring.gaps import GapKind
+
+KINDS = len(GapKind)
+POOLED_GAPS = 20.0  # the other channels count as much as this many of a channel's own gaps
+INCUMBENT_GAPS = 30.0  # likewise the preference for the cheap blend over a costly candidate
+SMALLEST_SHARE = 0.02
+SWEEPS = 4
+
+Chooser = Callable[[Bools], Floats]  # cells to learn from → channels × kinds × candidates
+
+
+def shares_of(weights: Floats, cells: Opinions) -> Floats:
+    """Cells × candidates. A dropped candidate's share goes to the rest; if none is left, 0."""
+    shares = weights[cells.channel, cells.kind] * cells.usable
+    return np.asarray(shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-300))
+
+
+@kernel
+def _grams(errors: Floats, group: Ints, counts: Floats, floors: Floats, weights: Floats) -> Floats:
+    """Per group, Σ count · e eᵀ / |wᵀe|: its quadratic form touches the absolute error at w."""
+    size = errors.shape[1]
+    grams = np.zeros((len(weights), size, size))
+    for n in range(len(errors)):
+        mixed = 0.0
+        for k in range(size):
+            mixed += weights[group[n], k] * errors[n, k]
+        scale = counts[n] / np.sqrt(mixed * mixed + floors[n] ** 2)
+        for j in range(size):
+            for k in range(size):
+                grams[group[n], j, k] += scale * errors[n, j] * errors[n, k]
+    return grams
+
+
+@kernel
+def _minimise_on_simplex(grams: Floats, weights: Floats) -> None:
+    """Lower each wᵀGw in place, with w ≥ 0 and Σw = 1, by trading between pairs."""
+    size = weights.shape[1]
+    for group in range(len(grams)):
+        gram, w = grams[group], weights[group]
+        for _ in range(60):
+            for j in range(size):
+                for k in range(j):
+                    slope = 0.0
+                    for i in range(size):
+                        slope += (gram[j, i] - gram[k, i]) * w[i]
+                    bend = gram[j, j] + gram[k, k] - 2 * gram[j, k]
+                    if bend > 1e-9 * (gram[j, j] + gram[k, k]):
+                        trade = min(max(-slope / bend, -w[j]), w[k])
+                        w[j] += trade
+                        w[k] -= trade
+
+
+def _blender(cells: Opinions, errors: Floats, width: int, incumbent: float = 0.0) -> Chooser:
+    """Least absolute error, each channel drawing on the others.
+
+    `incumbent` is a number of imagined gaps on which only the first candidate is right.
+    """
+    size = errors.shape[1]
+    group = cells.channel * KINDS + cells.kind
+    typical = cells.gap_mean(np.abs(errors).min(axis=1) + 1e-3 * np.abs(errors).mean(axis=1)) + 1e-9
+    # Lively gaps hold most of the error but are few: halfway, on a log scale, to equal say.
+    counts = 1 / np.sqrt(typical + cells.walk / 10)
+    lumps = 1 / cells.cells_in_gap**0.75
+
+    def choose(chosen: Bools) -> Floats:
+        evidence = np.bincount(group[chosen], lumps[chosen], width * KINDS).reshape(width, KINDS)
+        evidence = evidence[:, :, None, None]
+        weights = np.full((width * KINDS, size), 1 / size)
+        parts = (errors[chosen], group[chosen], counts[chosen], typical[chosen] / 2)
+        for _ in range(SWEEPS):
+            grams = _grams(*parts, weights)
+            loss = np.einsum("gj,gjk,gk->g", weights, grams, weights) + 1e-12
+            own = (grams / loss[:, None, None]).reshape(width, KINDS, size, size) * evidence
+            pooled = own.sum(axis=0) + 1e-3 * own.sum(axis=(0, 1))
+            pooled /= evidence.sum(axis=0) + 1e-3 * evidence.sum() + 1e-12
+            total = own + POOLED_GAPS * pooled
+            total[..., 1:, 1:] += incumbent * np.eye(size - 1)
+            _minimise_on_simplex(total.reshape(-1, size, size), weights)
+        weights[weights < SMALLEST_SHARE] = 0
+        return (weights / weights.sum(axis=1, keepdims=True)).reshape(width, KINDS, size)
+
+    return choose
+
+
+def _picker(cells: Opinions, errors: Floats, width: int) -> Chooser:
+    """All on the candidate with the lowest geometric mean error over channels and kinds."""
+    group = cells.channel * KINDS + cells.kind
+
+    def choose(chosen: Bools) -> Floats:
+        losses = [np.log(np.bincount(group[chosen], np.abs(e[chosen])) + 1e-9) for e in errors.T]
+        weights = np.zeros((width, KINDS, len(losses)))
+        weights[:, :, np.argmin(np.sum(losses, axis=1))] = 1
+        return weights
+
+    return choose
+
+
+def _with_costly(rehearsal: Rehearsal, costly: Bools, errors: Floats, width: int) -> Chooser:
+    """Blend the cheap candidates on all rounds, then mix that with the costly ones on the first."""
+    cells, first = rehearsal.opinions, rehearsal.rounds == 0
+    blend_cheap = _blender(cells, np.ascontiguousarray(errors[:, ~costly]), width)
+
+    def choose(chosen: Bools) -> Floats:
+        cheap = blend_cheap(chosen)
+        blended = (cheap[cells.channel, cells.kind] * errors[:, ~costly]).sum(axis=1)
+        finalists = np.column_stack([blended, errors[:, costly]])
+        second = _blender(cells, finalists, width, INCUMBENT_GAPS)(chosen & first)
+        weights = np.empty((width, KINDS, len(costly)))
+        weights[..., ~costly], weights[..., costly] = cheap * second[..., :1], second[..., 1:]
+        return weights
+
+    return choose
+
+
+def weigh(
+    recipe: Recipe, methods: Sequence[Method], rehearsal: Rehearsal, width: int
+) -> tuple[Floats, Floats]:
+    """The weights (channels × kinds × candidates), and cross-fitted shares for the rehearsal."""
+    cells = rehearsal.opinions
+    assignment = recipe.assignment()
+    if assignment is not None:
+        chosen = [assignment.get(kind, assignment[GapKind.BLOCK]) for kind in GapKind]
+        weights = np.tile(np.eye(len(methods))[chosen], (width, 1, 1))
+        return weights, shares_of(weights, cells)
+    working = np.array([not isinstance(fit, Exception) for fit in rehearsal.fits])
+    errors = np.ascontiguousarray(rehearsal.truth[:, None] - cells.bends[:, working])
+    costly = np.array([method.costly for method in methods])[working]
+    if not recipe.blends or len(costly) == 1 or not len(cells):
+        choose = _picker(cells, errors, width)
+    elif costly.any() and not costly.all():
+        choose = _with_costly(rehearsal, costly, errors, width)
+    else:
+        choose = _blender(cells, errors, width)
+
+    def among_all(chosen: Bools) -> Floats:
+        weights = np.zeros((width, KINDS, len(methods)))
+        weights[..., working] = choose(chosen)
+        return weights
+
+    shares = np.zeros_like(cells.bends)
+    for fold in range(FOLDS):
+        held = cells.fold == fold
+        shares[held] = shares_of(among_all(~held), cells[held])
+    return among_all(np.ones(len(cells), dtype=bool)), shares
