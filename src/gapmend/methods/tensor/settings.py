@@ -1,0 +1,236 @@
+"""The four tensor methods: their settings, the paper's preset, and how each one is fitted."""
+
+from abc import abstractmethod
+from dataclasses import asdict, replace
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
+
+import numpy as np
+from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveInt, model_validator
+
+from gapmend.compute import side_by_side
+from gapmend.errors import FitError
+from gapmend.methods.contract import Method
+from gapmend.methods.tensor import variants
+from gapmend.methods.tensor.entries import Factors, Shape
+from gapmend.methods.tensor.factors import free_columns
+from gapmend.methods.tensor.model import (
+    FittedTensor,
+    Layout,
+    LayoutName,
+    PortableTensor,
+    Preparation,
+    tensor_of,
+)
+from gapmend.methods.tensor.training import Alternation, Descent, Stopping, train
+from gapmend.record import Bools, Floats, Record
+
+Settings = dict[str, Any]
+Value = TypeVar("Value")
+
+PAPER: Settings = {
+    "rank": 5,
+    "bias": False,
+    "memory": 0,
+    "standardise": False,
+    "resolve": False,
+    "epochs": 1000,
+    "tolerance": 1e-10,
+    "patience": 50,
+    "restarts": 1,
+}
+
+
+def _for_each_factor(given: Any) -> Any:
+    """One number stands for all three factors. The command line gives three as "a,b,c"."""
+    parts = np.ravel(given.split(",") if isinstance(given, str) else given).tolist()
+    return parts * 3 if len(parts) == 1 else parts
+
+
+PerFactor = Annotated[
+    tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat], BeforeValidator(_for_each_factor)
+]
+
+
+def _chosen(setting: Value | None) -> Value:
+    if setting is None:
+        raise RuntimeError("Only a candidate, whose settings are all chosen, can be trained.")
+    return setting
+
+
+class Factorisation(Method):
+    """The CP model that all four methods fit. A setting left at None is chosen by rehearsal."""
+
+    blends = True
+    stops_early = True
+    paper: ClassVar[Settings]
+    moving: ClassVar[int] = 3  # how many factors are learnt
+
+    preset: Literal["paper"] | None = None
+    layout: LayoutName | None = None
+    period: Annotated[float, Field(ge=2, le=1e7)] | None = None
+    lags: Annotated[int, Field(ge=1, le=64)] = 4
+    memory: Annotated[int, Field(ge=0, le=256)] | None = None
+    rank: Annotated[int, Field(ge=1, le=128)] | None = None
+    bias: bool = True
+    ridge: PerFactor | None = None
+    standardise: bool = True
+    resolve: bool = True
+    shrinkage: Annotated[float, Field(gt=0)] | None = None
+    epochs: PositiveInt | None = None
+    tolerance: NonNegativeFloat = 1e-7
+    patience: PositiveInt = 20
+    restarts: PositiveInt | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_preset(cls, given: Settings) -> Settings:
+        return PAPER | cls.paper | given if given.get("preset") == "paper" else given
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not self.standardise and (not self.preset or self.memory != 0 or self.resolve):
+            raise ValueError(
+                "only preset=paper, without memory or resolve, works on raw readings; "
+                "set standardise=true"
+            )
+        if self.period and self.layout not in (None, "cycle"):
+            raise ValueError("a period is for layout=cycle")
+        return self
+
+    def _shown(self) -> Settings:
+        ridge = self.ridge and f"{max(self.ridge):.2g}"
+        return {"layout": self.layout, "memory": self.memory, "rank": self.rank, "ridge": ridge}
+
+    @property
+    def label(self) -> str:
+        shown = [f"{name}={value}" for name, value in self._shown().items() if value is not None]
+        return f"{self.name}({' '.join(shown)})" if shown else self.name
+
+    def candidates(self, record: Record) -> tuple[Self, ...]:
+        layout, period = self._cutting(record)
+        given = {name: value for name, value in self if value is not None}
+        given |= {"layout": layout} if layout else {}
+        distinct: dict[str, Self] = {}
+        for variant in variants.variants(record, layout, period):
+            settings = asdict(variant)
+            settings["memory"] = variants.affordable_memory(record, variant.memory)
+            candidate = self._completed(settings | given, period, record)
+            distinct.setdefault(candidate.label, candidate)
+        return tuple(distinct.values())
+
+    def _cutting(self, record: Record) -> tuple[LayoutName | None, float | None]:
+        """The layout, unless rehearsal is to choose it, and the period if one is wanted."""
+        layout = self.layout or ("cycle" if self.period else None)
+        if layout in ("runs", "delay"):
+            return layout, None
+        period = self.period or variants.foldable_period(record)
+        if layout and not period:
+            raise FitError("No cycle stands out in this record. Set `period` to its steps.")
+        if self.preset and not layout:
+            layout = "cycle" if period and not record.runs else "runs"
+        return layout, period
+
+    def _completed(self, settings: Settings, period: float | None, record: Record) -> Self:
+        """A candidate, with the settings that follow from the size of its tensor."""
+        pace = settings.pop("pace")
+        settings["period"] = period if settings["layout"] == "cycle" else None
+        layout = Layout.of(settings["layout"], settings["period"], self.lags)
+        windows, channels = layout.windows(record), len(record.channels)
+        copies = int((windows.stops - windows.starts).sum()) // len(record)
+        settings.setdefault("epochs", variants.affordable_epochs(copies * int(record.known.sum())))
+        cases = len(windows.anchors)
+        shape = (channels, cases) if self.moving == 3 else (channels * cases, 1)
+        steps = self._steps(pace, (windows.length, *shape), settings["epochs"])
+        return type(self)(**steps | settings)
+
+    def _steps(self, pace: float, shape: Shape, epochs: int) -> Settings:
+        """The solver's own open settings."""
+        return {}
+
+    @abstractmethod
+    def _solver(self) -> Descent | Alternation: ...
+
+    def fit(self, record: Record, validation: Bools | None = None, seed: int = 0) -> FittedTensor:
+        """Fit the first of the candidates, which is this method itself if nothing is left open."""
+        return self.candidates(record)[0]._fit(record, validation, seed)
+
+    def _fit(self, record: Record, validation: Bools | None, seed: int) -> FittedTensor:
+        if record.step is None and (self.memory or self.layout != "runs"):
+            raise FitError(f"Method {self.name} needs evenly spaced readings. Use linear or pchip.")
+        taught = record if validation is None else record.without(validation)
+        if not taught.known.any():
+            raise FitError(f"Method {self.name} has no readings to learn from.")
+        layout = Layout.of(_chosen(self.layout), self.period, self.lags)
+        preparation = Preparation.fit(taught, self.standardise, _chosen(self.memory))
+        free = free_columns(_chosen(self.rank), self.bias, self.moving)
+        windows, rng = layout.windows(record), np.random.default_rng(seed)
+        entries = tensor_of(preparation.series(taught)[0], windows, free, rng)
+        held = None
+        if validation is not None:
+            series = np.where(validation, preparation.series(record)[0], np.nan)
+            held = tensor_of(series, windows, free, rng)
+        stopping = Stopping(_chosen(self.epochs), self.tolerance, self.patience)
+
+        def attempt(generator: np.random.Generator) -> tuple[Factors, Floats]:
+            return train(entries, held, free, self._solver(), stopping, generator)
+
+        attempts = side_by_side(attempt, rng.spawn(_chosen(self.restarts)))
+        factors, curve = min(attempts, key=lambda found: float(found[1].min()))
+        kind = PortableTensor if self.resolve and layout.name != "runs" else FittedTensor
+        shrinkage = self.shrinkage if self.resolve else None
+        return kind(factors, curve, free, layout, preparation, shrinkage)
+
+
+class ALS(Factorisation):
+    """CP by alternating ridge regressions on the known entries."""
+
+    name = "als"
+    paper: ClassVar[Settings] = {"ridge": 1.5e-10}
+
+    def _solver(self) -> Alternation:
+        return Alternation(np.array(self.ridge))
+
+
+class LFT(Factorisation):
+    """CP by plain gradient steps, one entry at a time."""
+
+    name = "lft"
+    paper: ClassVar[Settings] = {"rate": 2e-6, "ridge": 1e-5, "decay": 1.0}
+    usual_rate: ClassVar[float] = 0.05  # on standardised entries
+
+    rate: PerFactor | None = None
+    decay: Annotated[float, Field(gt=0, le=1)] | None = None
+
+    def _shown(self) -> Settings:
+        return super()._shown() | {"rate": self.rate and f"{max(self.rate):.2g}"}
+
+    def _steps(self, pace: float, shape: Shape, epochs: int) -> Settings:
+        rates = variants.balanced(pace * self.usual_rate, shape)
+        return {"rate": rates, "decay": variants.LAST_RATE ** (1 / epochs)}
+
+    def _solver(self) -> Descent:
+        return Descent(np.array(self.rate), np.array(self.ridge), _chosen(self.decay))
+
+
+class MF(LFT):
+    """Two factors of the matrix time × (channel · run), by plain gradient steps."""
+
+    name = "mf"
+    paper: ClassVar[Settings] = LFT.paper | {"rate": 1e-5}
+    moving = 2
+
+    layout: Literal["runs"] = "runs"
+
+
+class RLFT(LFT):
+    """CP by gradient steps that RMSprop scales for each element of each factor."""
+
+    name = "rlft"
+    paper: ClassVar[Settings] = LFT.paper | {"rate": 1e-6}
+    usual_rate = 0.02
+
+    gamma: Annotated[float, Field(ge=0, lt=1)] = 0.99
+    delta: Annotated[float, Field(ge=1e-30)] = 1e-20
+
+    def _solver(self) -> Descent:
+        return replace(super()._solver(), gamma=self.gamma, delta=self.delta)

@@ -1,0 +1,77 @@
+"""What rehearsal should compare, for the settings that the user left open."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gapmend.methods.cycles import dominant_period
+from gapmend.methods.tensor.entries import Shape
+from gapmend.methods.tensor.model import LayoutName
+from gapmend.record import Floats, Record
+
+LONG_MEMORY = 32  # steps: reaches past a day of hourly readings, and rings with a few modes
+READINGS_PER_TAP = 20
+SHORTEST_FOLD = 8  # steps; memory does better with a shorter cycle
+UPDATES = 8_000_000  # the budget of a fit, within the range of `EPOCHS`
+EPOCHS = (10, 100)
+LAST_RATE = 0.1  # over the first epoch's
+
+
+@dataclass(frozen=True)
+class Variant:
+    """`pace` scales the method's usual rate. The other fields are settings."""
+
+    layout: LayoutName
+    memory: int
+    rank: int  # with three biases, each of those below fills whole vectors
+    pace: float
+    ridge: float
+    shrinkage: float
+    restarts: int = 1
+
+
+WINDOWS = (
+    Variant("delay", LONG_MEMORY, rank=29, pace=1.0, ridge=0.005, shrinkage=0.2),
+    Variant("delay", LONG_MEMORY, rank=13, pace=0.5, ridge=0.015, shrinkage=1.0),
+    Variant("delay", 1, rank=29, pace=1.0, ridge=0.002, shrinkage=0.05),
+    Variant("cycle", 1, rank=13, pace=1.0, ridge=0.005, shrinkage=1.0),
+)
+RUNS = (
+    Variant("runs", 0, rank=5, pace=1.0, ridge=1e-4, shrinkage=0.01, restarts=2),
+    Variant("runs", 0, rank=13, pace=0.5, ridge=0.002, shrinkage=0.1),
+)
+MATRIX = (
+    Variant("runs", LONG_MEMORY, rank=13, pace=1.0, ridge=0.02, shrinkage=0.3),
+    Variant("runs", 1, rank=5, pace=0.5, ridge=0.02, shrinkage=0.3),
+)
+
+
+def foldable_period(record: Record) -> float | None:
+    period = dominant_period(record)
+    return period if period and period >= SHORTEST_FOLD else None
+
+
+def variants(record: Record, layout: LayoutName | None, period: float | None) -> list[Variant]:
+    """The variants for a record, the safest first."""
+    if layout == "runs":
+        return [*RUNS, MATRIX[0]] if record.runs else [*MATRIX, RUNS[0]]
+    if layout:
+        return [variant for variant in WINDOWS if layout == "cycle" or variant.layout == layout]
+    windows = [variant for variant in WINDOWS if period or variant.layout != "cycle"]
+    return [*windows, *RUNS] if record.runs else windows
+
+
+def affordable_memory(record: Record, memory: int) -> int:
+    """`memory`, cut to what the readings and the segments can support."""
+    readings = int(np.median(record.known.sum(axis=0)))
+    supported = min(readings // READINGS_PER_TAP, int(np.diff(record.bounds).max()) // 4)
+    return min(memory, max(supported, 1))
+
+
+def balanced(rate: float, shape: Shape) -> Floats:
+    """η for each factor. A row that is updated n times as often takes steps √n times smaller."""
+    return np.asarray(rate * np.sqrt(np.divide(shape, max(shape))))
+
+
+def affordable_epochs(entries: int) -> int:
+    return int(np.clip(UPDATES // max(entries, 1), *EPOCHS))
