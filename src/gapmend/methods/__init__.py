@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 # name: (module, class). A method's name is its class's name in lower case.
 METHODS = {
     "auto": ("auto", "Auto"),
+    "hybrid": ("hybrid", "Hybrid"),
     "mean": ("baselines", "Mean"),
     "linear": ("baselines", "Linear"),
     "pchip": ("baselines", "Pchip"),

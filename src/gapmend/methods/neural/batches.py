@@ -78,7 +78,7 @@ class Batch:
 
     inputs: Inputs
     truth: Tensor  # B×T×D
-    hidden: Tensor  # B×T×D; 1 where `truth` counts
+    hidden: Tensor  # B×T×D; the weight of each hidden reading, and 0 elsewhere
     anchors: Anchors | None = None  # present where the network learns a correction
 
     @property
@@ -112,4 +112,4 @@ class Batch:
 
 
 def weighted_mean(amounts: Tensor, weights: Tensor) -> Tensor:
-    return (amounts * weights).sum() / weights.sum().clamp(min=1)
+    return (amounts * weights).sum() / weights.sum().clamp(min=1e-6)

@@ -42,6 +42,7 @@ class Scene:
     anchors: Anchors | None = None
     base: Floats | float = 0.0
     reach: Floats | float = 1.0
+    weight: Floats | float = 1.0  # of each cell in the loss
 
 
 @dataclass(frozen=True)

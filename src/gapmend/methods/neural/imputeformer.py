@@ -151,7 +151,11 @@ class ImputeFormerNetwork(Network):
         super().__init__()
         width, self.fourier = settings.width, settings.fourier
         table = torch.empty(shape.steps, shape.channels, settings.embedding_width)
-        self.embedding = nn.Parameter(nn.init.xavier_uniform_(table))
+        if settings.preset == "paper":
+            nn.init.xavier_uniform_(table)
+        else:  # channels start far apart, or a short training never learns which go together
+            table[:] = 2 * torch.randn(table.shape[1:])
+        self.embedding = nn.Parameter(table)
         self.read = nn.Linear(3 + shape.side, settings.input_width)
         self.temporal = nn.ModuleList(TemporalBlock(settings) for _ in range(settings.layers))
         self.spatial = nn.ModuleList(SpatialBlock(settings) for _ in range(settings.layers))

@@ -45,7 +45,8 @@ class GapMasking:
 
     @classmethod
     def like(cls, record: Record, longest: int) -> Self:
-        assorted = Outages.assorted(record.values.shape[1], longest)
+        width = len(record.channels)
+        assorted = Outages.assorted(np.arange(width), width, longest)
         gaps = Gaps.of(~record.known, record.bounds)
         gaps = gaps[gaps.inner & (gaps.length <= longest)]
         return cls(Outages.like(record, gaps) if len(gaps) else assorted, assorted)
@@ -122,7 +123,10 @@ class Lessons:
         scene = self.framing.scene(excerpts.without(hidden))
         answers = (excerpts.values - scene.base) / scene.reach
         asked = hidden & ~np.isnan(answers)
-        truth, weight = tensor(np.where(asked, answers, 0)), tensor(asked)
+        truth, weight = (
+            tensor(np.where(asked, answers, 0)),
+            tensor(np.where(asked, scene.weight, 0)),
+        )
         for start in range(0, len(excerpts), self.count * self.stretch):
             rows = slice(start, start + self.count * self.stretch)
 

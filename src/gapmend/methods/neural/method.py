@@ -1,7 +1,7 @@
 """What the networks share as methods: their settings, fitting, and filling by windows."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
@@ -52,7 +52,7 @@ class NeuralMethod(Method):
     paper: ClassVar[dict[str, Any]]  # what the preset "paper" sets, beyond `PLAIN_RECIPE`
     point_shares: ClassVar[tuple[float, ...]] = (0.2,)
 
-    preset: Literal["default", "paper"] = "default"
+    preset: Literal["paper"] | None = None
     scaling: Literal["residual", "standard", "minmax"] = "residual"
     masking: Literal["gaps", "points", "none"] = "gaps"
     window: int = Field(32, ge=2)
@@ -78,36 +78,33 @@ class NeuralMethod(Method):
         """The untrained network."""
 
     def fit(self, record: Record, validation: Bools | None = None, seed: int = 0) -> Fitted:
-        device, rng = choose_device(self.device), np.random.default_rng(seed)
-        longest_segment = int(np.diff(record.bounds).max())
-        window = min(self.window, longest_segment)
-        if window < 2:
-            raise FitError(f"Method {self.name} needs at least two rows in a run.")
-        longest = self._longest_gap(record, window)
-        gaps = GapMasking.like(record, longest)
         if validation is None or not (validation & record.known).any():
-            validation = inner_gaps(record, gaps.own + gaps.assorted, VALIDATION_SHARE, rng)
-        if not validation.any():
+            outages = GapMasking.like(record, self._longest_gap(record)).own
+            validation = inner_gaps(record, outages, VALIDATION_SHARE, np.random.default_rng(seed))
+        return self.fit_apart(record.without(validation), record, validation & record.known, seed)
+
+    def fit_apart(
+        self, training: Record, checking: Record, validation: Bools, seed: int = 0
+    ) -> "FittedNetwork":
+        """Learn from one record, and stop early on the cells `validation` of another."""
+        device, rng = choose_device(self.device), np.random.default_rng(seed)
+        if not validation.any() or training.known.sum(axis=0).min() < 2:
             raise FitError(f"The record has too few readings to train {self.name}.")
-        framing = self._framing(record.without(validation), longest)
-        stretch = window
-        if self.scaling == "residual":
-            windows = -(-min(3 * longest, longest_segment) // window)
-            stretch *= min(windows, self.batch)
-        count, scaled = round(self.batch * window / stretch), framing.scaled(record)
-        lessons = Lessons(scaled.without(validation), framing, window, stretch, count)
-        one_pass = -(-len(record) // (count * stretch))
-        most_checks = MOST_CHECKS if self.steps else one_pass
+        longest = self._longest_gap(checking.without(validation))
+        framing = self._framing(training, longest)
+        lessons = self._lessons(training, framing, longest)
+        one_pass = -(-len(training) // (lessons.count * lessons.stretch))
         course = self._course(self.steps or one_pass, device)
-        masking = self._masking(gaps)
-        shape = Shape(window, record.values.shape[1], framing.side)
+        masking = self._masking(checking, longest)
+        shape = Shape(lessons.window, len(training.channels), framing.side)
         with session(seed, self.threads):
-            checks = Lessons(scaled, framing, window, stretch, count).fixed(validation, most_checks)
+            checks = replace(lessons, scaled=framing.scaled(checking)).fixed(
+                validation, MOST_CHECKS if self.steps else len(checking)
+            )
             network = self.build(shape)
             if self.scaling == "residual":
-                for parameter in network.readouts():
-                    parameter.data.zero_()
-            curve, _ = train(
+                network.start_from_zero()
+            curve = train(
                 network, lambda: lessons.random(course.steps, masking, rng), checks, course
             )
         weights = {name: values.numpy() for name, values in network.state_dict().items()}
@@ -119,21 +116,30 @@ class NeuralMethod(Method):
         """A second training would double the time for a few more readings, so keep the first."""
         return earlier
 
-    def _longest_gap(self, record: Record, window: int) -> int:
+    def _longest_gap(self, record: Record) -> int:
+        """The longest gap to train on: the record's own, as far as a batch has room for it."""
         gaps = Gaps.of(~record.known, record.bounds)
-        lengths = gaps.length[gaps.inner]
-        lengths = lengths[lengths <= self.batch * window // 2]
-        longest = max(int(lengths.max(initial=0)), window)
+        lengths = gaps.length[gaps.inner & (gaps.length <= self.batch * self.window // 2)]
+        longest = max(int(lengths.max(initial=0)), self.window)
         return max(1, min(longest, int(np.diff(record.bounds).max()) // 4))
+
+    def _lessons(self, record: Record, framing: Framing, longest_gap: int) -> Lessons:
+        longest_segment = int(np.diff(record.bounds).max())
+        window, windows = min(self.window, longest_segment), 1
+        if self.scaling == "residual":
+            wanted = min(max(3 * longest_gap, 2 * framing.context), longest_segment)
+            windows = min(-(-wanted // window), self.batch)
+        count = round(self.batch / windows)
+        return Lessons(framing.scaled(record), framing, window, windows * window, count)
 
     def _framing(self, record: Record, longest: int) -> Framing:
         if self.scaling == "residual":
             return ResidualFraming.of(record, longest)
         return (PlainFraming.minmax if self.scaling == "minmax" else PlainFraming.standard)(record)
 
-    def _masking(self, gaps: GapMasking) -> Masking:
+    def _masking(self, record: Record, longest_gap: int) -> Masking:
         if self.masking == "gaps":
-            return gaps
+            return GapMasking.like(record, longest_gap)
         return PointMasking(self.point_shares if self.masking == "points" else (0.0,))
 
     def _course(self, steps: int, device: torch.device) -> Course:

@@ -11,6 +11,8 @@ from gapmend.methods.neural.batches import Batch, Inputs, Shape
 from gapmend.methods.neural.method import Dropout, NeuralMethod
 from gapmend.methods.neural.training import Network
 
+WIDE = 128 * 128  # weights
+
 
 class SAITS(NeuralMethod):
     """Self-attention over the rows of a window."""
@@ -46,6 +48,17 @@ def sinusoids(steps: int, width: int) -> Tensor:
     return torch.where(feature % 2 == 0, angle.sin(), angle.cos())
 
 
+class WideLinear(nn.Linear):
+    """On a CPU, a large map of B×T×d runs as a 1×1 convolution, whose kernels use wider vectors."""
+
+    def forward(self, state: Tensor) -> Tensor:
+        if not state.is_cpu or self.weight.numel() < WIDE:
+            return super().forward(state)
+        image = state.unsqueeze(1).permute(0, 3, 1, 2)
+        mapped = functional.conv2d(image, self.weight[:, :, None, None], self.bias)
+        return mapped.permute(0, 2, 3, 1).flatten(1, 2)
+
+
 class Layer(nn.Module):
     """Diagonally masked attention and a feed-forward map, each normalised on the way in."""
 
@@ -56,13 +69,13 @@ class Layer(nn.Module):
         width, self.heads = settings.width, settings.heads
         attended = self.heads * (settings.head_width or -(-width // self.heads))
         self.norm = nn.LayerNorm(width)
-        self.project = nn.Linear(width, 3 * attended, bias=False)
-        self.merge = nn.Linear(attended, width, bias=False)
+        self.project = WideLinear(width, 3 * attended, bias=False)
+        self.merge = WideLinear(attended, width, bias=False)
         self.feed_forward = nn.Sequential(
             nn.LayerNorm(width),
-            nn.Linear(width, settings.inner_width),
+            WideLinear(width, settings.inner_width),
             nn.ReLU(),
-            nn.Linear(settings.inner_width, width),
+            WideLinear(settings.inner_width, width),
         )
         self.dropout = nn.Dropout(settings.dropout)
         self.register_buffer("diagonal", -1e9 * torch.eye(steps), persistent=False)

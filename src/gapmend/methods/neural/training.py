@@ -32,6 +32,11 @@ class Network(nn.Module, ABC):
     def readouts(self) -> list[nn.Parameter]:
         """The parameters which, set to zero, make the estimate zero."""
 
+    def start_from_zero(self) -> None:
+        """A correction begins as none at all, and so as good as the fill that it corrects."""
+        for parameter in self.readouts():
+            nn.init.zeros_(parameter)
+
 
 def one_cycle(done: float) -> float:
     """The rate's multiplier when the share `done` of training has passed."""
@@ -71,13 +76,12 @@ class Course:
 
 def train(
     network: Network, epoch: Callable[[], Iterable[Batch]], checks: Sequence[Batch], course: Course
-) -> tuple[list[float], list[float]]:
-    """Leave `network` as it was at its best epoch. Gives each epoch's error and finishing time."""
+) -> list[float]:
+    """Leave `network` as it was at its best epoch. Gives each epoch's validation error."""
     network.to(course.device)
     checks = [batch.to(course.device) for batch in checks]
     optimiser = torch.optim.Adam(network.parameters(), weight_decay=course.l2, fused=True)
     errors: list[float] = []
-    seconds: list[float] = []
     best: dict[str, Tensor] = {}
     best_epoch, started, limit = 0, time.perf_counter(), course.time_limit or math.inf
     with progress.task(f"Training {course.name}", course.epochs) as advance:
@@ -90,18 +94,17 @@ def train(
                 done = min(max(step / (course.epochs * course.steps), spent), 1)
                 _learn(network, optimiser, batch.to(course.device), done, course)
             errors.append(validation_error(network, checks))
-            seconds.append(time.perf_counter() - started)
             advance()
             if not math.isfinite(errors[-1]):
                 raise FitError(f"Training {course.name} diverged. Lower its learning_rate.")
             if errors[-1] <= errors[best_epoch]:
                 best_epoch = number
                 best = {key: value.clone() for key, value in network.state_dict().items()}
-            if number - best_epoch >= course.patience or seconds[-1] >= limit:
+            if number - best_epoch >= course.patience or time.perf_counter() - started >= limit:
                 break
     network.load_state_dict(best)
     network.cpu()
-    return errors, seconds
+    return errors
 
 
 def _learn(
@@ -126,4 +129,4 @@ def validation_error(network: Network, checks: Sequence[Batch]) -> float:
             count = float(batch.hidden.sum())
             total += count * float(batch.hidden_error(network(batch.inputs)))
             cells += count
-    return total / max(cells, 1)
+    return total / max(cells, 1e-6)

@@ -1,0 +1,38 @@
+"""The slope study's proposal: a different method for each kind of gap."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from pydantic import PositiveFloat, PositiveInt
+
+from gapmend.methods import recipe_type
+from gapmend.methods.auto import Auto
+from gapmend.methods.contract import Method, Recipe
+from gapmend.record import Record
+from gapmend.scoring.gaps import GapKind
+
+
+class Hybrid(Recipe):
+    """`auto`'s candidates and three networks, mixed for each channel and kind of gap.
+
+    The preset "paper" is the study's own rule: BRITS for scattered gaps and SAITS for blocks.
+    Any other setting that is given goes to each network.
+    """
+
+    name = "hybrid"
+    blends = True
+
+    preset: Literal["paper"] | None = None
+    epochs: PositiveInt | None = None
+    time_limit: PositiveFloat | None = None
+    device: Literal["auto", "cpu", "cuda", "mps"] | None = None
+    threads: PositiveInt | None = None
+
+    def candidates(self, record: Record) -> tuple[Method, ...]:
+        recipes: list[Recipe] = [] if self.preset else [Auto()]
+        names = ["brits", "saits"] if self.preset else ["brits", "saits", "imputeformer"]
+        recipes += [recipe_type(name)(**self.model_dump(exclude_none=True)) for name in names]
+        return tuple(method for recipe in recipes for method in recipe.candidates(record))
+
+    def assignment(self) -> Mapping[GapKind, int] | None:
+        return {GapKind.SHORT: 0, GapKind.BLOCK: 1} if self.preset else None
