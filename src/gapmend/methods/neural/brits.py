@@ -22,6 +22,7 @@ class BRITS(NeuralMethod):
     """A bidirectional LSTM that feeds on its own estimates, and forgets as a gap ages."""
 
     name = "brits"
+    self_taught = True
     paper: ClassVar[dict[str, Any]] = {
         "masking": "none",
         "width": 108,
@@ -76,8 +77,9 @@ class TwoWayLinear(nn.Module):
 
 def lstm_cell(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
     """The next hidden and cell states, from gates ordered input, forget, output, candidate."""
-    enter, keep, show, candidate = gates.sigmoid().chunk(4, dim=2)
-    cell = torch.addcmul(keep * cell, enter, 2 * candidate - 1)
+    shares, candidate = gates.split(3 * cell.shape[2], dim=2)
+    enter, keep, show = shares.sigmoid().chunk(3, dim=2)
+    cell = torch.addcmul(keep * cell, enter, candidate.contiguous().tanh())
     return show * cell.tanh(), cell
 
 

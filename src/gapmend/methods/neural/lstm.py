@@ -16,6 +16,7 @@ class LSTM(NeuralMethod):
     """Each row predicted from the rows before it."""
 
     name = "lstm"
+    self_taught = True
     paper: ClassVar[dict[str, Any]] = {
         "masking": "gaps",
         "dropout": 0.2,

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 import torch
@@ -50,6 +50,7 @@ class NeuralMethod(Method):
     costly = True
     stops_early = True
     paper: ClassVar[dict[str, Any]]  # what the preset "paper" sets, beyond `PLAIN_RECIPE`
+    self_taught: ClassVar[bool] = False  # learns from readings that it sees, without masking
     point_shares: ClassVar[tuple[float, ...]] = (0.2,)
 
     preset: Literal["paper"] | None = None
@@ -72,6 +73,12 @@ class NeuralMethod(Method):
     @classmethod
     def _start_from_preset(cls, given: dict[str, Any]) -> dict[str, Any]:
         return PLAIN_RECIPE | cls.paper | given if given.get("preset") == "paper" else given
+
+    @model_validator(mode="after")
+    def _has_something_to_learn(self) -> Self:
+        if self.masking == "none" and (self.scaling == "residual" or not self.self_taught):
+            raise ValueError("masking none suits only brits and lstm, with a plain scaling")
+        return self
 
     @abstractmethod
     def build(self, shape: Shape) -> Network:

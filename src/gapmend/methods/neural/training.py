@@ -1,10 +1,10 @@
 """The one training loop."""
 
 import math
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from time import perf_counter
 
 import torch
 from torch import Tensor, nn
@@ -83,12 +83,12 @@ def train(
     optimiser = torch.optim.Adam(network.parameters(), weight_decay=course.l2, fused=True)
     errors: list[float] = []
     best: dict[str, Tensor] = {}
-    best_epoch, started, limit = 0, time.perf_counter(), course.time_limit or math.inf
+    best_epoch, started, limit = 0, perf_counter(), course.time_limit or math.inf
     with progress.task(f"Training {course.name}", course.epochs) as advance:
         for number in range(course.epochs):
             network.train()
             for step, batch in enumerate(epoch(), number * course.steps):
-                spent = (time.perf_counter() - started) / limit
+                spent = (perf_counter() - started) / limit
                 if spent >= 1 and step:
                     break
                 done = min(max(step / (course.epochs * course.steps), spent), 1)
@@ -100,7 +100,7 @@ def train(
             if errors[-1] <= errors[best_epoch]:
                 best_epoch = number
                 best = {key: value.clone() for key, value in network.state_dict().items()}
-            if number - best_epoch >= course.patience or time.perf_counter() - started >= limit:
+            if number - best_epoch >= course.patience or perf_counter() - started >= limit:
                 break
     network.load_state_dict(best)
     network.cpu()

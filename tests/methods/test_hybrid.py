@@ -1,0 +1,30 @@
+import numpy as np
+
+from gapmend.methods import Auto, Hybrid
+from gapmend.pipeline.mending import Policy
+from gapmend.pipeline.model import fit_model
+from gapmend.record import Record
+from gapmend.scoring.gaps import GapKind
+
+
+def gappy():
+    values = np.random.default_rng(0).normal(size=(300, 2)).cumsum(axis=0)
+    values[[40, 90], 0] = values[150:160, 1] = values[220:230] = np.nan
+    return Record.of(values)
+
+
+def test_the_candidates_are_autos_and_three_networks():
+    record = gappy()
+    *cheap, first, second, third = Hybrid(time_limit=5).candidates(record)
+    assert tuple(cheap) == Auto().candidates(record)
+    networks = {(each.name, each.time_limit) for each in (first, second, third)}
+    assert networks == {("brits", 5), ("saits", 5), ("imputeformer", 5)}
+
+
+def test_the_paper_preset_gives_scattered_gaps_to_brits_and_blocks_to_saits():
+    record, policy = gappy(), Policy()
+    model = fit_model(record, Hybrid(preset="paper", epochs=1), policy, seed=0)
+    names = list(model.members)
+    chosen = [[names[k] for k in kinds] for kinds in model.blend.weights.argmax(axis=2)]
+    assert chosen == [["brits" if kind == GapKind.SHORT else "saits" for kind in GapKind]] * 2
+    assert (model.blend.weights.max(axis=2) == 1).all()
