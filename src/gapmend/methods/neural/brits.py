@@ -69,15 +69,18 @@ class TwoWayLinear(nn.Module):
         super().__init__()
         self.weight, self.bias = uniform(fan, inputs, outputs), uniform(fan, 1, outputs)
 
-    def forward(self, steps: Tensor) -> Tensor:
+    def forward(self, step: Tensor) -> Tensor:
+        return torch.baddbmm(self.bias, step, self.weight)
+
+    def throughout(self, steps: Tensor) -> Tensor:
         """The map applied to all steps at once."""
-        mapped = torch.baddbmm(self.bias, steps.transpose(0, 1).flatten(1, 2), self.weight)
-        return mapped.unflatten(1, (len(steps), -1)).transpose(0, 1)
+        mapped = self(steps.transpose(0, 1).flatten(1, 2))
+        return torch.unflatten(mapped, 1, (len(steps), -1)).transpose(0, 1)
 
 
 def lstm_cell(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
     """The next hidden and cell states, from gates ordered input, forget, output, candidate."""
-    shares, candidate = gates.split(3 * cell.shape[2], dim=2)
+    shares, candidate = torch.split(gates, 3 * cell.shape[2], dim=2)
     enter, keep, show = shares.sigmoid().chunk(3, dim=2)
     cell = torch.addcmul(keep * cell, enter, candidate.contiguous().tanh())
     return show * cell.tanh(), cell
@@ -107,19 +110,19 @@ class BritsNetwork(Network):
         """3×T×2×B×D: the estimates from history (a), from other channels (z), and their mix (u)."""
         values, mask, context = map(both_ways, (inputs.values, inputs.mask, inputs.row_context()))
         ages = gap_ages(mask)
-        fades = decay(self.state_decay(ages))
+        fades = decay(self.state_decay.throughout(ages))
         freshness = decay(self.age_weight * ages + self.age_bias)
-        shares = self.balance(torch.cat([freshness, mask], dim=3)).sigmoid()
+        shares = self.balance.throughout(torch.cat([freshness, mask], dim=3)).sigmoid()
         # The context is known ahead, so the state hears of a row before it estimates it.
-        drives = self.drive(torch.cat([mask, context.roll(-1, dims=0)], dim=3))
-        offsets, across = self.across_context(context), self.across * self.off_diagonal
+        drives = self.drive.throughout(torch.cat([mask, context.roll(-1, dims=0)], dim=3))
+        offsets, across = self.across_context.throughout(context), self.across * self.off_diagonal
 
         states = [torch.zeros_like(fades[0])] * (1 + len(self.upper))
         cells, found = states.copy(), []
         steps = zip(values, 1 - mask, fades, shares, drives, offsets, strict=True)
         for value, unknown, fade, share, drive, offset in steps:
             states = [fade * state for state in states]
-            history = torch.baddbmm(self.history.bias, states[-1], self.history.weight)
+            history = self.history(states[-1])
             others = torch.baddbmm(offset, torch.addcmul(value, unknown, history), across)
             mix = torch.lerp(history, others, share)
             found += [history, others, mix]
@@ -127,9 +130,9 @@ class BritsNetwork(Network):
             states[0], cells[0] = lstm_cell(torch.baddbmm(drive, heard, self.recurrence), cells[0])
             for level, layer in enumerate(self.upper, start=1):
                 heard = torch.cat([self.dropout(states[level - 1]), states[level]], dim=2)
-                gates = torch.baddbmm(layer.bias, heard, layer.weight)
+                gates = layer(heard)
                 states[level], cells[level] = lstm_cell(gates, cells[level])
-        return torch.stack(found).unflatten(0, (-1, 3)).transpose(0, 1)
+        return torch.unflatten(torch.stack(found), 0, (-1, 3)).transpose(0, 1)
 
     def forward(self, inputs: Inputs) -> Tensor:
         forwards, backwards = realigned(self.estimates(inputs)[2])

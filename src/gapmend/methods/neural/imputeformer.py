@@ -84,7 +84,7 @@ class TemporalBlock(nn.Module):
 
     def _by_head(self, features: Tensor) -> Tensor:
         """A leading axis of d features as h × dₖ."""
-        return features.unflatten(0, (self.heads, -1))
+        return torch.unflatten(features, 0, (self.heads, -1))
 
     def attend(self, tokens: Tensor) -> Tensor:
         """Both attentions, on N×T×d."""
@@ -99,15 +99,14 @@ class TemporalBlock(nn.Module):
         inward, outward = scores.chunk(2, dim=1)  # each N × hr × T
 
         # The keys' bias adds the same to every step's score, so the softmax drops it.
-        pooled = (inward.softmax(dim=2) @ tokens).unflatten(1, (self.heads, -1))
+        pooled = torch.unflatten(inward.softmax(dim=2) @ tokens, 1, (self.heads, -1))
         values = torch.einsum("nhrd,hkd->nrhk", pooled, by_head(gather.value.weight))
         summaries = gather.merge(values.flatten(2) + gather.value.bias)
 
-        values = spread.value(summaries).unflatten(2, (self.heads, -1))
+        values = torch.unflatten(spread.value(summaries), 2, (self.heads, -1))
         merged = torch.einsum("nrhk,hkd->nhrd", values, by_head(spread.merge.weight.T))
-        outward = outward.unflatten(1, (self.heads, -1)) + keys @ by_head(
-            spread.query.bias[:, None]
-        )
+        bias = keys @ by_head(spread.query.bias[:, None])
+        outward = torch.unflatten(outward, 1, (self.heads, -1)) + bias
         weights = outward.softmax(dim=2).flatten(1, 2)
         return torch.baddbmm(spread.merge.bias, weights.mT, merged.flatten(1, 2))
 
@@ -143,7 +142,7 @@ class SpatialBlock(nn.Module):
 
 def fourier_term(windows: Tensor) -> Tensor:
     """mean|FFT|/B over windows, steps and channels. It is small where the data have low rank."""
-    return torch.fft.fftn(windows).abs().mean() / len(windows)
+    return torch.abs(torch.fft.fftn(windows)).mean() / len(windows)
 
 
 class ImputeFormerNetwork(Network):

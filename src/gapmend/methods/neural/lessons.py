@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from gapmend.methods.neural.batches import Batch
@@ -73,7 +74,7 @@ def covering_starts(bounds: Ints, length: int, stride: int) -> Ints:
     """Starts of excerpts that cover each segment; the last ends where its segment does."""
     lasts = np.maximum(bounds[1:] - length, bounds[:-1])
     return np.concatenate(
-        [np.append(np.arange(*ends, stride), ends[1]) for ends in np.c_[bounds[:-1], lasts]]
+        [[*range(first, last, stride), last] for first, last in np.c_[bounds[:-1], lasts]]
     )
 
 
@@ -105,7 +106,7 @@ class Lessons:
         bounds = self.scaled.bounds
         starts = covering_starts(bounds, self.stretch, self.stretch)
         rows = excerpt_rows(bounds, starts, self.stretch)
-        rows = rows[(hidden.any(axis=1)[rows] & (rows >= 0)).any(axis=1)]
+        rows = rows[((hidden.sum(axis=1)[rows] > 0) & (rows >= 0)).any(axis=1)]
         rows = rows[:: -(-len(rows) // (most * self.count))]
         excerpts = self._excerpts(rows)
         return list(self._batches(excerpts, hidden[rows.ravel()] & excerpts.known))
@@ -131,10 +132,10 @@ class Lessons:
             rows = slice(start, start + self.count * self.stretch)
 
             def windows(whole: Tensor, rows: slice = rows) -> Tensor:
-                return whole[rows].unflatten(0, (-1, self.window))
+                return torch.unflatten(whole[rows], 0, (-1, self.window))
 
             def stretches(whole: Tensor, rows: slice = rows) -> Tensor:
-                return whole[rows].unflatten(0, (-1, self.stretch))
+                return torch.unflatten(whole[rows], 0, (-1, self.stretch))
 
             anchors = scene.anchors.map(stretches) if scene.anchors else None
             yield Batch(scene.inputs.map(windows), windows(truth), windows(weight), anchors)

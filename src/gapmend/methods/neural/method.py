@@ -1,7 +1,8 @@
 """What the networks share as methods: their settings, fitting, and filling by windows."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from operator import itemgetter
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -150,8 +151,8 @@ class NeuralMethod(Method):
         return PointMasking(self.point_shares if self.masking == "points" else (0.0,))
 
     def _course(self, steps: int, device: torch.device) -> Course:
-        shared = self.model_dump(include=set(Course.__dataclass_fields__))
-        return Course(**shared | {"name": self.name, "steps": steps, "device": device})
+        shared = self.model_dump(include={f.name for f in fields(Course)} - {"steps", "device"})
+        return Course(name=self.name, steps=steps, device=device, **shared)
 
 
 @dataclass(frozen=True)
@@ -193,7 +194,7 @@ class FittedNetwork(Fitted):
         total, weight = torch.zeros_like(padded.values), torch.zeros(len(record) + 1, 1)
         for start in range(0, len(rows), WINDOWS_AT_ONCE):
             some = torch.from_numpy(rows[start : start + WINDOWS_AT_ONCE]) % len(total)
-            estimate = network(padded.map(lambda held, some=some: held[some]))
+            estimate = network(padded.map(itemgetter(some)))
             total.index_add_(0, some.ravel(), (estimate * fade[:, None]).flatten(0, 1))
             weight.index_add_(0, some.ravel(), fade.repeat(len(some))[:, None])
         return (total / weight.clamp(min=1e-12))[:-1]

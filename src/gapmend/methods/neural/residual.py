@@ -99,7 +99,7 @@ def typical_size(amounts: Floats) -> float:
 
 def _usual_misses(scaled: Record, longest: int) -> Floats:
     """The error of a line in the middle of a gap, and of a held reading, at lengths 1, 2, 4..."""
-    lengths = 2 ** np.arange(int(np.ceil(np.log2(longest))) + 1)
+    lengths = [2**octave for octave in range((longest - 1).bit_length() + 1)]
     misses = np.zeros((2, scaled.values.shape[1], len(lengths)))
     rows = np.arange(0, len(scaled), -(-len(scaled) // MOST_SAMPLES))
     segment = np.searchsorted(scaled.bounds, rows, side="right")
@@ -112,7 +112,7 @@ def _usual_misses(scaled: Record, longest: int) -> Floats:
 
     for octave, length in enumerate(lengths):
         half = length // 2 + 1 if length > 2 else 1
-        for edge, errors in enumerate([(change(half) + change(-half)) / 2, change(length)]):
+        for edge, errors in enumerate([np.add(change(half), change(-half)) / 2, change(length)]):
             misses[edge, :, octave] = [typical_size(series) for series in errors.T]
     misses[..., 0] = np.where(misses[..., 0] > 0, misses[..., 0], 1.0)
     return np.maximum.accumulate(misses, axis=2)

@@ -12,10 +12,12 @@ _global_state = RLock()
 
 
 def choose_device(wanted: str) -> torch.device:
-    present = {"cuda": torch.cuda.is_available, "mps": torch.backends.mps.is_available}
+    if wanted == "cpu":
+        return torch.device("cpu")
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
     if wanted == "auto":
-        wanted = next((name for name, is_present in present.items() if is_present()), "cpu")
-    elif wanted in present and not present[wanted]():
+        wanted = next((name for name, is_present in present.items() if is_present), "cpu")
+    elif not present[wanted]:
         raise InputError(f"PyTorch finds no {wanted} device here. Use the device cpu, or auto.")
     return torch.device(wanted)
 

@@ -82,14 +82,16 @@ class Layer(nn.Module):
 
     def forward(self, state: Tensor) -> tuple[Tensor, Tensor]:
         """The new state, B×T×d, and the attention, B×h×T×T."""
-        projected = self.project(self.norm(state)).unflatten(2, (3, self.heads, -1))
+        projected = torch.unflatten(self.project(self.norm(state)), 2, (3, self.heads, -1))
         query, key, value = projected.permute(2, 0, 3, 1, 4).flatten(1, 2)
         scores = torch.baddbmm(self.diagonal, query, key.mT, alpha=query.shape[2] ** -0.5)
         attention = scores.softmax(dim=2)
-        attended = (attention @ value).unflatten(0, (-1, self.heads)).transpose(1, 2).flatten(2)
+        attended = (
+            torch.unflatten(attention @ value, 0, (-1, self.heads)).transpose(1, 2).flatten(2)
+        )
         state = state + self.dropout(self.merge(attended))
         state = state + self.dropout(self.feed_forward(state))
-        return state, attention.unflatten(0, (-1, self.heads))
+        return state, torch.unflatten(attention, 0, (-1, self.heads))
 
 
 class SaitsNetwork(Network):
