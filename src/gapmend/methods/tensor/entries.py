@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gapmend.compute import kernel
-from gapmend.record import Floats, Ints, Record
+from gapmend.record import Bools, Floats, Ints, Record
 
 Singles = NDArray[np.float32]
 Rows = NDArray[np.int32]
@@ -95,15 +95,18 @@ class Windows:
         """
         shape = (self.length, series.shape[1], len(self.anchors))
         singles = np.ascontiguousarray(series, dtype=np.float32)
-        before = np.concatenate([[0], np.cumsum(np.count_nonzero(~np.isnan(singles), axis=1))])
-        room = int((before[self.stops] - before[self.starts]).sum()) + 1
+        room = int(self._counts(~np.isnan(singles)).sum()) + 1
         rows, values = np.empty((room, 3), np.int32), np.empty(room, np.float32)
         spans = np.column_stack([self.anchors, self.starts, self.stops])
         order = np.tile(rng.permutation(max(shape[::2])), 2)
         _gather(singles, spans, self.length, _fibres(shape, rng), order, rows, values)
         return Entries(shape, rows[:-1], values[:-1])
 
-    def average(self, factors: Factors, counts: Ints, steps: int) -> Floats:
+    def _counts(self, known: Bools) -> Ints:
+        before = np.append(0, np.cumsum(np.einsum("tc->t", known, dtype=np.int64)))
+        return np.asarray(before[self.stops] - before[self.starts])
+
+    def average(self, factors: Factors, known: Bools) -> Floats:
         """The model at every cell, steps × channels: the mean of the windows over it.
 
         Each window weighs as its count of entries.
@@ -113,10 +116,10 @@ class Windows:
         window = np.repeat(np.arange(len(sizes)), sizes)
         row = np.arange(len(window)) + (self.stops - np.cumsum(sizes))[window]
         step = row - self.anchors[window]
-        weights = counts[window] + 1e-3
+        weights = self._counts(known)[window] + 1e-3
         shares = weights / np.bincount(row, weights)[row]
         by_row = [
-            np.bincount(row, shares * along[step] * across[window], steps)
+            np.bincount(row, shares * along[step] * across[window], len(known))
             for along, across in zip(step_factor.T, window_factor.T, strict=True)
         ]
         return np.asarray(np.transpose(by_row) @ channel_factor.T)
@@ -163,11 +166,13 @@ def _gather(
             step, window = (moving, fixed) if along_steps else (fixed, moving)
             row = spans[window, 0] + step
             if spans[window, 1] <= row < spans[window, 2]:
-                rows[count, 0] = step
-                rows[count, 1] = length + channel
-                rows[count, 2] = length + channels + window
-                values[count] = series[row, channel]
-                count += not np.isnan(values[count])
+                # Unsigned indices spare the checks for negative ones.
+                value, entry = series[np.uint64(row), np.uint64(channel)], np.uint64(count)
+                rows[entry, 0] = step
+                rows[entry, 1] = length + channel
+                rows[entry, 2] = length + channels + window
+                values[entry] = value
+                count += not np.isnan(value)
 
 
 @kernel

@@ -62,7 +62,13 @@ class Preparation:
         memory = Memory.fit(cls(centre, scale, None)._standard(record), order) if order else None
         return cls(centre, scale, memory)
 
+    @property
+    def _is_raw(self) -> bool:
+        return not self.centre.any() and bool((self.scale == 1).all())
+
     def _standard(self, record: Record) -> Record:
+        if self._is_raw:
+            return record
         return record.with_values((record.values - self.centre) / self.scale)
 
     def series(self, record: Record) -> tuple[Floats, Floats | float]:
@@ -79,11 +85,21 @@ class Preparation:
         liveliness = np.maximum((total + LIVELY_ROWS) / (count + LIVELY_ROWS), 1)[:, None]
         return np.clip(surprises / liveliness, -CLIP, CLIP), liveliness * USUAL_SIZE
 
-    def readings(self, record: Record, series: Floats) -> Floats:
-        """The fill that a complete series, with its gain restored, stands for."""
+    def readings(self, record: Record, series: Floats, gain: Floats | float) -> Floats:
+        """The fill that a complete series stands for."""
         if self.memory is not None:
-            series = self.memory.follow(self._standard(record), series)
-        return series * self.scale + self.centre
+            series = self.memory.follow(self._standard(record), series * gain)
+        return series if self._is_raw else series * self.scale + self.centre
+
+    def bridged(self, factors: Factors, entries: Entries) -> Factors:
+        """The factors, where a step or window with no entries lies between its neighbours.
+
+        With memory such a row is left to expect no surprise.
+        """
+        if self.memory is not None:
+            return factors
+        counts = np.split(entries.counts, np.cumsum(entries.shape[:2]))
+        return _bridged(factors[0], counts[0]), factors[1], _bridged(factors[2], counts[2])
 
 
 def _nearby_sum(per_row: Floats, record: Record) -> Floats:
@@ -122,20 +138,17 @@ class FittedTensor(Fitted):
 
     def fill(self, record: Record, variance: bool = False) -> Estimate:
         series, gain = self.preparation.series(record)
-        windows = self.layout.windows(record)
-        entries = tensor_of(series, windows, self.free, np.random.default_rng(0))
-        factors = self.factors if self.shrinkage is None else self._solved(entries, self.shrinkage)
-        counts = np.split(entries.counts, np.cumsum(entries.shape[:2]))
-        if self.preparation.memory is None:
-            steps, channels, cases = factors
-            factors = _bridged(steps, counts[0]), channels, _bridged(cases, counts[2])
+        windows, factors = self.layout.windows(record), self.factors
+        if self.shrinkage is not None:
+            entries = tensor_of(series, windows, self.free, np.random.default_rng(0))
+            factors = self.preparation.bridged(self._solved(entries, self.shrinkage), entries)
         if self.free[2].any():
-            model = windows.average(factors, counts[2], len(record))
+            model = windows.average(factors, record.known)
         else:
             cube = (factors[0] @ factors[1].T).reshape(windows.length, series.shape[1], -1)
             lengths = np.diff(record.bounds)
             model = np.concatenate([cube[:length, :, run] for run, length in enumerate(lengths)])
-        return Estimate(self.preparation.readings(record, model * gain))
+        return Estimate(self.preparation.readings(record, model, gain))
 
     def _solved(self, entries: Entries, shrinkage: float) -> Factors:
         """The factors with the time rows solved exactly for these entries.

@@ -121,13 +121,15 @@ class Factorisation(Method):
     def _cutting(self, record: Record) -> tuple[LayoutName | None, float | None]:
         """The layout, unless rehearsal is to choose it, and the period if one is wanted."""
         layout = self.layout or ("cycle" if self.period else None)
+        if self.preset and record.runs:
+            layout = layout or "runs"
         if layout in ("runs", "delay"):
             return layout, None
         period = self.period or variants.foldable_period(record)
         if layout and not period:
             raise FitError("No cycle stands out in this record. Set `period` to its steps.")
         if self.preset and not layout:
-            layout = "cycle" if period and not record.runs else "runs"
+            layout = "cycle" if period else "runs"
         return layout, period
 
     def _completed(self, settings: Settings, period: float | None, record: Record) -> Self:
@@ -178,7 +180,9 @@ class Factorisation(Method):
         factors, curve = min(attempts, key=lambda found: float(found[1].min()))
         kind = PortableTensor if self.resolve and layout.name != "runs" else FittedTensor
         shrinkage = self.shrinkage if self.resolve else None
-        return kind(factors, curve, free, layout, preparation, shrinkage)
+        return kind(
+            preparation.bridged(factors, entries), curve, free, layout, preparation, shrinkage
+        )
 
 
 class ALS(Factorisation):

@@ -10,6 +10,7 @@ from gapmend.methods.tensor import kernels
 from gapmend.methods.tensor.entries import Entries, Factors
 from gapmend.methods.tensor.factors import Grouped, Stack
 from gapmend.methods.tensor.lanes import LANES
+from gapmend.methods.tensor.starts import long_mode, start
 from gapmend.record import Bools, Floats
 
 Epoch = Callable[[int], float]  # runs the epoch of this number, and gives its training RMSE
@@ -57,7 +58,7 @@ class Alternation:
         return f"the ridge {self.ridges.min():.3g} is too low for these readings. Raise `ridge`"
 
     def prepare(self, stack: Stack, entries: Entries) -> Epoch:
-        first = _zero_mode(entries, stack.free)
+        first = long_mode(entries, stack.free)
         groups = [Grouped.of(entries, (first + turn) % 3) for turn in range(3)]
 
         def epoch(number: int) -> float:
@@ -78,29 +79,6 @@ class Stopping:
         settled = len(curve) > 1 and abs(curve[-1] - curve[-2]) < self.tolerance
         stale = len(curve) - 1 - int(np.argmin(curve)) >= self.patience
         return settled or stale or len(curve) >= self.epochs
-
-
-def _zero_mode(entries: Entries, free: Bools) -> int:
-    """The longer of the step and window factors, which has the fewest entries to a row."""
-    return 2 if free[2].any() and entries.shape[2] > entries.shape[0] else 0
-
-
-def start(entries: Entries, free: Bools, size: float, rng: np.random.Generator) -> Stack:
-    """Random factors suited to entries of RMS `size`, except for biases and the longest factor.
-
-    Those start at zero, so a row with few entries or none keeps no trace of a random start.
-    """
-    components = free[0] & free[1]
-    spread = (size / np.sqrt(components.sum())) ** (1 / free.any(axis=1).sum())
-
-    def factor(mode: int) -> Floats:
-        shape = (entries.shape[mode], free.shape[1])
-        drawn = (
-            np.zeros(shape) if mode == _zero_mode(entries, free) else rng.normal(0, spread, shape)
-        )
-        return np.where(free[mode], drawn * components, 1.0)
-
-    return Stack((factor(0), factor(1), factor(2)), free)
 
 
 def train(
