@@ -1,0 +1,173 @@
+"""Which columns are channels, their numbers, and what their names say of them."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gapmend.errors import InputError
+from gapmend.files.numerals import (
+    INFINITY,
+    USUAL_MARK,
+    Numerals,
+    decimal_evidence,
+    read_numeral,
+    read_numerals,
+)
+from gapmend.files.options import ReadOptions
+from gapmend.files.table import Table, TextLayout, holds_numbers, holds_text
+from gapmend.files.time_parts import words_of
+from gapmend.record import Channel, ChannelKind
+
+COUNTER = re.compile(
+    r"^(#|record|rec|row|index|idx|no|nr|sample|scan|seq|line|table|unnamed 0|index level 0)"
+    r"( (no|nr|num|number|#|id|index))?$|^recnbr$"
+)
+IDENTIFIER = re.compile(
+    r"\b(id|uid|sn|nbr|no|nr)$|^(agency|site|station|serial|tz)( (cd|name|code|number))?$"
+)
+QUALIFIER = re.compile(r"\b(cde?|code|qc|qa|qf|flags?|quality|qualifiers?)$|^(qc|flag|quality)\b")
+REMARK = re.compile(
+    r"\b(remarks?|comments?|notes?|events?|bemerkung|kommentar|coupler|host connected|stopped|"
+    r"end of file|button (up|down))\b"
+)
+KINDS: dict[ChannelKind, re.Pattern[str]] = {
+    "rain": re.compile(r"\b(rain(fall)?|precip\w*|prcp|niederschlag|pluie|pluvio\w*|lluvia)\b"),
+    "status": re.compile(r"\b(status|alarm)\b"),
+    "angle": re.compile(r"\b(wind ?dir(ection)?|wdir|azimuth)\b(?!.*\b(sd|std|rad|gon)\b)"),
+}
+UNIT = re.compile(
+    r"(?:[kcmµμunhMG]?(?:m|Pa|N|Nm|V|A|Hz|g|s|bar|rad|strain|ε|e|Ohm|Ω|W|S|l|L)|[°º]\s?[CF]?|deg\s?[CF]?"
+    r"|[CFK%‰-]|psi|ft|in|volts?|millivolts?|digits?|counts?|ppm|degrees?|meters?|metres?|mH2O|gal)"
+    r"[²³23]?(?:/\w{1,3}(?:\^?[23²³])?)?|\[.*\]|\(.*\)",
+    re.IGNORECASE,
+)
+
+
+def channel_named(name: str, unit: str = "") -> Channel:
+    """A channel, of the kind and unit that its name shows. Values never decide a kind."""
+    words = words_of(name)
+    kind = next((kind for kind, pattern in KINDS.items() if pattern.search(words)), "level")
+    if not unit:
+        written = re.findall(r"\[([^\]]+)\]|\(([^)]+)\)|, (\S+)|_([a-zA-Z]{2,4}|[mC])$", name)
+        unit = next((text for parts in written if UNIT.fullmatch(text := "".join(parts))), "")
+    return Channel(name, unit, kind)
+
+
+def decimal_mark(table: Table, columns: Sequence[int], options: ReadOptions) -> str:
+    """The table's decimal mark."""
+    samples = {column: table.samples[column] for column in columns}
+    if options.decimal or not any("," in "".join(cells) for cells in samples.values()):
+        return options.decimal or "."
+    votes = decimal_evidence(cell for cells in samples.values() for cell in cells[::3] + cells[:9])
+    if votes["."] or votes[","]:
+        return "." if votes["."] >= votes[","] else ","
+    if not votes["?,"]:
+        return "."
+    if isinstance(table.layout, TextLayout) and table.layout.separator == ";" and not votes["?."]:
+        return ","
+    column, cell = next(
+        (column, cell)
+        for column, cells in samples.items()
+        for cell in cells
+        if decimal_evidence([cell])["?,"]
+    )
+    raise InputError(
+        f"{table.title}, column {table.names[column]!r}: the comma in {cell} is ambiguous, as it "
+        "could mark decimals or thousands. Give the decimal mark: --decimal , or --decimal ."
+    )
+
+
+def read_channels(
+    table: Table, columns: Sequence[int], decimal: str, options: ReadOptions
+) -> tuple[dict[int, Numerals], dict[int, str]]:
+    """The numbers of each of `columns` that is a channel, and why each other one is not."""
+    wanted = {table.position(name) for name in options.channels}
+    unwanted = {table.position(name) for name in options.carry}
+    missing = (*options.missing, *table.codes)
+
+    def read(column: int) -> Numerals | str:
+        if column in unwanted or (wanted and column not in wanted):
+            return "as asked"
+        cells = table.columns[column]
+        if not (holds_numbers(cells) or holds_text(cells)):
+            return "not numbers"
+        if column not in wanted and _is_prose(table.samples[column], missing):
+            return "text"
+        numerals = read_numerals(cells, decimal, missing)
+        why_not = "" if column in wanted else _why_no_channel(table, column, numerals)
+        if not why_not:
+            _check(table, column, numerals)
+        return why_not or numerals
+
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        large = len(table) > 20_000
+        found = dict(zip(columns, (pool.map if large else map)(read, columns), strict=True))
+    return (
+        {column: each for column, each in found.items() if isinstance(each, Numerals)},
+        {column: each for column, each in found.items() if isinstance(each, str)},
+    )
+
+
+def _is_prose(sample: list[str], missing: Sequence[str]) -> bool:
+    """Spares reading a long column of varied text cell by cell."""
+    spellings = set(sample) - set(missing)
+    return len(spellings) > 20 and not any(read_numeral(s, m) for s in spellings for m in ".,")
+
+
+def _why_no_channel(table: Table, column: int, read: Numerals) -> str:
+    name = table.names[column]
+    words, unnamed = words_of(name), name == f"column {column + 1}"
+    count = len(table) - read.marks.total() - read.strays.total()
+    odd = Counter({mark: n for mark, n in read.marks.items() if not _is_mark(mark, table)})
+    if read.strays.total() > count or (odd.total() > count and (len(odd) > 3 or count < 2)):
+        return "text"
+    if REMARK.search(words) and (2 * count < len(table) or odd):
+        return "remarks or events"
+    if unnamed and count == 0:
+        return "empty"
+    if (
+        table.layout
+        and count == 1
+        and len(table) > 5
+        and read.marks.keys() == {"empty"}
+        and not np.isnan(read.values[0])
+    ):
+        return "given on the first row only"
+    roles = {"a counter": COUNTER, "an identifier": IDENTIFIER, "a qualifier": QUALIFIER}
+    role = next((role for role, pattern in roles.items() if pattern.search(words)), "")
+    if role and name not in ("NO", "Sn") and not (read.values[np.isfinite(read.values)] % 1).any():
+        return role
+    return "a counter" if unnamed and column == 0 and (np.diff(read.values) == 1).all() else ""
+
+
+def _is_mark(text: str, table: Table) -> bool:
+    return (
+        text == "empty"
+        or text in table.codes
+        or bool(USUAL_MARK.fullmatch(text) or read_numeral(text, "."))
+    )
+
+
+def _check(table: Table, column: int, read: Numerals) -> None:
+    """Refuse cells that may hold a reading, rather than write an estimate over them."""
+    name = table.names[column]
+    if read.strays:
+        text = next(iter(read.strays))
+        row = pc.index(table.text(column), text).as_py()
+        other_mark = any(read_numeral(text, mark) and not INFINITY.search(text) for mark in ".,")
+        raise InputError(
+            f"{table.place(row)}, column {name!r}: {text[:60]!r} is not a number like the others. "
+            + ("Check its decimal mark and unit. " if other_mark else "")
+            + f'Correct it, count it as no reading with --missing "{text[:60]}", '
+            f'or leave the column as it is with --carry "{name}".'
+        )
+    if (infinite := np.flatnonzero(np.isinf(read.values))).size:
+        raise InputError(
+            f"{table.place(infinite[0])}, column {name!r}: the value is infinite (inf). If that "
+            'stands for no reading, give --missing inf, or missing="inf" in Python.'
+        )

@@ -1,0 +1,154 @@
+"""Columns that split a table's rows: by sensor in a long table, or into runs."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from gapmend.errors import InputError
+from gapmend.files.columns import COUNTER, QUALIFIER, REMARK
+from gapmend.files.numerals import Numerals
+from gapmend.files.options import ReadOptions
+from gapmend.files.table import Table, array_of, holds_numbers, holds_text
+from gapmend.files.time_parts import words_of
+from gapmend.record import Ints
+
+RUN = re.compile(r"^(run|test|trial|event|burst|load ?case|case)( (id|no|nr|number|name))?$")
+SENSOR = re.compile(
+    r"^(sensor|channel|tag|field|variable|parameter|instrument|device|node|point|station|site|well|"
+    r"piezometer|gauge|name|series|signal|metric|measurement)( (id|no|nr|number|name|code))?$"
+)
+UNIT_COLUMN = re.compile(r"^(units?|uom|einheit)$")
+MOST_SENSORS = 5000
+MOST_CELLS = 400_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    columns: tuple[int, ...]
+    codes: Ints  # each row's group, numbered as they first appear
+    names: tuple[Any, ...]
+    are_runs: bool
+
+    def rows(self) -> list[Ints]:
+        """Each group's rows, in the table's order."""
+        return np.split(
+            np.argsort(self.codes, kind="stable"), np.cumsum(np.bincount(self.codes))[:-1]
+        )
+
+    def units(self, table: Table) -> list[str]:
+        """Each group's unit, where a column gives it."""
+        first = np.unique(self.codes, return_index=True)[1]
+        for column, name in enumerate(table.names):
+            if UNIT_COLUMN.match(words_of(name)):
+                return [unit or "" for unit in table.text(column).take(first).to_pylist()]
+        return [""] * len(first)
+
+
+def find_groups(
+    table: Table,
+    ticks: Ints | None,
+    numerals: dict[int, Numerals],
+    carried: dict[int, str],
+    options: ReadOptions,
+) -> Groups | None:
+    """The groups that were asked for, or else those that the table's names or repeats call for."""
+    if options.runs and options.sensor:
+        raise InputError("A table is split by --runs or by --sensor. Give only one of them.")
+    if options.runs or options.sensor:
+        columns = [table.position(name) for name in options.sensor or [str(options.runs)]]
+        return _grouped(table, columns, are_runs=bool(options.runs))
+    if ticks is None:
+        return None
+    words = {column: words_of(table.names[column]) for column in sorted([*carried, *numerals])}
+    named = [
+        c
+        for c in words
+        if SENSOR.match(words[c]) and _is_label(table, c, numerals) and _count(table, c) > 1
+    ]
+    repeats = 0 if (ticks[1:] > ticks[:-1]).all() else len(ticks) - len(np.unique(ticks))
+    if 10 * repeats < len(ticks):
+        # Sensors that are polled in turn share no time, so only the heading shows them.
+        return (
+            _grouped(table, named[:1], are_runs=False)
+            if named and 2 * _count(table, named[0]) <= len(table)
+            else None
+        )
+    runs = [column for column in words if RUN.match(words[column])]
+    others = [
+        c
+        for c in carried
+        if _is_label(table, c, numerals)
+        and not any(p.search(words[c]) for p in (COUNTER, QUALIFIER, REMARK, UNIT_COLUMN))
+    ]
+    chosen, group = [], np.zeros(len(ticks), dtype=np.int64)
+    moment = pd.factorize(ticks)[0]
+    for column in dict.fromkeys(runs + named + others):
+        finer = pd.factorize(group * len(table) + _codes(table, column))[0]
+        left = len(ticks) - len(np.unique(finer * len(table) + moment))
+        if left < 0.9 * repeats and 2 * (finer.max() + 1) <= len(table):
+            chosen, group, repeats = [*chosen, column], finer, left
+    return _grouped(table, chosen, are_runs=chosen[0] in runs) if chosen else None
+
+
+def _is_label(table: Table, column: int, numerals: dict[int, Numerals]) -> bool:
+    cells = table.columns[column]
+    if cells.null_count or not (holds_text(cells) or holds_numbers(cells)):
+        return False
+    if column not in numerals:
+        return True
+    # "channel 1" is a channel, and so is a lone "sensor"; but "sensor" beside "value" is a key.
+    whole = not (numerals[column].values % 1).any()
+    return whole and any(re.match(r"value|reading", words_of(name)) for name in table.names)
+
+
+def _codes(table: Table, column: int) -> Ints:
+    return np.asarray(pd.factorize(array_of(table.text(column).fill_null("")))[0], dtype=np.int64)
+
+
+def _count(table: Table, column: int) -> int:
+    return len(table.columns[column].unique())
+
+
+def _grouped(table: Table, columns: list[int], are_runs: bool) -> Groups:
+    codes = np.zeros(len(table), dtype=np.int64)
+    for column in columns:
+        codes = pd.factorize(codes * len(table) + _codes(table, column))[0].astype(np.int64)
+    first = np.unique(codes, return_index=True)[1]
+    if not are_runs and len(first) > MOST_SENSORS:
+        raise InputError(
+            f"{table.title}: column {table.names[columns[0]]!r} names {len(first)} sensors, and "
+            f"at most {MOST_SENSORS} can be filled together. Split the file, or check --sensor."
+        )
+    if are_runs and len(columns) == 1 and not pa.types.is_string(table.columns[columns[0]].type):
+        return Groups(
+            (columns[0],), codes, tuple(table.columns[columns[0]].take(first).to_pylist()), True
+        )
+    labels = zip(
+        *(table.text(c).fill_null("").take(first).to_pylist() for c in columns), strict=True
+    )
+    return Groups(tuple(columns), codes, tuple(" ".join(label) for label in labels), are_runs)
+
+
+def scan_ticks(ticks: Ints, sensor: Ints) -> Ints:
+    """One time for each round of readings, where a logger stamps its sensors moments apart.
+
+    The rows come sorted by sensor and then by time.
+    """
+    same_sensor = sensor[1:] == sensor[:-1]
+    moments, which = np.unique(ticks, return_inverse=True)
+    if same_sensor.any():
+        step = np.median(np.diff(ticks)[same_sensor])
+        opens = np.append(True, np.diff(moments) > step / 4)
+        scan = moments[opens][np.cumsum(opens) - 1][which]
+        if (ticks - scan).max() < step and not (np.diff(scan)[same_sensor] == 0).any():
+            ticks, moments = scan, moments[opens]
+    if len(moments) * (sensor.max() + 1) > MOST_CELLS:
+        raise InputError(
+            f"These {sensor.max() + 1} sensors share too few times to be set side by side. "
+            "Split the file by logger."
+        )
+    return ticks

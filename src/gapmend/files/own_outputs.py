@@ -1,0 +1,63 @@
+"""Recognising gapmend's own outputs, so that an estimate never comes back as a measurement."""
+
+import hashlib
+import json
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from gapmend.errors import InputError
+
+SIGNATURE = b"Filled by gapmend"  # in the metadata of the formats that have any
+RUN_SUFFIX = ".run.json"
+ESTIMATES_SUFFIX = ".estimates.csv"
+ESTIMATES_HEADER = "time,channel,value,lower,upper,flag,method,reason"
+
+_OWN_NAME = re.compile(r"\.filled(\.|$| \(| - )|\.run\.json$", re.IGNORECASE)
+_FLAG_CELL = re.compile(rb"\bmeasured\b")
+_PEEK = 1 << 16
+
+
+def digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def is_own_output(path: Path) -> bool:
+    """By its name, by what it says of itself, or by a run file in the same folder."""
+    if _OWN_NAME.search(path.name):
+        return True
+    with suppress(OSError), path.open("rb") as file:
+        size = path.stat().st_size
+        head = file.read(_PEEK)
+        file.seek(max(size - _PEEK, 0))
+        if head.startswith(ESTIMATES_HEADER.encode()) or (
+            b"_flag" in head and _FLAG_CELL.search(head)
+        ):
+            return True
+        if head.startswith((b"PAR1", b"PK")) and SIGNATURE in file.read():
+            return True
+        return any(_lists(run, path, size) for run in path.parent.glob(f"*{RUN_SUFFIX}"))
+    return False
+
+
+def _lists(run_file: Path, path: Path, size: int) -> bool:
+    """Whether a run file names `path` as its output, or one with the same bytes and estimates."""
+    with suppress(OSError, ValueError, KeyError, TypeError), run_file.open("rb") as file:
+        # The gap table can be large, and what is needed here is on the lines before it.
+        opening = file.read(_PEEK).decode(errors="replace").partition('"output":')[2]
+        output, _ = json.JSONDecoder().raw_decode(opening.lstrip())
+        if output["name"] == path.name:
+            return True
+        return bool(
+            output["estimates"] and output["bytes"] == size and output["sha256"] == digest(path)
+        )
+    return False
+
+
+def refuse_own_output(path: Path) -> None:
+    if path.is_file() and is_own_output(path):
+        raise InputError(
+            f"{path} was written by gapmend, and its estimates would pass for measurements. "
+            "Fill the original file instead."
+        )

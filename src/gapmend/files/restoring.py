@@ -1,0 +1,126 @@
+"""A table given back: its own rows and columns, with absent rows and new values in place."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gapmend.files.clock import Clock
+from gapmend.files.columns import IDENTIFIER, QUALIFIER, REMARK
+from gapmend.files.readings import Origin
+from gapmend.files.table import Column, array_of, holds_text
+from gapmend.files.time_parts import words_of
+from gapmend.record import Bools, Flag, Floats, Ints
+
+FLAG_NAMES = [flag.name.lower() for flag in Flag]
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """The rows of the table that is given back."""
+
+    origin: Origin
+    model: Ints  # the table's own row; for a new one, a row that it is modelled on
+    new: Bools
+    row: Ints  # where its cells are in the result's arrays
+    sensor: Ints | int
+    clock: Clock
+
+    @classmethod
+    def of(
+        cls, origin: Origin, reading: Ints, restored: Bools, clock: Clock, has_value: Bools
+    ) -> Self:
+        """A wide table gets every absent row back, a long one a row for each new value."""
+        rows = origin.rows[reading]
+        if origin.groups is None or origin.groups.are_runs:
+            return cls(origin, rows[:, 0], restored, np.arange(len(rows)), 0, clock)
+        own = (rows >= 0) & ~restored[:, None]
+        wanted = own | has_value.reshape(*rows.shape, -1).any(axis=2)
+        by_sensor = (np.diff(origin.groups.codes) >= 0).all()
+        row, sensor = np.nonzero(wanted.T)[::-1] if by_sensor else np.nonzero(wanted)
+        new = ~own[row, sensor]
+        model = np.where(new, origin.rows.max(axis=0)[sensor], rows[row, sensor])
+        return cls(origin, model, new, row, sensor, clock[row])
+
+    def in_file_order(self) -> Self:
+        """Newest first, where the source was."""
+        if not self.origin.newest_first:
+            return self
+        groups = self.origin.groups
+        block = groups.codes[self.model] if groups else np.zeros_like(self.model)
+        order = np.lexsort((-np.arange(len(block)), block * (np.diff(block) >= 0).all()))
+        sensor = self.sensor if isinstance(self.sensor, int) else self.sensor[order]
+        model, new, row = self.model[order], self.new[order], self.row[order]
+        return type(self)(self.origin, model, new, row, sensor, self.clock[order])
+
+    @cached_property
+    def unmoved(self) -> bool:
+        return np.array_equal(self.model, np.arange(len(self.origin.table)))
+
+    def cells(self, array: np.ndarray, column: int) -> np.ndarray:
+        """One channel column's share of a result's array of rows × channels."""
+        channel = self.sensor * len(self.origin.columns) + self.origin.columns.index(column)
+        return np.asarray(array[self.row, channel])
+
+    def sources(self, column: int) -> Ints:
+        """The table's row for each cell of a column that is carried through, or -1 for none."""
+        return (
+            self.model
+            if not self.new.any() or self._identifies(column)
+            else np.where(self.new, -1, self.model)
+        )
+
+    def _identifies(self, column: int) -> bool:
+        """Whether a column says whose row it is. Counters and qualifiers say more than we know."""
+        table, groups = self.origin.table, self.origin.groups
+        if groups and column in groups.columns:
+            return True
+        words, cells = words_of(table.names[column]), table.columns[column]
+        named = bool(IDENTIFIER.search(words))
+        if column in self.origin.columns or not (named or groups) or pa.types.is_nested(cells.type):
+            return False
+        if (QUALIFIER.search(words) and not named) or REMARK.search(words):
+            return False
+        codes = groups.codes if groups else np.zeros(len(table), dtype=np.int64)
+        first = np.unique(codes, return_index=True)[1]
+        return bool(cells.equals(cells.take(first[codes])))
+
+    def carried(self, column: int) -> Column:
+        """A column as it came. New rows get their time, their identifiers, and nothing else."""
+        cells = self.origin.table.columns[column]
+        if self.unmoved:
+            return cells
+        if column in self.origin.writers and self.new.any():
+            return with_cells(cells.take(self.model), self.new, self.new_times(column))
+        sources = self.sources(column)
+        return cells.take(pa.array(sources, mask=sources < 0))
+
+    def new_times(self, column: int) -> Column:
+        return self.origin.writers[column](self.clock[self.new])
+
+    def numbers(self, values: Floats, column: int) -> Column:
+        """A channel column, in its own type if that holds every value exactly."""
+        cells, kind = self.cells(values, column), self.origin.table.columns[column].type
+        numbers = pa.array(cells, from_pandas=True)
+        whole = pa.types.is_integer(kind) and not (cells % 1 > 0).any()
+        if kind == pa.float32() or (whole and self._is_unchanged(cells, column)):
+            return self.carried(column) if whole else numbers.cast(kind, safe=False)
+        return numbers
+
+    def _is_unchanged(self, cells: Floats, column: int) -> bool:
+        own = array_of(self.carried(column).cast(pa.float64(), safe=False))
+        return np.array_equal(own, cells, equal_nan=True)
+
+
+def with_cells(column: Column, where: Bools, cells: Column) -> Column:
+    """`column` with `cells` in the places marked."""
+    kind = pa.large_string() if holds_text(column) else column.type
+    joined, new = (pa.chunked_array([each]).cast(kind).combine_chunks() for each in (column, cells))
+    return pc.replace_with_mask(joined, pa.array(where), new).cast(column.type)
+
+
+def flag_text(flags: np.ndarray) -> Column:
+    return pa.array(FLAG_NAMES, pa.large_string()).take(flags)

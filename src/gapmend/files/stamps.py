@@ -1,0 +1,287 @@
+"""Dates and times written as text: reading a column of them, and writing more in its style."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gapmend.errors import InputError
+from gapmend.files.clock import DAY, HOUR, MINUTE, SECOND, Clock, offset_of
+from gapmend.files.options import DateOrder
+from gapmend.files.table import Column, array_of
+from gapmend.record import Bools, Ints
+
+# The patterns serve both Python, for single cells, and Arrow, for whole columns.
+_MONTH = r"[A-Za-zÀ-ÿ]{3,9}"
+_DATE = (
+    rf"(?P<a>[0-9]{{4}}|[0-9]{{1,2}}|{_MONTH})(?:[-/.年]|\.? )(?P<b>[0-9]{{1,2}}|{_MONTH})"
+    r"(?:[-/.月]|[.,]? )(?P<c>[0-9]{4}|[0-9]{1,2})[.日]?"
+)
+_FRACTION = r"(?:[.,:](?P<fraction>[0-9]+))?"
+_HALF = r"(?: ?(?P<half>[AaPp]\.?[Mm]\.?))?"
+_TIME = (
+    rf"(?P<hour>[0-9]{{1,2}})[:h](?P<minute>[0-9]{{1,2}})(?::(?P<second>[0-9]{{1,2}}){_FRACTION})?"
+)
+_DOTTED_TIME = _TIME.replace("[:h]", "[:h.-]").replace("(?::", "(?:[:.-]")
+_ZONE = (
+    r"(?: ?(?P<zone>(?:UTC|GMT)? ?[-+][0-9]{1,2}(?::?[0-9]{2})?|Z|UTC|GMT|[A-Z]{1,3}[SDEZ][TZ]))?"
+)
+_COMPACT = (
+    r"(?P<a>(?:19|20)[0-9]{2})(?P<b>[01][0-9])(?P<c>[0-3][0-9])(?:[T _-]?(?P<hour>[012][0-9])"
+    rf"(?::?(?P<minute>[0-5][0-9])(?::?(?P<second>[0-5][0-9]){_FRACTION})?)?)?"
+)
+PATTERNS = tuple(
+    re.compile(f"^{pattern}$")
+    for pattern in (
+        rf"{_DATE}(?:[T _,:-]+{_DOTTED_TIME}{_HALF}{_ZONE})?",
+        rf"{_TIME}{_HALF}[ ,]+{_DATE}",
+        rf"{_TIME}{_HALF}{_ZONE}",
+        r"(?P<a>(?:19|20)[0-9]{2})[-/](?P<b>[01][0-9])",
+        rf"{_COMPACT}{_ZONE}",
+    )
+)
+_ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9:.]+(Z)?)?")
+
+# English first, then other beginnings: German, French, Spanish, Italian and Dutch.
+MONTHS = (
+    "January jän ene gen", "February fév fev", "March mär mrz mrt maa", "April avr abr",
+    "May mai mag mei", "June juin giu", "July juil lug", "August aoû aou ago",
+    "September set", "October okt ott", "November", "December dez déc dic",
+)  # fmt: skip
+_MONTH_OF = {
+    (word if position else word[:3]).lower(): month
+    for month, words in enumerate(MONTHS, 1)
+    for position, word in enumerate(words.split())
+}
+FIRST_YEAR, LAST_YEAR = 1700, 2250  # nanoseconds since 1970 fit 64 bits no further
+_NAMED = 100_000  # added to a month that was given by name
+
+
+def match_stamp(text: str) -> re.Match[str] | None:
+    return next(filter(None, (pattern.match(text) for pattern in PATTERNS)), None)
+
+
+def stamp_kind(cells: Sequence[str]) -> Literal["date", "time", "datetime"] | None:
+    """What most of these cells are, if they are dates or times."""
+    found = [match.groupdict() for cell in cells if (match := match_stamp(cell))]
+    if 2 * len(found) <= len(cells):
+        return None
+    if not any(parts.get("a") for parts in found):
+        return "time"
+    return "datetime" if any(parts.get("hour") for parts in found) else "date"
+
+
+@dataclass(frozen=True)
+class Stamps:
+    """One column's share of each row's time."""
+
+    wall: Ints
+    valid: Bools
+    order: DateOrder = "ymd"
+    offset: Ints | None = None  # from UTC, where the stamps state it
+    summer: Bools | None = None  # where they name a zone such as CEST or EDT
+
+
+def read_stamps(
+    cells: Column, sample: Sequence[str], order: DateOrder | None, where: str
+) -> Stamps:
+    """Read a column of unpadded text."""
+    if (iso := _ISO.fullmatch(sample[0])) and order in (None, "ymd"):
+        with suppress(pa.ArrowInvalid):
+            times = cells.cast(pa.timestamp("ns", "UTC" if iso[1] else None))
+            wall = array_of(times.cast(pa.int64()).fill_null(0))
+            offset = np.zeros_like(wall) if iso[1] else None
+            return Stamps(wall, array_of(times.is_valid()), "ymd", offset)
+    pattern = max(PATTERNS, key=lambda each: sum(bool(each.match(cell)) for cell in sample))
+    parts = pc.extract_regex(cells, pattern.pattern)
+    field = {name: pc.struct_field(parts, name).fill_null("") for name in pattern.groupindex}
+    wall, valid = _time_of_day(field, array_of(parts.is_valid()))
+    if "a" in field:
+        order, days, valid = _dates(field, valid, order, f"{where} (such as {sample[0]})")
+        wall = wall + days * DAY
+    return Stamps(wall, valid, order or "ymd", *_zones(field.get("zone"), valid))
+
+
+def is_summer(zone: str) -> bool:
+    return (
+        zone in ("BST", "MESZ")
+        or zone.endswith("DT")
+        or (len(zone) == 4 and zone[1:] == "EST" and zone != "AEST")
+    )
+
+
+def _decoded(texts: Column, meaning: Any) -> Ints:
+    """`meaning` of each cell, worked out once for each spelling."""
+    spellings = pc.unique(texts)
+    meanings = np.array([meaning(text) for text in spellings.to_pylist()], dtype=np.int64)
+    return meanings[array_of(pc.index_in(texts, spellings))]  # type: ignore[no-any-return]
+
+
+def _number(text: str) -> int:
+    if not text or text.isdecimal():
+        return int(text or 0)
+    return _NAMED + _MONTH_OF.get(text[:4].lower(), _MONTH_OF.get(text[:3].lower(), 0))
+
+
+def _time_of_day(field: dict[str, Column], valid: Bools) -> tuple[Ints, Bools]:
+    if "hour" not in field:
+        return np.zeros(len(valid), dtype=np.int64), valid
+    hour, minute, second = (_decoded(field[n], _number) for n in ("hour", "minute", "second"))
+    if "half" in field:
+        half = _decoded(field["half"], lambda text: " ap".index(text[:1].lower()))
+        hour = np.where(half > 0, np.where(hour > 12, hour, hour % 12 + 12 * (half - 1)), hour)
+    digits = pc.utf8_slice_codeunits(pc.utf8_rpad(field["fraction"], 9, "0"), 0, 9)
+    ticks = hour * HOUR + minute * MINUTE + second * SECOND + array_of(digits.cast(pa.int64()))
+    in_range = (minute < 60) & (second <= 60) & ((hour <= 24) | ("a" not in field))
+    return ticks, valid & in_range
+
+
+def days_of(year: Ints, month: Ints, day: Ints) -> tuple[Ints, Bools]:
+    """Days since 1970, and whether each date exists. Two-digit years lie in 1970 to 2069."""
+    year = np.where(year < 100, (year + 30) % 100 + 1970, year)
+    exists = (year >= FIRST_YEAR) & (year <= LAST_YEAR) & (month >= 1) & (month <= 12) & (day >= 1)
+    months = np.where(exists, (year - 1970) * 12 + month - 1, 0).astype("M8[M]")
+    first, following = (each.astype("M8[D]").astype(np.int64) for each in (months, months + 1))
+    exists &= day <= following - first
+    return np.where(exists, first + day - 1, 0), exists
+
+
+def _dates(
+    field: dict[str, Column], valid: Bools, stated: DateOrder | None, where: str
+) -> tuple[DateOrder, Ints, Bools]:
+    a, b = _decoded(field["a"], _number), _decoded(field["b"], _number)
+    c = _decoded(field["c"], _number) if "c" in field else np.ones_like(a)
+    year_first = (a > 99) & (a < _NAMED)
+
+    def dates(order: DateOrder) -> tuple[Ints, Bools]:
+        part = dict(zip(order, (a, b, c), strict=True))
+        year, month, day = (
+            np.where(year_first, iso, part[key]) for key, iso in zip("ymd", (a, b, c), strict=True)
+        )
+        days, exists = days_of(year, month % _NAMED, day)
+        return days, exists & valid
+
+    orders: list[DateOrder] = (
+        ["ymd"] if year_first[valid].all() else [stated] if stated else ["dmy", "mdy", "ymd"]
+    )
+    readings = {order: dates(order) for order in orders}
+    order = _settled_order(readings, where)
+    return order, *readings[order]
+
+
+def _settled_order(readings: dict[DateOrder, tuple[Ints, Bools]], where: str) -> DateOrder:
+    most = max(int(exists.sum()) for _, exists in readings.values())
+    days = {
+        order: each[exists] for order, (each, exists) in readings.items() if exists.sum() == most
+    }
+    if "ymd" in days and len(days) > 1 and most:
+        # With two-digit years, the wrong order makes consecutive days a year apart.
+        span = {order: np.ptp(each) for order, each in days.items()}
+        year_first = span.pop("ymd")
+        if year_first < min(span.values()):
+            return "ymd"
+        if year_first > min(span.values()) or not re.search(r"such as \d\d-\d", where):
+            del days["ymd"]
+    first, *others = days
+    if any(not np.array_equal(days[first], days[other]) for other in others):
+        choice = "day first or month first" if "ymd" not in days else "year first or year last"
+        raise InputError(
+            f"{where}: every date is ambiguous, as it could be read {choice}. "
+            f"Settle it with {' or '.join(f'--date-order {order}' for order in days)}."
+        )
+    return first
+
+
+def _zones(zones: Column | None, valid: Bools) -> tuple[Ints | None, Bools | None]:
+    if zones is None:
+        return None, None
+    stated = _decoded(zones, lambda text: offset_of(text.strip()) is not None).astype(bool)
+    if stated[valid].all():
+        return _decoded(zones, lambda text: offset_of(text.strip()) or 0), None
+    summer = _decoded(zones, is_summer).astype(bool)
+    return None, summer if summer.any() else None
+
+
+def write_stamps(sample: Sequence[str], order: DateOrder, clock: Clock) -> Column:
+    """The times of `clock`, written as the cells in `sample` are."""
+    matches = [match for cell in sample if (match := match_stamp(cell))]
+    model = max(
+        matches,
+        key=lambda m: (sum(map(bool, m.groups())), len(m.groupdict().get("fraction") or "")),
+    )
+    names = [name for name in model.re.groupindex if model[name]]
+    seen = {name: [m[name] for m in matches if m.re is model.re and m[name]] for name in names}
+    digits = min(len(model["fraction"]), 9) if "fraction" in seen else 0
+    tick = 10 ** (9 - digits)
+    times = pd.DatetimeIndex(((clock.wall + tick // 2) // tick * tick).view("M8[ns]"))
+    order = "ymd" if "a" in seen and re.fullmatch(r"\d{4}", model["a"]) else order
+    meaning = dict(
+        zip("abc", ({"y": "year", "m": "month", "d": "day"}[k] for k in order), strict=True)
+    )
+    if "a" not in seen and max(map(int, seen["hour"])) > 24:
+        meaning["hour"] = "hours in all"
+    # A field that never drops below 10 shows nothing of its padding, so the date's others tell.
+    terse_date = any(len(text) == 1 for name in "abc" for text in seen.get(name, ()))
+    pieces: list[Any] = []
+    end = 0
+    for name in sorted(names, key=model.start):
+        terse = any(len(text) == 1 for text in seen[name])
+        terse |= name in "abc" and terse_date and not any(t[0] == "0" for t in seen[name])
+        write = partial(_write_field, meaning.get(name, name), model[name], terse)
+        pieces += [model.string[end : model.start(name)], write(times, clock, "half" in seen)]
+        end = model.end(name)
+    return pc.binary_join_element_wise(*pieces, model.string[end:], "")
+
+
+def _write_field(
+    name: str, example: str, terse: bool, times: pd.DatetimeIndex, clock: Clock, twelve: bool
+) -> Column:
+    def digits(numbers: Any, width: int) -> Column:
+        return pc.utf8_lpad(pa.array(np.asarray(numbers)).cast(pa.string()), width, "0")
+
+    if name == "zone":
+        return _write_zone(example, clock)
+    if name == "half":
+        letters = "AP" if example[0].isupper() else "ap"
+        return pa.array([letter + example[1:] for letter in letters]).take(
+            np.asarray(times.hour // 12)
+        )
+    if name == "fraction":
+        nine = digits(times.to_numpy().view(np.int64) % SECOND, 9)
+        return pc.utf8_slice_codeunits(nine, 0, len(example))
+    if name == "month" and not example.isdecimal():
+        words = [month.split()[0][: 3 if len(example) == 3 else None] for month in MONTHS]
+        words = [word.upper() if example.isupper() else word for word in words]
+        words[_number(example) - _NAMED - 1] = example
+        return pa.array(words).take(np.asarray(times.month - 1))
+    if name == "year":
+        return digits(times.year % 10 ** len(example), len(example))
+    numbers = (
+        times.to_numpy().view(np.int64) // HOUR if name == "hours in all" else getattr(times, name)
+    )
+    return digits(
+        (numbers + 11) % 12 + 1 if name == "hour" and twelve else numbers, 1 if terse else 2
+    )
+
+
+def _write_zone(example: str, clock: Clock) -> Column:
+    sign = re.search(r"[-+]", example)
+    if sign is None:
+        return pa.repeat(example, len(clock))
+
+    def spelt(ahead: int) -> str:
+        if ahead == offset_of(example.strip()):
+            return example
+        hours, minutes = divmod(abs(ahead) // MINUTE, 60)
+        colon = ":" if ":" in example else ""
+        return f"{example[: sign.start()]}{'-' if ahead < 0 else '+'}{hours:02}{colon}{minutes:02}"
+
+    offsets, which = np.unique(clock.wall - clock.ticks, return_inverse=True)
+    return pa.array([spelt(ahead) for ahead in offsets.tolist()], pa.string()).take(which)

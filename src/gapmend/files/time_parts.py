@@ -1,0 +1,208 @@
+"""What one column adds to each row's time, be it text, a number or a typed date."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import tzinfo
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from gapmend.errors import InputError
+from gapmend.files.clock import DAY, HOUR, MINUTE, SECOND, Clock
+from gapmend.files.numerals import NumberStyle, decimal_evidence, read_numerals
+from gapmend.files.options import DateOrder, ReadOptions, TimeUnit
+from gapmend.files.stamps import Stamps, read_stamps, write_stamps
+from gapmend.files.table import Column, Table, array_of, holds_text
+from gapmend.record import Floats
+
+Writer = Callable[[Clock], Column]  # new cells for a time column, in its own type and style
+
+
+@dataclass(frozen=True)
+class TimePart:
+    stamps: Stamps
+    write: Writer
+    form: str  # how it was read, in words
+    dated: bool = True
+    zone: tzinfo | None = None  # a typed column's own; its `stamps.wall` is then UTC
+    seconds: Floats | None = None
+
+
+# unit: (nanoseconds in one, the number that stands for 1970 if it is dated, its name in words)
+UNITS: dict[TimeUnit, tuple[int, float | None, str]] = {
+    "ms": (SECOND // 1000, None, "milliseconds"),
+    "s": (SECOND, None, "seconds"),
+    "min": (MINUTE, None, "minutes"),
+    "h": (HOUR, None, "hours"),
+    "d": (DAY, None, "days"),
+    "epoch": (SECOND, 0, "seconds since 1970, UTC"),
+    "epoch-ms": (10**6, 0, "milliseconds since 1970, UTC"),
+    "epoch-us": (10**3, 0, "microseconds since 1970, UTC"),
+    "epoch-ns": (1, 0, "nanoseconds since 1970, UTC"),
+    "excel": (DAY, 25569, "spreadsheet serial days"),
+    "matlab": (DAY, 719529, "MATLAB serial days"),
+    "year": (DAY * 1461 // 4, 2000 - 10957 / 365.25, "decimal years"),
+}
+_UNIT_WORDS: dict[TimeUnit, str] = {
+    "ms": "ms|msec|millis|milliseconds?",
+    "s": "s|secs?|seconds?",
+    "min": "min|mins|minutes?",
+    "h": "h|hrs?|hours?",
+    "d": "d|days?",
+}
+_EPOCHS: tuple[TimeUnit, ...] = ("epoch", "epoch-ms", "epoch-us", "epoch-ns")
+LARGEST_TICK = 8.8e18
+
+
+def words_of(name: str) -> str:
+    """`airTemp_Avg(°C)` as `air temp avg c`, for matching whole words."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=[0-9])", " ", name)
+    return " ".join(re.findall(r"[^\W_]+|#", spaced)).lower()
+
+
+def text_part(table: Table, column: int, options: ReadOptions) -> TimePart:
+    cells = table.text(column)
+    sample = table.samples[column] or cells.drop_null().slice(0, 50).to_pylist()
+    name = table.names[column]
+    order = options.date_order or _order_in(f"{name} {table.units.get(name, '')}")
+    stamps = read_stamps(cells, sample, order, f"{table.title}, column {name!r}")
+    dated = any(not re.fullmatch(r"\d+[:h]\d[\d:.,]*( ?[^\d\s].*)?", cell) for cell in sample[:50])
+    form = f"text such as {sample[0]}" + (f", {stamps.order}" if dated else "")
+    kind = table.columns[column].type
+
+    def write(clock: Clock) -> Column:
+        return write_stamps(sample, stamps.order, clock).cast(kind)
+
+    return TimePart(stamps, write, form, dated)
+
+
+def _order_in(heading: str) -> DateOrder | None:
+    """The order that a heading such as `Date (dd/mm/yyyy)` spells out."""
+    if re.search(r"(dd|tt|jj)\W+mm\W+(yy|jj|aa)", heading, re.IGNORECASE):
+        return "dmy"
+    return "mdy" if re.search(r"mm\W+dd\W+yy", heading, re.IGNORECASE) else None
+
+
+def typed_part(table: Table, column: int) -> TimePart:
+    cells = table.columns[column]
+    kind = cells.type
+    is_clock, is_span = pa.types.is_time(kind), pa.types.is_duration(kind)
+    zone = getattr(kind, "tz", None)
+    fine = (
+        pa.time64("ns") if is_clock else pa.duration("ns") if is_span else pa.timestamp("ns", zone)
+    )
+    try:
+        ticks = array_of(cells.cast(fine).cast(pa.int64()).fill_null(0))
+    except pa.ArrowInvalid:
+        raise InputError(
+            f"{table.title}: column {table.names[column]!r} has a time before 1700 or after 2250. "
+            "Correct or remove that row."
+        ) from None
+
+    def write(clock: Clock) -> Column:
+        times = clock.ticks if zone else clock.wall % DAY if is_clock else clock.wall
+        tick = {"s": SECOND, "ms": 10**6, "us": 10**3}.get(getattr(kind, "unit", ""), 1)
+        return pa.array((times + tick // 2) // tick * tick).cast(fine).cast(kind, safe=False)
+
+    known_zone = pd.DatetimeTZDtype("ns", pa.lib.string_to_tzinfo(zone)).tz if zone else None
+    stamps = Stamps(ticks, array_of(cells.is_valid()))
+    return TimePart(stamps, write, str(kind), not (is_clock or is_span), known_zone)
+
+
+def numbers_of(
+    table: Table, column: int, options: ReadOptions
+) -> tuple[Floats, Callable[[Floats], Column]]:
+    """A time column's numbers, and a function that turns others into cells like its own."""
+    cells, sample = table.columns[column], table.samples[column]
+    votes = decimal_evidence(sample)
+    decimal = options.decimal or ("," if votes[","] + votes["?,"] > 2 * votes["."] else ".")
+
+    def as_cells(values: Floats) -> Column:
+        if holds_text(cells):
+            return pa.array(NumberStyle.of(sample, decimal).write(values), cells.type)
+        whole = pa.types.is_integer(cells.type)
+        return pa.array(np.rint(values) if whole else values).cast(cells.type, safe=False)
+
+    return read_numerals(cells, decimal, ()).values, as_cells
+
+
+def numeric_part(table: Table, column: int, options: ReadOptions) -> TimePart:
+    values, as_cells = numbers_of(table, column, options)
+    valid = np.isfinite(values)
+    unit = options.time_unit or _guess_unit(table, column, values[valid])
+    size, zero, form = UNITS[unit]
+    counts = np.where(valid, values - (zero or 0), 0)
+    if (beyond := np.flatnonzero(np.abs(counts) > LARGEST_TICK / size)).size:
+        raise InputError(
+            f"{table.place(beyond[0])}: the time {values[beyond[0]]:g} is out of range when read "
+            f"as {form}. Correct that row, or give --time-unit."
+        )
+    whole = np.floor(counts)
+    ticks = whole.astype(np.int64) * size + np.rint((counts - whole) * size).astype(np.int64)
+    if zero is not None and size >= SECOND:
+        tick = _credible_tick(ticks[valid], size)
+        ticks = (ticks + tick // 2) // tick * tick
+    offset = np.zeros_like(ticks) if unit in _EPOCHS else None
+    seconds = values if unit == "s" else None
+    write = partial(_write_numbers, as_cells, size, zero or 0)
+    return TimePart(
+        Stamps(ticks, valid, offset=offset), write, form, zero is not None, None, seconds
+    )
+
+
+def _write_numbers(
+    as_cells: Callable[[Floats], Column], size: int, zero: float, clock: Clock
+) -> Column:
+    return as_cells(clock.wall / size + zero)
+
+
+def _credible_tick(ticks: np.ndarray, size: int) -> int:
+    """Serial dates carry rounding noise: the resolution that they can be believed to."""
+    if size == SECOND:
+        return 1000
+    slow = len(ticks) < 2 or np.median(np.abs(np.diff(ticks))) > 0.9 * SECOND
+    return SECOND if slow else SECOND // 1000
+
+
+def _guess_unit(table: Table, column: int, values: Floats) -> TimeUnit:
+    name = table.names[column]
+    words = words_of(f"{name} {table.units.get(name, '')}")
+    middle = float(np.median(values)) if len(values) else 0.0
+    for unit in _EPOCHS:
+        if 3e17 < middle * UNITS[unit][0] < 4.2e18:
+            return unit
+    if re.search(r"\b(year|yr|yyyy)\b", words) and 1700 < middle < 2250:
+        return "year"
+    for unit, spellings in _UNIT_WORDS.items():
+        if re.search(rf"\b({spellings})\b", words):
+            return unit
+    if 7.0e5 < middle < 7.6e5 and _is_serial(table, column, values, words):
+        return "matlab"
+    return "excel" if 25569 < middle < 60000 and _is_serial(table, column, values, words) else "s"
+
+
+def _is_serial(table: Table, column: int, values: Floats, words: str) -> bool:
+    """Whether numbers the size of serial dates are that, rather than seconds."""
+    steps = np.abs(np.diff(values))
+    if re.search(r"dat[eu]|serial|excel|matlab", words) or not steps.any():
+        return True
+    step = float(np.median(steps[steps > 0]))
+    per_day = 1 / step
+    as_days = step >= 1 or any(
+        abs(per_day * seconds / 86400 - 1) < 0.002 for seconds in _USUAL_STEPS
+    )
+    as_seconds = abs(float(f"{step:.2g}") / step - 1) < 1e-4
+    if as_days and as_seconds:
+        raise InputError(
+            f"{table.title}: the times in column {table.names[column]!r}, such as {values[0]:g}, "
+            "could be serial dates or seconds. Give --time-unit excel, matlab or s."
+        )
+    return not as_seconds
+
+
+_USUAL_STEPS = [
+    60 * minutes for minutes in (1, 2, 5, 10, 15, 20, 30, 60, 120, 180, 240, 360, 480, 720)
+]

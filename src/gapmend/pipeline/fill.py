@@ -1,0 +1,83 @@
+"""`gapmend.fill`: fit a model to a record, and mend the record with it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from os import PathLike
+from typing import Any, Self
+
+import numpy as np
+
+from gapmend.errors import InputError
+from gapmend.methods import recipe_type
+from gapmend.methods.contract import Recipe
+from gapmend.pipeline.mending import Policy
+from gapmend.pipeline.model import fit_model
+from gapmend.pipeline.prepared import Prepared, prepare, stacked, unstacked
+from gapmend.pipeline.result import Result
+from gapmend.preparation.site import span_of
+
+
+@dataclass(frozen=True)
+class Request:
+    """How to fill: everything but the data."""
+
+    recipe: Recipe
+    policy: Policy
+    seed: int
+
+    @classmethod
+    def of(
+        cls,
+        method: str | Recipe,
+        max_gap: object,
+        edges: bool,
+        level: float,
+        seed: int,
+        replace_suspects: bool,
+    ) -> Self:
+        if not isinstance(seed, Integral) or not 0 <= int(seed) < 2**63:
+            raise InputError(f"The seed must be a whole number, 0 or more, not {seed!r}.")
+        if not isinstance(level, float | int | np.floating):
+            raise InputError(f"The level must be a number such as 0.9, not {level!r}.")
+        recipe = method if isinstance(method, Recipe) else recipe_type(str(method))()
+        longest = None if max_gap is None else span_of(max_gap)
+        return cls(recipe, Policy(longest, edges, float(level), replace_suspects), int(seed))
+
+    def carry_out(self, parts: Sequence[Prepared]) -> list[Result]:
+        """Fill one record, or several as runs of the same sensors."""
+        record = stacked(parts)
+        mending = fit_model(record, self.recipe, self.policy, self.seed).mend(record, self.policy)
+        shares = unstacked(mending, parts)
+        return [Result(part, share, self.policy) for part, share in zip(parts, shares, strict=True)]
+
+
+def fill(
+    data: Any,
+    method: str | Recipe = "auto",
+    max_gap: object = None,
+    edges: bool = False,
+    level: float = 0.9,
+    seed: int = 0,
+    *,
+    replace_suspects: bool = False,
+    site: str | PathLike[str] | dict[str, Any] | None = None,
+    **reading: Any,
+) -> Result:
+    """Fill the gaps in a record, with a flag for every cell and an interval for every estimate.
+
+    Args:
+        data: A path (or a list of one logger's files, to be joined), a pandas or Polars table, a
+            Series, or an array of steps, steps × channels, or steps × channels × runs.
+        method: A method's name, or a configured one such as `gapmend.methods.RLFT(rank=5)`.
+        max_gap: The longest gap to fill, as a count of steps or a duration such as `"6h"`.
+            By default, the longest that can be rehearsed on this record.
+        edges: Also fill gaps at either end, which are forecasts.
+        level: The share of true values that the intervals should hold.
+        seed: The same data and seed give the same result.
+        replace_suspects: Replace spikes by estimates, rather than only flag them.
+        site: A site file, or its keys as a dict.
+        **reading: Any of `gapmend.read`'s options, such as `runs="event"` or `missing=-9999`.
+    """
+    request = Request.of(method, max_gap, edges, level, seed, replace_suspects)
+    return request.carry_out([prepare(data, site, **reading)])[0]

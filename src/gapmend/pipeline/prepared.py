@@ -1,0 +1,116 @@
+"""Data made ready for the engine: read, on its grid, and with the site's word on it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gapmend.errors import InputError
+from gapmend.files.options import listing
+from gapmend.files.own_outputs import refuse_own_output
+from gapmend.pipeline.mending import Mending
+from gapmend.pipeline.sources import Source, open_source, paths_in
+from gapmend.preparation.grid import Grid, lay_grid
+from gapmend.preparation.site import Site
+from gapmend.record import Record
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    source: Source
+    grid: Grid
+    record: Record  # the grid's, with channel settings and rulings
+
+    @property
+    def notes(self) -> dict[str, Any]:
+        """Every decision that reading made."""
+        return self.source.readings.notes | self.grid.notes
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return self.source.readings.warnings + self.grid.warnings
+
+
+def prepare(data: Any, site: Any = None, **reading: Any) -> Prepared:
+    """Read measured `data` as `gapmend.fill` does. `reading` overrides the site's `[read]` table."""
+    for path in paths_in(data):
+        refuse_own_output(path)
+    settings = Site.load(site)
+    return on_grid(open_source(data, settings.read.updated(reading)), settings)
+
+
+def on_grid(source: Source, site: Site) -> Prepared:
+    grid = lay_grid(source.readings, source.place)
+    return Prepared(source, grid, site.apply(grid.record, grid.clock[grid.on_grid]))
+
+
+def stacked(parts: Sequence[Prepared]) -> Record:
+    """Separate records of the same sensors, as the runs of one, in the first's order of channels."""
+    first = parts[0].record
+    if len(parts) == 1:
+        return first
+    records = [part.record for part in parts]
+    columns = [_columns_in(part, first) for part in parts]
+    starts = np.cumsum([0, *map(len, records)]).tolist()
+    dated = all(record.origin is not None for record in records)
+    late = [(record.origin or 0) - (first.origin or 0) if dated else 0 for record in records]
+    regular = all(record.step for record in records)
+    return replace(
+        first,
+        values=np.concatenate([r.values[:, own] for r, own in zip(records, columns, strict=True)]),
+        elapsed=np.concatenate([r.elapsed + by for r, by in zip(records, late, strict=True)]),
+        bounds=np.concatenate(
+            [[0], *(r.bounds[1:] + at for r, at in zip(records, starts, strict=False))]
+        ),
+        step=max(records, key=len).step if regular else None,
+        origin=first.origin if dated else None,
+        runs=True,
+        rulings=tuple(
+            replace(
+                ruling,
+                channel=own.index(ruling.channel),
+                start=ruling.start + at,
+                stop=ruling.stop + at,
+            )
+            for record, own, at in zip(records, columns, starts, strict=False)
+            for ruling in record.rulings
+        ),
+    )
+
+
+def _columns_in(part: Prepared, first: Record) -> list[int]:
+    """Where each of the first record's channels is in `part`."""
+    own, wanted = ([channel.name for channel in each.channels] for each in (part.record, first))
+    if set(own) != set(wanted):
+        raise InputError(
+            f"Runs must have the same channels, but {listing(sorted(set(own) ^ set(wanted)))} "
+            f"are not in both the first run and that at {part.source.place(0)}. "
+            "Choose the shared ones with --channels."
+        )
+    return [own.index(name) for name in wanted]
+
+
+def unstacked(mending: Mending, parts: Sequence[Prepared]) -> list[Mending]:
+    """Each part's own rows and channels of the mending of `stacked(parts)`."""
+    if len(parts) == 1:
+        return [mending]
+    shares, start = [], 0
+    for part in parts:
+        stop, own = start + len(part.record), np.array(_columns_in(part, parts[0].record))
+        runs = mending.runs[mending.runs["start"].between(start, stop - 1)]
+        runs = runs.assign(
+            channel=own[runs["channel"]], start=runs["start"] - start, stop=runs["stop"] - start
+        )
+        arrays = {
+            name: getattr(mending, name)[start:stop, np.argsort(own)]
+            for name in ("values", "lower", "upper", "flags")
+        }
+        rehearsal = mending.rehearsal.assign(
+            channel=own[mending.rehearsal["channel"].to_numpy(int)]
+        )
+        shares.append(
+            replace(mending, runs=runs.reset_index(drop=True), rehearsal=rehearsal, **arrays)
+        )
+        start = stop
+    return shares

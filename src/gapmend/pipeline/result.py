@@ -1,0 +1,162 @@
+"""What a fill gives back, in the user's own names, times and types."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gapmend.files.restoring import FLAG_NAMES
+from gapmend.pipeline.mending import Mending, Policy
+from gapmend.pipeline.prepared import Prepared
+from gapmend.pipeline.summary import summarise
+from gapmend.record import Flag, Floats, Ints
+
+OFF_GRID = "an event row between readings, not a gap"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """A filled record. `data`, `lower`, `upper` and `flags` are of the type that came in."""
+
+    prepared: Prepared
+    mending: Mending  # the same on plain arrays, for the rows on the grid
+    policy: Policy
+
+    @cached_property
+    def data(self) -> Any:
+        """The readings, with absent rows restored and gaps filled."""
+        return self._rebuilt(self.values)
+
+    @cached_property
+    def lower(self) -> Any:
+        """Each estimate's lower bound. A reading is its own."""
+        return self._rebuilt(self.all_rows(self.mending.lower))
+
+    @cached_property
+    def upper(self) -> Any:
+        """Each estimate's upper bound. A reading is its own."""
+        return self._rebuilt(self.all_rows(self.mending.upper))
+
+    @cached_property
+    def flags(self) -> Any:
+        """`measured`, `filled`, `suspect` or `missing`, for every cell."""
+        return self._rebuilt(self.flag_codes)
+
+    @cached_property
+    def gaps(self) -> pd.DataFrame:
+        """A row for each gap or run of suspect readings. `start` and `end` are both inside it."""
+        runs, on_grid = self.mending.runs, self.prepared.grid.on_grid
+        start, stop = runs["start"].to_numpy(int), runs["stop"].to_numpy(int)
+        return pd.DataFrame(
+            {
+                "channel": self._names(runs["channel"].to_numpy(int)),
+                **self._run_column(on_grid[start]),
+                "start": self.times[on_grid[start]],
+                "end": self.times[on_grid[stop - 1]],
+                "steps": stop - start,
+                "flag": _words(FLAG_NAMES, runs["flag"].to_numpy(int)),
+                **{name: runs[name].array for name in ("kind", "method", "reason", "warning")},
+            }
+        )
+
+    @cached_property
+    def estimates(self) -> pd.DataFrame:
+        """A row for every cell that is not a plain measurement, in time order."""
+        rows, channels = self.unmeasured
+        runs, grid = self.mending.runs, self.prepared.grid
+        keys = runs["channel"].to_numpy(int) * len(grid) + grid.on_grid[runs["start"].to_numpy(int)]
+        run = np.searchsorted(keys, channels * len(grid) + rows, side="right") - 1
+        run[~np.isin(rows, grid.on_grid, kind="table")] = len(runs)
+        told = {
+            name: _words([*words, last], np.append(codes, len(words))[run])
+            for name, last in (("method", ""), ("reason", OFF_GRID))
+            for codes, words in [pd.factorize(runs[name])]
+        }
+        bounds = {"lower": self.mending.lower, "upper": self.mending.upper}
+        return pd.DataFrame(
+            {
+                "time": self.times[rows],
+                "channel": self._names(channels),
+                "value": self.values[rows, channels],
+                **{name: self.all_rows(each)[rows, channels] for name, each in bounds.items()},
+                "flag": _words(FLAG_NAMES, self.flag_codes[rows, channels]),
+                **told,
+                **self._run_column(rows),
+            }
+        )
+
+    @cached_property
+    def rehearsal(self) -> pd.DataFrame:
+        """The mean error on hidden readings beside linear interpolation's, in each channel's unit."""
+        table = self.mending.rehearsal
+        columns = table["channel"].to_numpy(int)
+        units = [channel.unit for channel in self.prepared.record.channels]
+        return table.assign(channel=self._names(columns), unit=_words(units, columns))
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What to know of the record as a whole. Those about one gap are in `gaps`."""
+        return self.prepared.warnings + self.mending.warnings
+
+    @property
+    def set_aside(self) -> pd.DataFrame:
+        """The rows that were read but not kept, and why."""
+        rows = map(vars, self.prepared.source.readings.set_aside)
+        return pd.DataFrame(rows, columns=["place", "reason", "cells"])
+
+    def summary(self) -> str:
+        """What was filled, what was not and why, and how well rehearsal went."""
+        return summarise(self.prepared, self.mending, self.policy)
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    @cached_property
+    def times(self) -> "pd.Index[Any]":
+        return self.prepared.grid.clock.index()
+
+    @cached_property
+    def values(self) -> Floats:
+        return self.all_rows(self.mending.values)
+
+    @cached_property
+    def flag_codes(self) -> np.ndarray:
+        grid = self.prepared.grid
+        if len(grid.on_grid) == len(grid):
+            return self.mending.flags
+        flags = np.where(np.isnan(self.values), Flag.MISSING, Flag.MEASURED).astype(np.int8)
+        flags[grid.on_grid] = self.mending.flags
+        return flags
+
+    @cached_property
+    def unmeasured(self) -> tuple[Ints, Ints]:
+        """The row and channel of each line of `estimates`."""
+        rows, channels = np.nonzero(self.flag_codes)
+        return rows, channels
+
+    def all_rows(self, on_grid: Floats) -> Floats:
+        """An array for the rows on the grid, with the readings between them put back."""
+        grid = self.prepared.grid
+        if len(grid.on_grid) == len(grid):
+            return on_grid
+        every = self.prepared.source.readings.values[grid.reading]
+        every[grid.on_grid] = on_grid
+        return every
+
+    def _rebuilt(self, array: np.ndarray) -> Any:
+        return self.prepared.source.rebuild(array, self.prepared.grid, self.values)
+
+    def _names(self, columns: Ints) -> Any:
+        return _words([channel.name for channel in self.prepared.record.channels], columns)
+
+    def _run_column(self, rows: Ints) -> dict[str, Any]:
+        readings = self.prepared.source.readings
+        if readings.run is None:
+            return {}
+        return {"run": _words(readings.run_names, readings.run[self.prepared.grid.reading[rows]])}
+
+
+def _words(words: Any, codes: np.ndarray) -> Any:
+    return pd.Series(list(words)).array.take(codes)

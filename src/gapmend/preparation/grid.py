@@ -1,0 +1,236 @@
+"""Readings on their time grid, with absent rows restored."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from gapmend.errors import InputError
+from gapmend.files.clock import DAY, HOUR, SECOND, Clock, duration_text, in_change_of_clocks
+from gapmend.files.readings import Readings
+from gapmend.preparation.lattice import SNAP, Stretch, grid_ticks, stretches
+from gapmend.record import Bools, Floats, Ints, Record
+
+MOST_RESTORED_CELLS = 100_000_000
+MONTH = DAY * 1461 // 48
+
+Place = Callable[[int], str]
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Every row of the result: the readings' own, and the absent ones between them."""
+
+    clock: Clock
+    reading: Ints  # each row's number among the readings; for a restored row, the one before it
+    restored: Bools
+    on_grid: Ints  # the rows that make up `record`; the others are events between readings
+    record: Record
+    notes: dict[str, Any]
+    warnings: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.reading)
+
+
+@dataclass
+class _Run:
+    """One run's segments, as they are worked out."""
+
+    ticks: list[Ints] = field(default_factory=list)
+    even: list[Ints] = field(default_factory=list)  # the same, with jitter snapped
+    rows: list[Ints] = field(default_factory=list)  # each slot's reading, or -1
+    stretches: list[Stretch] = field(default_factory=list)
+    jitter: float = 0.0
+
+
+def lay_grid(readings: Readings, place: Place) -> Grid:
+    """Find the readings' schedule and restore the rows that it lacks."""
+    count = len(readings.clock)
+    cuts = [] if readings.run is None else (np.flatnonzero(np.diff(readings.run)) + 1).tolist()
+    has_reading = ~np.isnan(readings.values).all(axis=1)
+    runs = [
+        _lay_run(readings, np.arange(start, stop), has_reading, place)
+        for start, stop in pairwise([0, *cuts, count])
+    ]
+    ticks, even, rows = (
+        np.concatenate([part for run in runs for part in getattr(run, name)])
+        for name in ("ticks", "even", "rows")
+    )
+    bounds = np.cumsum([0, *(len(part) for run in runs for part in run.rows)])
+    record = _record(readings, rows, even, bounds, _usual_step(runs))
+    before = np.maximum.accumulate(rows)
+    events = np.flatnonzero(np.bincount(rows[rows >= 0], minlength=count) == 0)
+    restored, on_grid = rows < 0, np.arange(len(rows))
+    if events.size:
+        before, ticks = np.append(before, events), np.append(ticks, readings.clock.ticks[events])
+        order = np.lexsort(
+            (ticks, np.zeros_like(ticks) if readings.run is None else readings.run[before])
+        )
+        before, ticks, restored = (
+            before[order],
+            ticks[order],
+            np.append(restored, events < 0)[order],
+        )
+        on_grid = np.flatnonzero(order < len(rows))
+    clock = readings.clock[before].moved(ticks)
+    notes = _notes(runs, record, restored, events)
+    warnings = _warnings(runs, readings, events[has_reading[events]], place)
+    return Grid(clock, before, restored, on_grid, record, notes, warnings)
+
+
+def _lay_run(readings: Readings, rows: Ints, has_reading: Bools, place: Place) -> _Run:
+    ticks = readings.clock.ticks
+    paced, to_ticks = _pace(readings.clock[rows])
+    found = stretches(paced, has_reading[rows])
+    if found is None and 2 < len(read := np.flatnonzero(has_reading[rows])) < len(rows):
+        # Events may outnumber the readings, as the tips of a rain gauge do.
+        found = [_with_empty_rows(s, read, paced) for s in stretches(paced[read], read >= 0) or []]
+    if not found:
+        return _Run([ticks[rows]], [ticks[rows]], [rows])
+    _refuse_runaway(found, readings, rows, place)
+    run = _Run(stretches=[replace(stretch, rows=rows[stretch.rows]) for stretch in found])
+    for stretch in found:
+        every, jitter = grid_ticks(stretch, paced)
+        even = every[0] + np.rint(np.arange(stretch.size) * stretch.step).astype(np.int64)
+        slots = np.full(stretch.size, -1)
+        slots[stretch.slots] = rows[stretch.rows]
+        run.ticks.append(np.where(slots < 0, to_ticks(every), ticks[slots]))
+        run.even.append(even if np.abs(even - every).max() <= 2 * SNAP * stretch.step else every)
+        run.rows.append(slots)
+        run.jitter = max(run.jitter, jitter)
+    return run
+
+
+def _pace(clock: Clock) -> tuple[Ints, Callable[[Ints], Ints]]:
+    """Times on a scale where the schedule is even, and the way back from that scale.
+
+    Monthly readings follow the calendar, and those at fixed hours of the day the site's clock.
+    """
+    if not clock.dated or len(clock) < 3 or np.diff(clock.ticks).min() < 2 * HOUR:
+        return clock.ticks, lambda ticks: ticks
+    wall = clock.wall
+
+    def from_wall(times: Ints) -> Ints:
+        before = np.maximum(np.searchsorted(wall, times, "right") - 1, 0)
+        near = clock[before].moved(times - (wall - clock.ticks)[before])
+        return near.ticks + times - near.wall
+
+    for lead in (0, DAY):  # a day's lead turns the ends of months into beginnings
+        months = (wall + lead).view("M8[ns]").astype("M8[M]")
+        into = wall - months.astype("M8[ns]").view(np.int64)
+        if not np.ptp(into):
+            return months.view(np.int64) * MONTH, lambda paced, into=int(into[0]): from_wall(  # type: ignore[misc]
+                (paced // MONTH).astype("M8[M]").astype("M8[ns]").view(np.int64) + into
+            )
+    if np.gcd.reduce(np.diff(wall)) > np.gcd.reduce(np.diff(clock.ticks)):
+        return wall, from_wall
+    return clock.ticks, lambda ticks: ticks
+
+
+def _with_empty_rows(stretch: Stretch, read: Ints, ticks: Ints) -> Stretch:
+    """A stretch of the rows in `read`, joined by the empty rows that lie exactly on its grid."""
+    every, _ = grid_ticks(stretch, ticks[read]) if stretch.size < 100 * len(ticks) else (None, 0)
+    if every is None:
+        return replace(stretch, rows=read[stretch.rows])
+    _, slots, rows = np.intersect1d(every, ticks, return_indices=True)
+    return replace(stretch, rows=rows, slots=slots)
+
+
+def _refuse_runaway(found: list[Stretch], readings: Readings, rows: Ints, place: Place) -> None:
+    ticks = readings.clock.ticks[rows]
+    if len(ticks) > 3:
+        intervals = np.diff(ticks).astype(np.float64)
+        few = min(max(3, len(ticks) // 100), len(ticks) // 4)
+        core = ticks[few : len(ticks) - few]
+        far = max(20.0 * float(core[-1] - core[0]), 1000 * max(each.step for each in found))
+        for at, stray in (
+            (np.argmax(intervals[:few]), 0),
+            (len(ticks) - 1 - few + np.argmax(intervals[-few:]), 1),
+        ):
+            if intervals[at] > far:
+                row = int(rows[at + stray])
+                raise InputError(
+                    f"{place(row)}: the time {readings.clock.label(row)} lies "
+                    f"{duration_text(intervals[at] / SECOND)} from the other rows, which would "
+                    f"make a grid of {intervals[at] / found[0].step:,.0f} empty rows. The logger's "
+                    "clock was probably reset: correct or remove this stray timestamp."
+                )
+    absent = sum(stretch.size - len(stretch.rows) for stretch in found)
+    if absent * len(readings.channels) > MOST_RESTORED_CELLS:
+        row = int(rows[np.argmax(np.diff(ticks)) + 1])
+        raise InputError(
+            f"Restoring {absent:,} absent rows would pass the limit of {MOST_RESTORED_CELLS:,} "
+            f"cells. The longest pause ends at {place(row)}: split the data there."
+        )
+
+
+def _usual_step(runs: list[_Run]) -> float | None:
+    if not all(run.stretches for run in runs):
+        return None
+    rows_at: Counter[float] = Counter()
+    for stretch in (stretch for run in runs for stretch in run.stretches):
+        rows_at[stretch.step] += stretch.size - 1
+    return rows_at.most_common(1)[0][0] / SECOND
+
+
+def _record(readings: Readings, rows: Ints, even: Ints, bounds: Ints, step: float | None) -> Record:
+    values: Floats = np.ascontiguousarray(readings.values)
+    if len(rows) != len(values) or (rows < 0).any():
+        values = values[rows]
+        values[rows < 0] = np.nan
+    origin = float(readings.clock[rows[:1]].wall[0] / SECOND) if readings.clock.dated else None
+    elapsed = (even - even[0]) / SECOND
+    return Record(
+        values, elapsed, bounds, readings.channels, step, origin, readings.run is not None
+    )
+
+
+def _notes(runs: list[_Run], record: Record, restored: Bools, events: Ints) -> dict[str, Any]:
+    every = [stretch for run in runs for stretch in run.stretches]
+    steps = sorted({stretch.step / SECOND for stretch in every})
+    jitter = max(run.jitter for run in runs)
+    return {
+        "step_seconds": record.step,
+        "absent_rows": int(restored.sum()),
+        "off_grid_rows": len(events),
+        "segments": len(record.bounds) - 1,
+        **({"steps_seconds": steps} if len(steps) > 1 else {}),
+        **({"bursts": bursts + 1} if (bursts := sum(each.scheduled for each in every)) else {}),
+        **({"snap_tolerance_seconds": SNAP * record.step} if record.step else {}),
+        "largest_jitter_seconds": jitter / SECOND if jitter > 2 else 0.0,
+    }
+
+
+def _warnings(runs: list[_Run], readings: Readings, unused: Ints, place: Place) -> tuple[str, ...]:
+    clock, found = readings.clock, []
+    breaks = [
+        (int(old.rows[-1]), int(new.rows[0]))
+        for run in runs
+        for old, new in pairwise(run.stretches)
+        if not new.scheduled
+        and clock.ticks[new.rows[0]] - clock.ticks[old.rows[-1]] > 2 * max(old.step, new.step)
+    ]
+    if breaks:
+        found.append(
+            f"No rows were restored from {clock.label(breaks[0][0])} to {clock.label(breaks[0][1])}"
+            + (f", nor in {len(breaks) - 1} more pauses" if len(breaks) > 1 else "")
+            + ": the logging interval changes there, or the pause dwarfs the record."
+        )
+    if unused.size:
+        found.append(
+            f"{len(unused)} rows with readings lie between the steps, the first at "
+            f"{place(unused[0])}. They are kept as measured, but no estimate draws on them."
+        )
+    step = _usual_step(runs)
+    if clock.dated and clock.zone is None and step and step <= 3600:
+        skips = np.flatnonzero(np.diff(clock.ticks) == HOUR + round(step * SECOND))
+        if (skips := skips[in_change_of_clocks(clock[skips].wall)]).size:
+            found.append(
+                f"The hour after {clock.label(skips[0])} is treated as a gap. If the clocks went "
+                "forward then, give --timezone."
+            )
+    return tuple(found)
