@@ -87,6 +87,16 @@ class Windows:
             windows.append(_within(rows, anchors, anchors + length))
         return cls(length, *np.concatenate(windows, axis=1))
 
+    @property
+    def extent(self) -> tuple[int, int]:
+        return self.length, len(self.anchors)
+
+    def thinned(self, known: Bools, most: int) -> Self:
+        """Evenly spread windows that hold about `most` entries, or fewer."""
+        stride = 1 + int(self._counts(known).sum()) // most
+        spans = (self.anchors, self.starts, self.stops)
+        return type(self)(self.length, *(each[::stride] for each in spans))
+
     def entries(self, series: Floats, rng: np.random.Generator) -> Entries:
         """The cells of `series` (steps × channels) that are not NaN, in their visiting order.
 

@@ -5,6 +5,7 @@ from typing import ClassVar, Literal, Self
 
 import numpy as np
 
+from gapmend.errors import InputError
 from gapmend.methods.baselines import channel_means
 from gapmend.methods.contract import Estimate, Fitted
 from gapmend.methods.tensor.entries import Entries, Factors, Windows
@@ -126,6 +127,7 @@ class FittedTensor(Fitted):
     curve: Floats
     free: Bools  # 3 × columns: which were learnt
     layout: Layout
+    extent: tuple[int, int]  # the windows' length and number in the record that was fitted
     preparation: Preparation
     shrinkage: float | None  # None: fill from the time rows as they were trained
 
@@ -137,17 +139,22 @@ class FittedTensor(Fitted):
         return int(np.ceil(self.layout.span)) + LIVELY_ROWS + (8 * memory.order if memory else 0)
 
     def fill(self, record: Record, variance: bool = False) -> Estimate:
-        series, gain = self.preparation.series(record)
         windows, factors = self.layout.windows(record), self.factors
+        same_tensor = windows.extent == tuple(self.extent)
+        if len(record.channels) != len(self.preparation.scale) or not (
+            self.portable or same_tensor
+        ):
+            raise InputError("These factors belong to another record. Fit the method to this one.")
+        series, gain = self.preparation.series(record)
         if self.shrinkage is not None:
             entries = tensor_of(series, windows, self.free, np.random.default_rng(0))
             factors = self.preparation.bridged(self._solved(entries, self.shrinkage), entries)
         if self.free[2].any():
             model = windows.average(factors, record.known)
         else:
-            cube = (factors[0] @ factors[1].T).reshape(windows.length, series.shape[1], -1)
-            lengths = np.diff(record.bounds)
-            model = np.concatenate([cube[:length, :, run] for run, length in enumerate(lengths)])
+            columns = factors[1].reshape(series.shape[1], len(record.segments), -1)
+            lengths = enumerate(np.diff(record.bounds))
+            model = np.concatenate([factors[0][:n] @ columns[:, run].T for run, n in lengths])
         return Estimate(self.preparation.readings(record, model, gain))
 
     def _solved(self, entries: Entries, shrinkage: float) -> Factors:

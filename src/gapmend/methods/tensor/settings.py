@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 import numpy as np
@@ -11,7 +12,7 @@ from gapmend.compute import side_by_side
 from gapmend.errors import FitError
 from gapmend.methods.contract import Method
 from gapmend.methods.tensor import variants
-from gapmend.methods.tensor.entries import Factors, Shape
+from gapmend.methods.tensor.entries import Entries, Factors, Shape
 from gapmend.methods.tensor.factors import free_columns
 from gapmend.methods.tensor.model import (
     FittedTensor,
@@ -61,13 +62,12 @@ class Factorisation(Method):
     """The CP model that all four methods fit. A setting left at None is chosen by rehearsal."""
 
     blends = True
-    stops_early = True
     paper: ClassVar[Settings]
     moving: ClassVar[int] = 3  # how many factors are learnt
 
     preset: Literal["paper"] | None = None
     layout: LayoutName | None = None
-    period: Annotated[float, Field(ge=2, le=1e7)] | None = None
+    period: Annotated[float, Field(ge=2)] | None = None
     lags: Annotated[int, Field(ge=1, le=64)] = 4
     memory: Annotated[int, Field(ge=0, le=256)] | None = None
     rank: Annotated[int, Field(ge=1, le=128)] | None = None
@@ -96,6 +96,11 @@ class Factorisation(Method):
         if self.period and self.layout not in (None, "cycle"):
             raise ValueError("a period is for layout=cycle")
         return self
+
+    @property
+    def stops_early(self) -> bool:  # type: ignore[override]
+        """Not where rows of surprises are solved afresh: the trained ones are no guide to those."""
+        return not (self.resolve and self.memory)
 
     def _shown(self) -> Settings:
         ridge = self.ridge and f"{max(self.ridge):.2g}"
@@ -128,6 +133,8 @@ class Factorisation(Method):
         period = self.period or variants.foldable_period(record)
         if layout and not period:
             raise FitError("No cycle stands out in this record. Set `period` to its steps.")
+        if period and period > len(record):
+            raise FitError(f"The period, {period:g} steps, is longer than the record. Lower it.")
         if self.preset and not layout:
             layout = "cycle" if period else "runs"
         return layout, period
@@ -160,29 +167,37 @@ class Factorisation(Method):
         if record.step is None and (self.memory or self.layout != "runs"):
             raise FitError(f"Method {self.name} needs evenly spaced readings. Use linear or pchip.")
         taught = record if validation is None else record.without(validation)
-        if not taught.known.any():
-            raise FitError(f"Method {self.name} has no readings to learn from.")
         layout = Layout.of(_chosen(self.layout), self.period, self.lags)
         preparation = Preparation.fit(taught, self.standardise, _chosen(self.memory))
         free = free_columns(_chosen(self.rank), self.bias, self.moving)
         windows, rng = layout.windows(record), np.random.default_rng(seed)
-        entries = tensor_of(preparation.series(taught)[0], windows, free, rng)
-        held = None
+        portable = self.resolve and layout.name != "runs"
+        if portable:
+            windows = windows.thinned(taught.known, variants.MOST_ENTRIES)
+        entries, held = tensor_of(preparation.series(taught)[0], windows, free, rng), None
         if validation is not None:
             series = np.where(validation, preparation.series(record)[0], np.nan)
             held = tensor_of(series, windows, free, rng)
-        stopping = Stopping(_chosen(self.epochs), self.tolerance, self.patience)
-
-        def attempt(generator: np.random.Generator) -> tuple[Factors, Floats]:
-            return train(entries, held, free, self._solver(), stopping, generator)
-
-        attempts = side_by_side(attempt, rng.spawn(_chosen(self.restarts)))
-        factors, curve = min(attempts, key=lambda found: float(found[1].min()))
-        kind = PortableTensor if self.resolve and layout.name != "runs" else FittedTensor
-        shrinkage = self.shrinkage if self.resolve else None
-        return kind(
-            preparation.bridged(factors, entries), curve, free, layout, preparation, shrinkage
+        factors, curve = self._best_restart(entries, held, free, rng)
+        return (PortableTensor if portable else FittedTensor)(
+            factors=preparation.bridged(factors, entries),
+            curve=curve,
+            free=free,
+            layout=layout,
+            extent=windows.extent,
+            preparation=preparation,
+            shrinkage=self.shrinkage if self.resolve else None,
         )
+
+    def _best_restart(
+        self, entries: Entries, held: Entries | None, free: Bools, rng: np.random.Generator
+    ) -> tuple[Factors, Floats]:
+        if not entries:
+            raise FitError(f"Method {self.name} has no readings to learn from.")
+        stopping = Stopping(_chosen(self.epochs), self.tolerance, self.patience)
+        attempt = partial(train, entries, held, free, self._solver(), stopping)
+        attempts = side_by_side(attempt, rng.spawn(_chosen(self.restarts)))
+        return min(attempts, key=lambda found: float(found[1].min()))
 
 
 class ALS(Factorisation):

@@ -44,7 +44,7 @@ def start(entries: Entries, free: Bools, size: float, rng: np.random.Generator) 
 
 
 def _leading_slices(entries: Entries, long: int, cases: int, rank: int) -> Floats:
-    """The leading eigenvectors of the covariance of the long mode's slices: channels × cases × rank.
+    """Leading eigenvectors of the covariance of the long mode's slices: channels × cases × rank.
 
     Each covariance is a mean over the slices in which both of its cells are known.
     """

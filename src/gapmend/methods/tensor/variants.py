@@ -12,8 +12,9 @@ from gapmend.record import Floats, Record
 LONG_MEMORY = 32  # steps: reaches past a day of hourly readings, and rings with a few modes
 READINGS_PER_TAP = 20
 SHORTEST_FOLD = 8  # steps; memory does better with a shorter cycle
-UPDATES = 8_000_000  # the budget of a fit, within the range of `EPOCHS`
-EPOCHS = (10, 100)
+UPDATES = 2_000_000  # the budget of a fit, within the range of `EPOCHS`
+EPOCHS = (8, 100)
+MOST_ENTRIES = 1_000_000  # to train on, where a sample of the windows will do
 LAST_RATE = 0.1  # over the first epoch's
 
 
@@ -34,6 +35,7 @@ WINDOWS = (
     Variant("delay", LONG_MEMORY, rank=29, pace=1.0, ridge=0.005, shrinkage=0.2),
     Variant("delay", LONG_MEMORY, rank=13, pace=0.5, ridge=0.015, shrinkage=1.0),
     Variant("delay", 1, rank=29, pace=1.0, ridge=0.002, shrinkage=0.05),
+    Variant("delay", 1, rank=5, pace=0.5, ridge=0.015, shrinkage=20.0),  # all but a straight line
     Variant("cycle", 1, rank=13, pace=1.0, ridge=0.005, shrinkage=1.0),
 )
 RUNS = (
