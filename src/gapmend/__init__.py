@@ -3,21 +3,36 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from gapmend.errors import InputError
+from gapmend.errors import InputError, import_extra
 
 if TYPE_CHECKING:
     from gapmend import methods, simulation
     from gapmend.pipeline.fill import fill
+    from gapmend.pipeline.fit import SiteModel, fit, load
     from gapmend.pipeline.read import read
     from gapmend.pipeline.result import Result
+    from gapmend.pipeline.transformer import GapFiller as GapFiller
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Result", "fill", "methods", "read", "simulation"]
+__all__ = [
+    "InputError",
+    "Result",
+    "SiteModel",
+    "fill",
+    "fit",
+    "load",
+    "methods",
+    "read",
+    "simulation",
+]
 
 # Each name's module is loaded on first use, which keeps the command line quick to start.
 _HOMES = {
     "Result": "pipeline.result",
+    "SiteModel": "pipeline.fit",
     "fill": "pipeline.fill",
+    "fit": "pipeline.fit",
+    "load": "pipeline.fit",
     "read": "pipeline.read",
 }
 
@@ -25,6 +40,8 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name in _HOMES:
         return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    if name == "GapFiller":  # not in __all__, since it needs an extra
+        return import_extra(f"{__name__}.pipeline.transformer", "sklearn").GapFiller
     if name in __all__:
         return import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

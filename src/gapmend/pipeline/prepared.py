@@ -15,6 +15,8 @@ from gapmend.preparation.grid import Grid, lay_grid
 from gapmend.preparation.site import Site
 from gapmend.record import Record
 
+_ARRAYS = ("values", "lower", "upper", "flags")
+
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
@@ -97,20 +99,23 @@ def unstacked(mending: Mending, parts: Sequence[Prepared]) -> list[Mending]:
         return [mending]
     shares, start = [], 0
     for part in parts:
-        stop, own = start + len(part.record), np.array(_columns_in(part, parts[0].record))
+        stop = start + len(part.record)
         runs = mending.runs[mending.runs["start"].between(start, stop - 1)]
-        runs = runs.assign(
-            channel=own[runs["channel"]], start=runs["start"] - start, stop=runs["stop"] - start
-        )
-        arrays = {
-            name: getattr(mending, name)[start:stop, np.argsort(own)]
-            for name in ("values", "lower", "upper", "flags")
-        }
-        rehearsal = mending.rehearsal.assign(
-            channel=own[mending.rehearsal["channel"].to_numpy(int)]
-        )
-        shares.append(
-            replace(mending, runs=runs.reset_index(drop=True), rehearsal=rehearsal, **arrays)
-        )
+        runs = runs.assign(start=runs["start"] - start, stop=runs["stop"] - start)
+        arrays = {name: getattr(mending, name)[start:stop] for name in _ARRAYS}
+        share = replace(mending, runs=runs, **arrays)
+        shares.append(with_columns(share, _columns_in(part, parts[0].record)))
         start = stop
     return shares
+
+
+def with_columns(mending: Mending, columns: Sequence[int]) -> Mending:
+    """The mending with its channel k moved to position `columns[k]`."""
+    runs, rehearsal = (
+        table.assign(channel=np.take(columns, table["channel"].to_numpy(int))).sort_values(
+            "channel", kind="stable", ignore_index=True
+        )
+        for table in (mending.runs, mending.rehearsal)
+    )
+    arrays = {name: getattr(mending, name)[:, np.argsort(columns)] for name in _ARRAYS}
+    return replace(mending, runs=runs, rehearsal=rehearsal, **arrays)

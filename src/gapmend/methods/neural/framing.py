@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from gapmend.errors import InputError
 from gapmend.methods.neural.batches import Anchors, Inputs
 from gapmend.record import Floats, Record
 
@@ -67,8 +68,10 @@ class Framing(ABC):
         return self.centre + self.unit * values
 
     def clock(self, record: Record) -> Tensor:
-        if not self.daily or record.origin is None:
+        if not self.daily:
             return torch.zeros(len(record), 2)
+        if record.origin is None:
+            raise InputError("This model reads the time of day. Give the data dates and times.")
         angle = (record.origin + record.elapsed) % DAY * (2 * np.pi / DAY)
         return tensor(np.column_stack([np.sin(angle), np.cos(angle)]))
 

@@ -1,0 +1,143 @@
+"""`gapmend.fit` and `gapmend.load`: fit once, and fill other data from the same sensors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from math import isclose
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from gapmend.errors import InputError
+from gapmend.files.clock import duration_text
+from gapmend.files.options import listing
+from gapmend.methods.contract import Recipe
+from gapmend.pipeline import storage
+from gapmend.pipeline.fill import Request
+from gapmend.pipeline.mending import Policy
+from gapmend.pipeline.model import Model, fit_model
+from gapmend.pipeline.prepared import Prepared, prepare, stacked, with_columns
+from gapmend.pipeline.result import Result
+from gapmend.record import Channel, Record
+
+STEP_TOLERANCE = 0.01  # loggers' clocks differ a little
+
+SiteSource = str | PathLike[str] | dict[str, Any] | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SiteModel:
+    """A fitted method with its calibrated intervals, and what it knows of the site's channels."""
+
+    model: Model
+    channels: tuple[Channel, ...]
+
+    @classmethod
+    def of(cls, parts: Sequence[Prepared], recipe: Recipe, seed: int) -> Self:
+        """Fit to one record, or to several as runs of the same sensors."""
+        record = stacked(parts)
+        model = fit_model(record, recipe, Policy(), seed, general=True)
+        if not len(model.columns):
+            raise InputError("There is nothing to fit: no channel has several differing readings.")
+        if not model.portable:
+            raise InputError(
+                f"With these settings, {recipe.name} learns a factor for each step of this record, "
+                "which cannot carry over to other data. Set layout=delay without a preset, "
+                "or use another method."
+            )
+        return cls(model, record.channels)
+
+    def fill(
+        self,
+        data: Any,
+        max_gap: object = None,
+        edges: bool = False,
+        level: float = 0.9,
+        *,
+        replace_suspects: bool = False,
+        site: SiteSource = None,
+        **reading: Any,
+    ) -> Result:
+        """Fill data from the same sensors without fitting again. See `gapmend.fill`."""
+        recipe, seed = self.model.recipe, self.model.seed
+        policy = Request.of(recipe, max_gap, edges, level, seed, replace_suspects).policy
+        return self.carry_out(prepare(data, site, **reading), policy)
+
+    def carry_out(self, part: Prepared, policy: Policy) -> Result:
+        record = part.record
+        own = self._columns_in(record)
+        self._check_step(record)
+        channels = tuple(map(_merged, self.channels, (record.channels[column] for column in own)))
+        rulings = tuple(replace(each, channel=own.index(each.channel)) for each in record.rulings)
+        ordered = replace(record.select(np.array(own)), channels=channels, rulings=rulings)
+        mending = with_columns(self.model.mend(ordered, policy), own)
+        described = replace(record, channels=tuple(channels[k] for k in np.argsort(own)))
+        return Result(replace(part, record=described), mending, policy)
+
+    def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
+        """Write the model to one file. A different file already there needs `overwrite`."""
+        Path(path).write_bytes(storage.to_bytes(self))
+
+    def __repr__(self) -> str:
+        names = [channel.name for channel in self.channels]
+        return f"A {self.model.recipe.name} model of {listing(names)}, {_pace(self.model.step)}."
+
+    def _columns_in(self, record: Record) -> list[int]:
+        """Where each of the model's channels is in `record`."""
+        own, wanted = ([channel.name for channel in each.channels] for each in (record, self))
+        if absent := [name for name in wanted if name not in own]:
+            raise InputError(
+                f"The model needs the channels {listing(absent)}, but the data have {listing(own)}. "
+                "Rename them, add a lost sensor as an empty column, or fit a model to these data."
+            )
+        if unknown := [name for name in own if name not in wanted]:
+            raise InputError(
+                f"The model was fitted without the channels {listing(unknown)}. "
+                "Leave them out with --channels, or fit a model to these data."
+            )
+        return [own.index(name) for name in wanted]
+
+    def _check_step(self, record: Record) -> None:
+        step = self.model.step
+        if step and len(record) > 1 and not isclose(record.step or 0, step, rel_tol=STEP_TOLERANCE):
+            raise InputError(
+                f"The model's step differs: it was fitted to readings {_pace(step)}, but these "
+                f"come {_pace(record.step)}. Fit a model to data with this step."
+            )
+
+
+def _pace(step: float | None) -> str:
+    return f"every {duration_text(step)}" if step else "at irregular times"
+
+
+def _merged(fitted: Channel, given: Channel) -> Channel:
+    """What was known of a channel at fitting holds, except where the new data's site differs."""
+    if fitted.unit and given.unit and fitted.unit != given.unit:
+        raise InputError(
+            f"Channel {given.name} is in {given.unit}, but the model was fitted to it in "
+            f"{fitted.unit}. Convert the readings, or fit a model to these data."
+        )
+    settings = {field.name: (getattr(given, field.name), field.default) for field in fields(given)}
+    return replace(fitted, **{name: new for name, (new, usual) in settings.items() if new != usual})
+
+
+def fit(
+    data: Any,
+    method: str | Recipe = "auto",
+    seed: int = 0,
+    *,
+    site: SiteSource = None,
+    **reading: Any,
+) -> SiteModel:
+    """Fit a method, and calibrate its intervals on every usual kind of gap. See `gapmend.fill`."""
+    request = Request.of(method, None, False, Policy.level, seed, False)
+    return SiteModel.of([prepare(data, site, **reading)], request.recipe, request.seed)
+
+
+def load(path: str | PathLike[str]) -> SiteModel:
+    """Open a saved model. No code in the file is run."""
+    model = storage.from_file(Path(path).expanduser())
+    if not isinstance(model, SiteModel):
+        raise InputError(f"{path} is not a gapmend model. Make one with: gapmend fit")
+    return model
