@@ -1,6 +1,6 @@
 """The networks' plain recipe on ETTh1, under TSI-Bench's protocol with 10% of points missing.
 
-    python benchmarks/networks_published.py DATA saits [--seeds 0 1 2]
+    python benchmarks/networks_published.py DATA saits
 
 DATA is a folder with etth1.parquet. The split is 14, 5 and 5 months in order of time. Each part is
 cut into separate windows of 48 steps and loses 10% of its points. The score is the MAE on the test
@@ -22,6 +22,8 @@ from gapmend.record import Record
 
 WINDOW = 48
 SHARE = 0.1
+TRAINING = {"window": WINDOW, "batch": 32, "epochs": 100, "patience": 10}
+TUNED = {"brits": {"learning_rate": 0.00536}}  # TSI-Bench's own rate
 
 
 def parts(folder: Path) -> list[Record]:
@@ -38,7 +40,7 @@ def score(folder: Path, name: str, settings: dict, seed: int) -> dict:
     training, checking, test = records = parts(folder)
     rng = np.random.default_rng(seed)
     lost = [rng.random(record.values.shape) < SHARE for record in records]
-    method = recipe_type(name)(preset="paper", **settings)
+    method = recipe_type(name)(preset="paper", **TRAINING | TUNED.get(name, {}) | settings)
     started = time.perf_counter()
     fitted = method.fit_apart(training.without(lost[0]), checking, lost[1], seed)
     seconds = time.perf_counter() - started
@@ -56,7 +58,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("method")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2, 3, 4])
     parser.add_argument("--settings", type=json.loads, default={}, help="JSON, over the preset")
     args = parser.parse_args()
     rows = {seed: score(args.data, args.method, args.settings, seed) for seed in args.seeds}

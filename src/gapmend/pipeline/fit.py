@@ -88,8 +88,9 @@ class SiteModel:
         own, wanted = ([channel.name for channel in each.channels] for each in (record, self))
         if absent := [name for name in wanted if name not in own]:
             raise InputError(
-                f"The model needs the channels {listing(absent)}, but the data have {listing(own)}. "
-                "Rename them, add a lost sensor as an empty column, or fit a model to these data."
+                f"The model needs the channels {listing(absent)}, but the data have "
+                f"{listing(own)}. Rename them, add a lost sensor as an empty column, "
+                "or fit a model to these data."
             )
         if unknown := [name for name in own if name not in wanted]:
             raise InputError(

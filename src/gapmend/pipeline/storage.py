@@ -26,6 +26,8 @@ FORMAT = 1
 STORED = {
     "record": ("Channel", "Span"),
     "methods.baselines": ("FittedMean", "FittedCurve"),
+    "methods.creep": ("FittedCreep",),
+    "methods.smoother.view": ("View",),
     "methods.smoother.model": ("FittedSmoother", "Group"),
     "methods.smoother.conditional": ("Dynamics",),
     "methods.tensor.model": ("PortableTensor", "Layout", "Preparation"),

@@ -59,7 +59,7 @@ class NeuralMethod(Method):
     masking: Literal["gaps", "points", "none"] = "gaps"
     window: int = Field(32, ge=2)
     batch: PositiveInt = 16  # windows
-    epochs: PositiveInt = 15
+    epochs: PositiveInt = 20
     steps: PositiveInt | None = 100  # batches in an epoch; None for one pass over the record
     patience: PositiveInt = 8
     time_limit: PositiveFloat | None = None  # seconds for each fit
