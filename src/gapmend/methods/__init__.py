@@ -14,6 +14,7 @@ METHODS = {
     "mean": ("baselines", "Mean"),
     "linear": ("baselines", "Linear"),
     "pchip": ("baselines", "Pchip"),
+    "creep": ("creep", "Creep"),
     "smoother": ("smoother", "Smoother"),
     "rlft": ("tensor", "RLFT"),
     "lft": ("tensor", "LFT"),

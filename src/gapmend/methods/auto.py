@@ -2,6 +2,7 @@
 
 from gapmend.methods.baselines import Linear, Pchip
 from gapmend.methods.contract import Method, Recipe
+from gapmend.methods.creep import Creep
 from gapmend.methods.smoother import Smoother
 from gapmend.record import Record
 
@@ -13,7 +14,7 @@ class Auto(Recipe):
     blends = True
 
     def candidates(self, record: Record) -> tuple[Method, ...]:
-        curves = (Linear(), Pchip())
+        curves = (Linear(), Pchip(), Creep())
         if record.step is None:
             return curves
-        return (*curves, Smoother(joint=False), Smoother(order=3), Smoother())
+        return (*curves, Smoother(joint=False), Smoother(order=6, warp=True, tails=4), Smoother())

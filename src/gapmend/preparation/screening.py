@@ -20,6 +20,7 @@ JUMP = 6.0  # times the upper quartile of changes: about ten standard deviations
 GROSS = 10.0  # times the spread of the channel's middle 80%
 HEALTHY = 12  # readings in a row without a jump
 CALM = 5  # readings on each side that must stay within a third of the excursion
+FASTEST_ONSET = 1000.0  # times the rate before it
 STUCK = 10  # identical readings in a row
 
 
@@ -63,6 +64,8 @@ def _runs(marked: Bools) -> Iterator[tuple[int, int]]:
 def _is_abrupt(rows: Ints, readings: Floats, off: Ints, before: Ints, after: Ints) -> bool:
     """Whether the readings `off` leave and rejoin the healthy ones as no real event would."""
     sides = [(side, edge) for side, edge in ((before[::-1], off[0]), (after, off[-1])) if len(side)]
+    if not sides:
+        return False
     leap = min(abs(readings[edge] - readings[side[0]]) for side, edge in sides)
     for side, edge in sides:
         # A gap may hide a real event's flank, so then more of the surroundings must be calm.
@@ -71,17 +74,18 @@ def _is_abrupt(rows: Ints, readings: Floats, off: Ints, before: Ints, after: Int
             return False
     if len(sides) == 2:
         return bool(abs(readings[before[-1]] - readings[after[0]]) < leap / 2)
-    if len(after):
+    return len(after) > 0 or not _may_be_failing(rows, readings, off, before)
+
+
+def _may_be_failing(rows: Ints, readings: Floats, off: Ints, before: Ints) -> bool:
+    """Whether a channel's last readings carry on a movement, or start one."""
+    course = readings * np.sign(readings[off[0]] - readings[before[-1]])
+    if len(off) > 1 and np.mean(np.diff(course[off]) > 0) > 0.75:
         return True
-    # Nothing follows, so this may be the start of a failure: it is, if it keeps going one way.
-    course = np.diff(readings[before[0] :])
-    course *= np.sign(readings[off[0]] - readings[before[-1]])
-    rise = readings[before[-1]] - readings[before[0]]
-    was_heading_there = course[: len(before) - 1].sum() > 0.8 * np.ptp(readings[before]) and (
-        abs(rise) > 0.5 * np.abs(course[: len(before) - 1]).sum()
-    )
-    keeps_going = len(off) > 1 and (course[len(before) :] > 0).mean() > 0.75
-    return not (keeps_going or (was_heading_there and leap < 1000 * abs(rise)))
+    rate = (course[before[-1]] - course[before[0]]) / max(rows[before[-1]] - rows[before[0]], 1)
+    steady = course[before[-1]] - course[before[0]] > 0.5 * np.abs(np.diff(course[before])).sum()
+    leap = (course[off[0]] - course[before[-1]]) / (rows[off[0]] - rows[before[-1]])
+    return bool(steady and leap < FASTEST_ONSET * rate)
 
 
 def _beside(healthy: Ints, start: int, stop: int) -> tuple[Ints, Ints]:
@@ -98,18 +102,23 @@ def _gross(readings: Floats, finest: float) -> Bools:
 
 
 def _wild(rows: Ints, readings: Floats, gross: Bools) -> Bools:
-    """Stretches of any length that lie far outside everything else."""
+    """Stretches that lie far outside everything else, and do not behave like the channel."""
     wild = np.zeros_like(gross)
     healthy = np.flatnonzero(~gross)
     for start, stop in _runs(gross):
         before, after = _beside(healthy, start, stop)
-        if len(before) and len(after):
-            wild[start:stop] = _is_abrupt(rows, readings, np.arange(start, stop), before, after)
-        else:  # a new level at one end is a step, unless it is a code
-            frozen = stop - start > 1 and np.ptp(readings[start:stop]) == 0
-            wild[start:stop] = frozen and _is_abrupt(
-                rows, readings, np.arange(start, stop), before, after
-            )
+        stretch, sound = readings[start:stop], readings[np.concatenate([before, after])]
+        frozen = len(stretch) > 1 and np.ptp(stretch) == 0
+        # A long stretch that moves smoothly, or one that ends the record, is a new level.
+        if len(stretch) > 2 * BLOCK:
+            changes = np.diff(stretch)
+            rough = np.median(np.abs(np.diff(changes))) > GROSS * np.ptp(sound)
+            faulty = frozen or rough
+        else:
+            faulty = frozen or (len(before) > 0 and len(after) > 0)
+        wild[start:stop] = faulty and _is_abrupt(
+            rows, readings, np.arange(start, stop), before, after
+        )
     return wild
 
 
@@ -133,7 +142,17 @@ def _spikes(rows: Ints, readings: Floats, finest: float) -> Bools:
             before = np.arange(max(off[0] - BLOCK, 0), off[0])
             after = np.arange(off[-1] + 1, min(off[-1] + 1 + BLOCK, len(readings)))
             spikes[off] = _is_abrupt(rows, readings, off, before[~spikes[before]], after)
-    return spikes
+    return _beyond_habit(readings, spikes) if spikes.any() else spikes
+
+
+def _beyond_habit(readings: Floats, spikes: Bools) -> Bools:
+    """The spikes that are sharper than the channel's real events, such as its floods."""
+    kept, found = np.flatnonzero(~spikes), np.flatnonzero(spikes)
+    kinks = np.sort(np.abs(np.diff(readings[kept], 2)))
+    habit = kinks[-max(len(kinks) // 200, 8) :][0] if len(kinks) else 0.0
+    sharper = spikes.copy()
+    sharper[found] = np.abs(readings[found] - np.interp(found, kept, readings[kept])) > 2 * habit
+    return sharper
 
 
 def _stuck(readings: Floats, finest: float) -> Bools:
@@ -142,6 +161,8 @@ def _stuck(readings: Floats, finest: float) -> Bools:
     stuck = np.zeros(len(readings), dtype=bool)
     repeats = Gaps.of(changes[:, None] == 0, np.array([0, len(changes)]))
     repeats = repeats[repeats.length >= STUCK - 1]
+    # A dry well or a still river rests near its lowest level, and that is a reading.
+    resting = readings.min() + 0.1 * np.ptp(readings)
     for start, stop in zip(repeats.start, repeats.stop, strict=True):
         sides = [changes[max(start - HEALTHY, 0) : start], changes[stop : stop + HEALTHY]]
         restless = [
@@ -149,8 +170,7 @@ def _stuck(readings: Floats, finest: float) -> Bools:
             for side in sides
             if len(side) >= CALM
         ]
-        # A dry well or a still river rests at its lowest level, and that is a reading.
-        if restless and all(restless) and readings[start] > readings.min():
+        if restless and all(restless) and readings[start] > resting:
             stuck[start + 1 : stop + 1] = True
     return stuck
 

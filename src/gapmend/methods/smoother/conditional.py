@@ -46,6 +46,26 @@ class Dynamics:
             table[:, apart, :, : span - apart] = np.diagonal(products, -apart, 1, 3)
         return table
 
+    @property
+    def sharpness(self) -> float:
+        """Minus the log of a typical one-step standard deviation, at weight 1."""
+        width = len(self.filter)
+        return float(np.linalg.slogdet(self.filter[:, -width:])[1] / width)
+
+    def beyond(self, earlier: "Dynamics", share: float) -> "Dynamics":
+        """These dynamics, moved on by `share` of the way that they have come from `earlier`."""
+        width = len(self.filter)
+        # A whitened filter is fixed only up to a rotation, so turn the earlier one to match.
+        left, _, right = np.linalg.svd(
+            self.filter[:, -width:] @ np.linalg.inv(earlier.filter[:, -width:])
+        )
+        turn = left @ right
+        return Dynamics(
+            self.filter + share * (self.filter - turn @ earlier.filter),
+            self.offset + share * (self.offset - turn @ earlier.offset),
+            self.walk_variance,
+        )
+
     def innovations(self, values: Floats) -> Floats:
         """The whitened one-step errors of a complete record; zero in its first p rows."""
         return _innovations(values, self.filter, self.offset)

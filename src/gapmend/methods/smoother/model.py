@@ -1,17 +1,28 @@
 """The smoother as a method: which channels go together, at what order, for how many rounds."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
 from gapmend.compute import side_by_side
 from gapmend.errors import FitError
-from gapmend.methods.baselines import channel_means, interpolate
 from gapmend.methods.contract import Estimate, Fitted, Method
-from gapmend.methods.smoother.conditional import Conditional, Dynamics
-from gapmend.methods.smoother.panel import Panel
+from gapmend.methods.cycles import dominant_period
+from gapmend.methods.smoother.conditional import Dynamics
+from gapmend.methods.smoother.panel import Panel, State
+from gapmend.methods.smoother.sizing import affordable_order, pieces, related_groups
+from gapmend.methods.smoother.view import CYCLES_EACH_SIDE, View
+from gapmend.methods.smoother.volatility import WINDOWS
 from gapmend.record import Bools, Floats, Ints, Record
+
+Output = TypeVar("Output")
+
+FEWEST_ROWS = 4
+SHORTEST_CYCLE = 12  # steps; the autoregression follows shorter ones by itself
+EXACT_VARIANCE_WORK = 3e8  # operations; beyond this the pilot supplies the variances
 
 
 @dataclass(frozen=True)
@@ -21,54 +32,79 @@ class Group:
     columns: Ints
     pilot: Dynamics
     model: Dynamics
+    exact_variance: bool
 
-    def conditional(self, panel: Panel) -> Conditional:
-        state = panel.first_state(self.model.walk_variance)
-        state = panel.redrawn(self.pilot, state, np.random.default_rng(0))
-        return panel.conditional(self.model, state)
+    def solve(self, panel: Panel, variance: bool) -> tuple[Floats, Floats | None]:
+        state = self.state(panel)
+        conditional = panel.conditional(self.model, state)
+        if not variance:
+            return conditional.mean(), None
+        source = conditional if self.exact_variance else panel.conditional(self.pilot, state)
+        return conditional.mean(), source.variance()
 
-
-def _panels(record: Record, centre: Floats, scale: Floats, groups: list[Ints]) -> list[Panel]:
-    start = np.nan_to_num((interpolate(record) - centre) / scale)
-    return [Panel(start[:, group], record.known[:, group], record.bounds) for group in groups]
+    def state(self, panel: Panel) -> State:
+        return panel.settled(self.pilot, panel.first_state(self.model.walk_variance))
 
 
 @dataclass(frozen=True)
 class FittedSmoother(Fitted):
-    centre: Floats
-    scale: Floats
+    view: View
+    tails: float
     groups: tuple[Group, ...]
 
     @property
     def context(self) -> int:
-        return 4 * max(group.model.order for group in self.groups) + 256
+        order = max(group.model.order for group in self.groups)
+        return max(2 * order + WINDOWS[0], round(CYCLES_EACH_SIDE * (self.view.period or 0)))
 
-    def _paired(self, record: Record) -> list[tuple[Group, Panel]]:
-        panels = _panels(record, self.centre, self.scale, [group.columns for group in self.groups])
-        return list(zip(self.groups, panels, strict=True))
+    def _each_piece(
+        self, record: Record, start: Floats, work: Callable[[Group, Panel, slice, slice], None]
+    ) -> None:
+        """Call `work(group, panel, rows of the record, the same rows in the panel)` everywhere."""
+
+        def run(job: tuple[Group, slice, slice]) -> None:
+            group, wide, own = job
+            part = record.window(wide.start, wide.stop)
+            cells = (wide, group.columns)
+            panel = Panel(start[cells], record.known[cells], part.bounds, self.tails)
+            work(group, panel, own, slice(own.start - wide.start, own.stop - wide.start))
+
+        jobs = [
+            (group, wide, own)
+            for group in self.groups
+            for wide, own in pieces(record.known[:, group.columns], group.model.order)
+        ]
+        side_by_side(run, jobs)
 
     def fill(self, record: Record, variance: bool = False) -> Estimate:
-        means, variances = np.empty((2, *record.values.shape))
+        start, cycle = self.view.scored(record)
+        means, variances = np.empty((2, *start.shape))
 
-        def solve(pair: tuple[Group, Panel]) -> None:
-            group, panel = pair
-            conditional = group.conditional(panel)
-            means[:, group.columns] = conditional.mean()
-            if variance:
-                variances[:, group.columns] = conditional.variance()
+        def solve(group: Group, panel: Panel, rows: slice, inside: slice) -> None:
+            mean, spread = group.solve(panel, variance)
+            means[rows, group.columns] = mean[inside]
+            if spread is not None:
+                variances[rows, group.columns] = spread[inside]
 
-        side_by_side(solve, self._paired(record))
-        mean = means * self.scale + self.centre
-        return Estimate(mean, variances * self.scale**2 if variance else None)
+        self._each_piece(record, start, solve)
+        values, slopes = self.view.restored(means + cycle)
+        return Estimate(values, variances * slopes**2 if variance else None)
 
     def deviations(self, record: Record, count: int, rng: np.random.Generator) -> Floats:
-        deviations = np.empty((count, *record.values.shape))
-        for group, panel in self._paired(record):
-            conditional = group.conditional(panel)
-            mean = conditional.mean()
-            for deviation in deviations:
-                deviation[:, group.columns] = conditional.draw(rng) - mean
-        return deviations * self.scale
+        start, cycle = self.view.scored(record)
+        scores = np.empty((count + 1, *start.shape))  # the mean, then the draws
+        seed = rng.integers(2**63)
+
+        def draw(group: Group, panel: Panel, rows: slice, inside: slice) -> None:
+            conditional = panel.conditional(group.model, group.state(panel))
+            own_rng = np.random.default_rng([seed, group.columns[0], rows.start])
+            scores[0][rows, group.columns] = conditional.mean()[inside]
+            for each in scores[1:]:
+                each[rows, group.columns] = conditional.draw(own_rng)[inside]
+
+        self._each_piece(record, start, draw)
+        values = np.array([self.view.restored(each + cycle)[0] for each in scores])
+        return np.asarray(values[1:] - values[0])
 
 
 class Smoother(Method):
@@ -76,41 +112,84 @@ class Smoother(Method):
 
     name = "smoother"
 
-    order: PositiveInt | None = None
-    joint: bool = True
-    rounds: PositiveInt | None = None
+    order: PositiveInt | None = Field(None, le=512)  # None: as long as data and work allow
+    joint: bool = True  # channels inform one another
+    warp: bool = False  # squeeze the levels at which a channel is livelier
+    tails: float = Field(12.0, gt=2)  # Student-t degrees of freedom of the noise
 
     @property
     def label(self) -> str:
-        return (
-            self.name + ("" if self.joint else "/single") + (f"/{self.order}" if self.order else "")
-        )
+        traits = ["single"] * (not self.joint) + ["warped"] * self.warp
+        return "/".join([self.name, *traits, *[str(self.order)] * bool(self.order)])
 
     def fit(self, record: Record, validation: Bools | None = None, seed: int = 0) -> Fitted:
         if record.step is None:
             raise FitError("The smoother needs evenly spaced readings. Use linear or pchip.")
         longest = int(np.diff(record.bounds).max())
-        if longest < 4:
-            raise FitError("The smoother needs at least 4 rows in a row. Use linear.")
-        centre = np.nan_to_num(channel_means(record))
-        scale = np.sqrt(channel_means(record.with_values((record.values - centre) ** 2)))
-        scale = np.where(scale > 0, scale, 1.0)
-        width = len(centre)
-        groups = np.array_split(np.arange(width), -(-width // 80) if self.joint else width)
+        if longest < FEWEST_ROWS:
+            raise FitError(f"The smoother needs at least {FEWEST_ROWS} rows in a row. Use linear.")
+        if self.order and self.order > longest // 3 and self.order > 8:
+            raise FitError(f"An order of {self.order} needs three times as many rows. Lower it.")
+        alone = list(np.arange(len(record.channels))[:, None])
+        groups = related_groups(record) if self.joint else alone
+        orders = [self.order or affordable_order(record.known[:, columns]) for columns in groups]
+        orders = [max(min(order, longest // (3 if self.order else 8)), 1) for order in orders]
+        period = None if record.runs else dominant_period(record)
+        if period and (period < SHORTEST_CYCLE or (self.joint and 2 * period <= min(orders))):
+            period = None
+        view = View.of(record, self.warp, period)
 
-        def fit_group(job: tuple[Ints, Panel]) -> Group:
-            columns, panel = job
-            rng = np.random.default_rng([seed, columns[0]])
-            order = self.order or int(np.clip(400 // len(columns), 1, 48))
-            order = min(order, max(longest // 8, 1))
-            short = max(order // 4, 1)
+        def fit_group(number: int, panel: Panel, rng: np.random.Generator) -> Group:
+            order = orders[number]
+            short = max(order // 4, min(order, 3))
             state = panel.first_state(panel.walk_variance)
-            for _ in range(3):
-                pilot = panel.regressed(short, state)
-                state = panel.redrawn(pilot, state, rng)
-            for _ in range(self.rounds or 2):
-                state = panel.redrawn(panel.regressed(order, state), state, rng)
-            return Group(columns, pilot, panel.regressed(order, state))
+            if short > 5:
+                _, state = panel.improved(short // 2, state, 6, rng)
+            pilot, state = panel.improved(short, state, 8, rng)
+            if order // 2 > short:
+                _, state = panel.improved(order // 2, state, 3, rng)
+            model = panel.improved(order, state, 2, rng)[0] if order > short else pilot
+            return Group(groups[number], pilot, model, panel.work(order) < EXACT_VARIANCE_WORK)
 
-        jobs = zip(groups, _panels(record, centre, scale, groups), strict=True)
-        return FittedSmoother(centre, scale, tuple(side_by_side(fit_group, jobs)))
+        return self._fitted(record, view, groups, fit_group, seed)
+
+    def refit(
+        self, earlier: Fitted, record: Record, validation: Bools | None = None, seed: int = 0
+    ) -> Fitted:
+        if not isinstance(earlier, FittedSmoother):
+            return self.fit(record, validation, seed)
+
+        def refit_group(number: int, panel: Panel, rng: np.random.Generator) -> Group:
+            group = earlier.groups[number]
+            state = panel.redrawn(group.model, group.state(panel), rng)
+            return replace(
+                group,
+                pilot=panel.regressed(group.pilot.order, state),
+                model=panel.improved(group.model.order, state, REFIT, rng)[0],
+            )
+
+        groups = [group.columns for group in earlier.groups]
+        return self._fitted(record, earlier.view, groups, refit_group, seed)
+
+    def _fitted(
+        self,
+        record: Record,
+        view: View,
+        groups: list[Ints],
+        fit_group: Callable[[int, Panel, np.random.Generator], Group],
+        seed: int,
+    ) -> FittedSmoother:
+        start = view.scored(record)[0]
+
+        def run(number: int) -> Group:
+            columns = groups[number]
+            panel = Panel(start[:, columns], record.known[:, columns], record.bounds, self.tails)
+            return fit_group(number, panel, np.random.default_rng([seed, columns[0]]))
+
+        try:
+            return FittedSmoother(view, self.tails, tuple(side_by_side(run, range(len(groups)))))
+        except np.linalg.LinAlgError as error:
+            raise FitError("The smoother found no stable model of these readings.") from error
+
+
+REFIT = 1

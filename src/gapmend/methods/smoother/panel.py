@@ -7,8 +7,12 @@ import numpy as np
 
 from gapmend.methods.smoother.conditional import Conditional, Dynamics, Unknowns, ages
 from gapmend.methods.smoother.regression import regress
+from gapmend.methods.smoother.sizing import band_heights
 from gapmend.methods.smoother.volatility import moving_sum, row_weights
 from gapmend.record import Bools, Floats, Ints
+
+MOMENTUM = 0.7
+SETTLED = 0.02  # change in the log of the one-step error, on a complete record
 
 
 @dataclass(frozen=True)
@@ -20,19 +24,25 @@ class State:
 
 
 class Panel:
-    def __init__(self, start: Floats, known: Bools, bounds: Ints) -> None:
+    def __init__(self, start: Floats, known: Bools, bounds: Ints, tails: float) -> None:
         """`start` holds the readings, with any reasonable guess in the unknown cells."""
         self.start = np.ascontiguousarray(start)
         self.known = np.ascontiguousarray(known)
-        self.bounds = bounds
+        self.bounds, self.tails = bounds, tails
         self.ages = ages(bounds)
-        self.share_known = self.known.mean(axis=1)
+        self.width = known.shape[1]
+        self.readings = self.known @ np.ones(self.width)  # in each row
         self._unknowns: dict[int, Unknowns] = {}
 
     def unknowns(self, order: int) -> Unknowns:
         if order not in self._unknowns:
             self._unknowns[order] = Unknowns(self.known, self.bounds, order)
         return self._unknowns[order]
+
+    def work(self, order: int) -> float:
+        """About how many operations a factorisation takes at this order."""
+        unknown = self.width - self.readings
+        return float(unknown @ band_heights(unknown, order) ** 2)
 
     @cached_property
     def _changes(self) -> Floats:
@@ -42,24 +52,58 @@ class Panel:
     def walk_variance(self) -> Floats:
         return np.asarray(np.mean(self._changes**2, axis=0) + 1e-12)
 
+    def _weights(self, errors: Floats, order: int) -> tuple[Floats, Floats]:
+        """The rows' weights, and their squared errors."""
+        full_past = self.ages >= order
+        squares = np.einsum("ti,ti->t", errors, errors) * full_past
+        return row_weights(squares, self.readings * full_past, self.width, self.tails), squares
+
     def first_state(self, walk_variance: Floats) -> State:
         """The start, with liveliness judged by plain differences."""
-        errors = self._changes / np.sqrt(walk_variance)
-        return State(self.start, row_weights(errors, self.share_known * (self.ages > 0)))
+        return State(self.start, self._weights(self._changes / np.sqrt(walk_variance), 1)[0])
 
     def conditional(self, model: Dynamics, state: State) -> Conditional:
         return Conditional(model, self.unknowns(model.order), state.values, state.weights)
 
-    def reweighted(self, model: Dynamics, values: Floats) -> State:
-        evidence = self.share_known * (self.ages >= model.order)
-        return State(values, row_weights(model.innovations(values), evidence))
+    def settled(self, model: Dynamics, state: State) -> State:
+        """The best fill, and the liveliness that it shows."""
+        mean = self.conditional(model, state).mean()
+        return State(mean, self._weights(model.innovations(mean), model.order)[0])
 
     def redrawn(self, model: Dynamics, state: State, rng: np.random.Generator) -> State:
-        """The E step. A draw, unlike the mean, keeps the noise from collapsing."""
-        return self.reweighted(model, self.conditional(model, state).draw(rng))
+        """The E step. A draw, unlike the mean, keeps the noise from collapsing.
+
+        Its spread is rescaled to what the readings show, which EM alone would take many rounds
+        to find.
+        """
+        conditional = self.conditional(model, state)
+        mean = conditional.mean()
+        weights, squares = self._weights(model.innovations(mean), model.order)
+        heat = np.sqrt(squares @ state.weights / max(self.readings @ (self.ages >= model.order), 1))
+        return State(mean + heat * (conditional.draw(rng) - mean), weights)
 
     def regressed(self, order: int, state: State) -> Dynamics:
         """The M step, on the rows that have a full past and a reading nearby."""
-        used = (self.ages >= order) & (moving_sum(self.share_known, order + 1) > 1e-9)
-        count = max(self.share_known[used].sum(), 1.0)
+        used = (self.ages >= order) & (moving_sum(self.readings, order + 1) > 0)
+        if not used.any():
+            used = self.ages >= order
+        count = max(self.readings @ used / self.width, 1.0)
         return regress(state.values, order, state.weights * used, count, self.walk_variance)
+
+    def improved(
+        self, order: int, state: State, rounds: int, rng: np.random.Generator
+    ) -> tuple[Dynamics, State]:
+        """Up to `rounds` of EM with momentum, until the one-step error stops changing."""
+        share = self.readings.mean() / self.width
+        model = ahead = self.regressed(order, state)
+        for _ in range(rounds):
+            earlier, before = model, model.sharpness + np.log(state.weights).mean() / 2
+            state = self.redrawn(ahead, state, rng)
+            model = self.regressed(order, state)
+            if (
+                abs(model.sharpness + np.log(state.weights).mean() / 2 - before)
+                < SETTLED * share**2
+            ):
+                break
+            ahead = model.beyond(earlier, MOMENTUM)
+        return model, state

@@ -8,42 +8,67 @@ back harder and the ridge chosen by marginal likelihood.
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from gapmend.compute import kernel
 from gapmend.methods.smoother.conditional import Dynamics
 from gapmend.record import Floats
 
 RIDGES = np.logspace(-7, 1, 25)
-NOISE_FLOOR = 1e-11  # of a component's variance: band-passed data are all but singular
+NOISE_FLOOR = 1e-11  # of a channel's variance: band-passed or noise-free data are singular
+WEIGHT_SLACK = 1.5
 ROWS_AT_ONCE = 2048
 
 
-def lagged_moments(values: Floats, order: int, weights: Floats) -> tuple[Floats, Floats]:
-    """The weighted covariance and mean of the windows [xₜ₋ₚ … xₜ], over rows with weight."""
-    steps, width = values.shape
-    windows = sliding_window_view(values.ravel(), (order + 1) * width)[::width]
-    weights = weights[order:]
-    mean = np.concatenate([weights @ values[lag : steps - order + lag] for lag in range(order + 1)])
-    mean /= weights.sum()
-    used = np.flatnonzero(weights)
-    moments = np.zeros((len(mean), len(mean)))
+@kernel
+def levelled(weights: Floats) -> Floats:
+    """The weights, held constant until they have moved by more than a factor of WEIGHT_SLACK."""
+    held = weights.copy()
+    for t in range(1, len(held)):
+        if held[t - 1] / WEIGHT_SLACK < weights[t] < held[t - 1] * WEIGHT_SLACK:
+            held[t] = held[t - 1]
+    return held
+
+
+def _weighted_outer(windows: Floats, weights: Floats) -> Floats:
+    """Σ w z zᵀ over the rows with positive weight."""
+    used = np.flatnonzero(weights > 0)
+    total = np.zeros((windows.shape[1],) * 2)
     for first in range(0, len(used), ROWS_AT_ONCE):
         rows = used[first : first + ROWS_AT_ONCE]
-        design = windows[rows]
-        design -= mean
-        design *= np.sqrt(weights[rows, None])
-        moments += design.T @ design
-    return moments / len(used), mean
+        design = windows[rows] * np.sqrt(weights[rows, None])
+        total += design.T @ design
+    return total
+
+
+def lagged_moments(values: Floats, order: int, weights: Floats) -> tuple[Floats, Floats]:
+    """Σ wₜ (zₜ − m)(zₜ − m)ᵀ and the weighted mean m of zₜ = [xₜ₋ₚ … xₜ], for t from p on.
+
+    A block of the sum differs from the one up and to its left only through the rows where the
+    weight changes, so piecewise constant weights make this far cheaper than the plain product.
+    """
+    width, span, weights = values.shape[1], order + 1, weights[order:]
+    centre = weights @ values[order:] / weights.sum()
+    padded = np.concatenate([values - centre, np.zeros((1, width))])
+    windows = sliding_window_view(padded.ravel(), span * width)[::width]
+    changes = -np.diff(weights, prepend=0, append=0)
+    moves = _weighted_outer(windows, changes) - _weighted_outer(windows, -changes)
+    oldest = np.column_stack([padded[: len(weights)] * weights[:, None], weights]).T.copy()
+    first = np.hstack([oldest @ padded[lag : lag + len(weights)] for lag in range(span)])
+    moments = np.empty_like(moves)
+    moments[:width], moments[:, :width] = first[:-1], first[:-1].T
+    for row in range(width, span * width, width):
+        above = slice(row - width, row), slice(None, -width)
+        moments[row : row + width, width:] = moments[above] + moves[above]
+    mean = first[-1] / weights.sum()
+    moments -= np.outer(mean, first[-1])
+    return moments, mean + np.tile(centre, span)
 
 
 def _components(moments: Floats) -> Floats:
     """The rotation that decorrelates both the channels' levels and their one-step changes."""
     level = moments[0, :, 0]
     change = level + moments[1, :, 1] - moments[0, :, 1] - moments[1, :, 0]
-    whiten = np.linalg.inv(np.linalg.cholesky(_floored(change, 1e-8)))
+    whiten = np.linalg.inv(np.linalg.cholesky(change))
     return np.asarray(whiten.T @ np.linalg.eigh(whiten @ level @ whiten.T)[1])
-
-
-def _floored(covariance: Floats, share: float) -> Floats:
-    return covariance + np.diag(share * np.diag(covariance) + 1e-30)
 
 
 def _shrunk_own_terms(terms: Floats, variance: Floats, count: float) -> Floats:
@@ -72,23 +97,22 @@ def _cross_terms(gram: Floats, left: Floats, variance: Floats, count: float) -> 
 def regress(values: Floats, order: int, weights: Floats, count: float, walk: Floats) -> Dynamics:
     """The dynamics of `values`, where `count` is how many rows' worth were really measured."""
     width = values.shape[1]
-    flat, mean = lagged_moments(values, order, weights)
+    flat, mean = lagged_moments(values, order, levelled(weights))
+    flat /= np.count_nonzero(weights)
+    flat += np.diag(NOISE_FLOOR * (np.diag(flat) + 1e-4 * weights.mean()))
     moments = flat.reshape(order + 1, width, order + 1, width)[::-1, :, ::-1]  # lag 0 first
     rotation = _components(moments)
     # Axes from here on: component, lag, component, lag.
     moments = ((moments @ rotation).transpose(0, 2, 3, 1) @ rotation).transpose(3, 0, 2, 1)
     each, size = np.arange(width), width * order
     present, own = moments[:, 0, :, 0], moments[each, 1:, each, 1:]
-    floor = NOISE_FLOOR * np.maximum(np.diag(present), 1.0 / np.sum(weights > 0) ** 2)
     # Z: each component's lags, made orthonormal from the most recent backwards.
-    unmix = np.linalg.inv(np.linalg.cholesky(own + floor[:, None, None] * np.eye(order)))
+    unmix = np.linalg.inv(np.linalg.cholesky(own))
     half = (unmix @ moments[:, 1:, :, 1:].reshape(width, order, size)).reshape(size, width, order)
     gram = (unmix @ half.transpose(1, 2, 0)).reshape(size, size)
     cross = unmix @ moments[:, 1:, :, 0]
     own_terms = np.zeros_like(cross)
-    own_terms[each, :, each] = _shrunk_own_terms(
-        cross[each, :, each], np.diag(present) + floor, count
-    )
+    own_terms[each, :, each] = _shrunk_own_terms(cross[each, :, each], np.diag(present), count)
     cross, terms = cross.reshape(size, width), own_terms.reshape(size, width)
 
     def noise_of(terms: Floats) -> Floats:
@@ -97,7 +121,7 @@ def regress(values: Floats, order: int, weights: Floats, count: float, walk: Flo
     if width > 1:
         terms = terms + _cross_terms(gram, cross - gram @ terms, np.diag(noise_of(terms)), count)
     noise = noise_of(terms)
-    noise += np.diag(np.diag(noise) * (1e-6 + 1 / count) + floor)
+    noise += np.diag(np.diag(noise) * (1e-6 + 1 / count**2))
     lags = unmix.transpose(0, 2, 1) @ terms.reshape(width, order, width)
     errors = np.concatenate([np.eye(width)[:, None], -lags.transpose(2, 1, 0)], axis=1) @ rotation.T
     whitened = np.linalg.solve(np.linalg.cholesky(noise), errors[:, ::-1].reshape(width, -1))

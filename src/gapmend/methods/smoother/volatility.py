@@ -2,38 +2,45 @@
 
 import numpy as np
 
+from gapmend.compute import kernel
 from gapmend.record import Floats
 
-WINDOWS = (256, 64, 16)  # each local level is pulled towards the one before it
-PRIOR_ROWS = 2.0
+WINDOWS = (256, 64, 16, 4)  # each local level is pulled towards the one before it
+PRIOR_ROWS = 4.0
 QUIETEST = 0.01  # σₜ never falls below this share of its mean
-TAIL_DEGREES = 4.0
 
 
+@kernel
 def moving_sum(values: Floats, width: int) -> Floats:
-    """Sums along the first axis over a centred window of `width` rows (made odd)."""
-    half = width // 2
-    sums = np.cumsum(values, axis=0)
-    before, after = np.zeros((half + 1, *sums.shape[1:])), np.repeat(sums[-1:], half, axis=0)
-    padded = np.concatenate([before, sums, after])
-    return padded[2 * half + 1 :] - padded[: len(values)]
+    """Sums over a centred window of `width` rows (made odd)."""
+    half, steps = width // 2, len(values)
+    before = np.zeros(steps + 1)
+    for t in range(steps):
+        before[t + 1] = before[t] + values[t]
+    sums = np.empty(steps)
+    for t in range(steps):
+        sums[t] = before[min(t + half + 1, steps)] - before[max(t - half, 0)]
+    return sums
 
 
-def row_weights(errors: Floats, evidence: Floats) -> Floats:
-    """Weights from whitened errors (steps × channels), trusting each row as `evidence` (0 to 1).
+def row_weights(squares: Floats, readings: Floats, width: int, tails: float) -> Floats:
+    """Weights from each row's squared whitened error under the best fill.
 
-    The local level averages |e|, which one outlier moves far less than e². A Student-t step then
-    discounts the row's own surprise.
+    Those errors have as many degrees of freedom as there are `readings`, not cells. The local
+    level averages their root, which an outlier moves less. A Student-t step then discounts each
+    row's own surprise.
     """
-    square = np.einsum("ti,ti->t", errors, errors) / errors.shape[1]
-    sizes = np.stack([np.sqrt(square) * evidence, evidence], axis=1)
-    overall = max(sizes[:, 0].sum() / max(evidence.sum(), 1e-9), 1e-9) if evidence.any() else 1.0
-    level = np.full(len(square), overall)
-    for width in WINDOWS:
-        total, count = moving_sum(moving_sum(sizes, width), width).T / width
-        level = (total + PRIOR_ROWS * level) / (count + PRIOR_ROWS)
+    if not squares @ (readings > 0) > 0:
+        return np.ones(len(squares))
+    nearby = moving_sum(readings, 5)
+    evidence = nearby / (5 * width)
+    sizes = np.sqrt(moving_sum(squares, 5) / np.maximum(nearby, 1e-9)) * evidence
+    overall = sizes.sum() / evidence.sum()
+    level = np.full(len(squares), overall)
+    for rows in WINDOWS:
+        total, count = (moving_sum(moving_sum(each, rows), rows) for each in (sizes, evidence))
+        level = (total + PRIOR_ROWS * rows * level) / (count + PRIOR_ROWS * rows)
     variance = level**2 + (QUIETEST * overall) ** 2
-    seen = errors.shape[1] * evidence
-    weights = (TAIL_DEGREES + seen) / (TAIL_DEGREES * variance + seen * square)
-    fit = (weights * square) @ evidence
-    return np.asarray(weights * evidence.sum() / fit if fit > 0 else weights)
+    variance *= (squares / variance).sum() / readings.sum()
+    weights = (tails + width) / ((tails + width - readings) * variance + squares)
+    return np.asarray(weights * readings.sum() / (weights @ squares))

@@ -1,0 +1,110 @@
+"""A fill for movement that speeds up or slows down across a gap.
+
+The curve is Gregory and Delbourgo's rational quadratic. It meets the level and the rate on each
+side, never turns back, and follows accelerating creep closely, where a cubic sags.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gapmend.methods.baselines import interpolate
+from gapmend.methods.contract import Estimate, Fitted, Method
+from gapmend.record import Bools, Floats, Ints, Record
+from gapmend.scoring.gaps import LONGEST_SHORT_GAP, Gaps
+
+WINDOWS = (4, 8, 16, 32, 64)  # readings
+MISFIT = 1.5  # times the noise: a parabola that misses by more has too wide a window
+
+
+@dataclass(frozen=True)
+class Trend:
+    """The level and rate (per second) at one side of each gap, and the rate's standard error."""
+
+    level: Floats
+    rate: Floats
+    rate_error: Floats
+
+
+def noise_levels(record: Record) -> Floats:
+    """Each channel's white noise, from third differences, which a smooth course hardly has."""
+    levels = np.zeros(len(record.channels))
+    for column, series in enumerate(record.values.T):
+        kinks = np.abs(np.diff(series[~np.isnan(series)], 3))
+        if len(kinks):
+            levels[column] = np.minimum(kinks, np.quantile(kinks, 0.9)).mean() / 3.4
+    return levels
+
+
+def trend_beside(record: Record, gaps: Gaps, side: int, noise: Floats) -> Trend:
+    """Fit parabolas to the readings before (`side` −1) or after (+1) inner gaps.
+
+    The widest window that fits within the noise, and is not much longer than the gap, is used.
+    """
+    places = np.flatnonzero(record.known.T)  # of the readings, channel by channel
+    row = gaps.stop if side > 0 else gaps.start - 1
+    base = gaps.channel * len(record)
+    segment = np.searchsorted(record.bounds, row, side="right")
+    nearest = np.searchsorted(places, base + row)
+    limit = np.searchsorted(places, base + record.bounds[segment - (side < 0)])
+    available = limit - nearest if side > 0 else nearest + 1 - limit
+    level = record.values[row, gaps.channel]
+    trend = Trend(level.copy(), np.zeros(len(gaps)), np.full(len(gaps), np.inf))
+    going: Ints = np.arange(len(gaps))
+    for size in WINDOWS:
+        going = going[(available[going] >= size) & (size <= 2 * gaps.length[going])]
+        rows = places[nearest[going, None] + side * np.arange(size)] - base[going, None]
+        times = record.elapsed[rows] - record.elapsed[rows[:, :1]]
+        span = np.abs(times[:, -1])
+        design = (times / span[:, None])[..., None] ** np.arange(3)
+        rise = record.values[rows, gaps.channel[going, None]] - level[going, None]
+        inverse = np.linalg.inv(design.mT @ design + 1e-12 * np.eye(3))
+        terms = inverse @ (design.mT @ rise[..., None])
+        misfit = np.sqrt(((rise - (design @ terms)[..., 0]) ** 2).sum(axis=1) / (size - 3))
+        sigma = noise[gaps.channel[going]]
+        fits = (misfit <= MISFIT * sigma) | (size == WINDOWS[0])
+        error = np.maximum(misfit, sigma) * np.sqrt(inverse[:, 1, 1]) / span
+        going = going[fits]
+        trend.level[going] = level[going] + terms[fits, 0, 0]
+        trend.rate[going], trend.rate_error[going] = (terms[:, 1, 0] / span)[fits], error[fits]
+    return trend
+
+
+@dataclass(frozen=True)
+class FittedCreep(Fitted):
+    noise: Floats
+
+    @property
+    def context(self) -> int:
+        return 2 * WINDOWS[-1]
+
+    def fill(self, record: Record, variance: bool = False) -> Estimate:
+        mean = interpolate(record)
+        gaps = Gaps.of(~record.known, record.bounds)
+        gaps = gaps[gaps.inner & (gaps.length > LONGEST_SHORT_GAP)]
+        before, after = (trend_beside(record, gaps, side, self.noise) for side in (-1, 1))
+        began = record.elapsed[gaps.start - 1]
+        duration, rise = record.elapsed[gaps.stop] - began, after.level - before.level
+        rate = np.where(rise == 0, np.inf, rise / duration)
+
+        def relative_rate(trend: Trend) -> Floats:
+            """Over the mean rate, and drawn towards 1 as far as noise could explain the rest."""
+            excess = np.maximum(trend.rate / rate, 0) - 1
+            doubt = (trend.rate_error / np.abs(np.where(rise == 0, 1, rate))) ** 2
+            return np.asarray(1 + excess * excess**2 / (excess**2 + 4 * doubt + 1e-30))[gaps.owner]
+
+        first, last = relative_rate(before), relative_rate(after)
+        theta = (record.elapsed[gaps.cells[0]] - began[gaps.owner]) / duration[gaps.owner]
+        bulge = theta * (1 - theta)
+        share = (theta**2 + first * bulge) / (1 + (first + last - 2) * bulge)
+        mean[gaps.cells] = before.level[gaps.owner] + rise[gaps.owner] * share
+        return Estimate(mean)
+
+
+class Creep(Method):
+    """A curve that keeps the rate of movement on each side of the gap."""
+
+    name = "creep"
+
+    def fit(self, record: Record, validation: Bools | None = None, seed: int = 0) -> Fitted:
+        return FittedCreep(noise_levels(record))

@@ -1,0 +1,81 @@
+"""Keep the smoother's work and memory in proportion to the record."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from gapmend.methods.baselines import interpolate
+from gapmend.methods.smoother.volatility import WINDOWS, moving_sum
+from gapmend.record import Bools, Floats, Ints, Record
+
+LONGEST_ORDER = 96
+LONGEST_SINGLE_ORDER = 40
+MOST_TERMS = 900  # in one equation
+WORK_PER_CELL = 25e3  # operations in one factorisation
+WIDEST_GROUP = 80
+NARROW_GROUP = 24  # when there are too many channels for one group
+BAND_ENTRIES = 4e7  # in memory at once
+
+
+def band_heights(unknown: Floats, order: int) -> Floats:
+    """About how many unknown cells each row's cells meet, given the unknown cells per row."""
+    return moving_sum(unknown, order + 1)
+
+
+def affordable_order(known: Bools) -> int:
+    """The longest memory that a group's readings can support and the work allows."""
+    width, readings = known.shape[1], np.count_nonzero(known)
+    terms = min(1.6 * np.sqrt(readings), readings / width / 3, MOST_TERMS)
+    order = int(np.clip(terms / width, 1, LONGEST_ORDER if width > 1 else LONGEST_SINGLE_ORDER))
+    unknown = ~known @ np.ones(width)
+    while order > 1 and unknown @ band_heights(unknown, order) ** 2 > WORK_PER_CELL * known.size:
+        order = order * 7 // 8
+    return order
+
+
+def related_groups(record: Record) -> list[Ints]:
+    """All the channels together if they are few, else groups of those that change together."""
+    width = len(record.channels)
+    if width <= min(WIDEST_GROUP, max(len(record) // 12, NARROW_GROUP)):
+        return [np.arange(width)]
+    changes = np.nan_to_num(np.diff(interpolate(record)[:: max(len(record) // 4000, 1)], axis=0))
+    changes = np.tanh(changes / (np.abs(changes).mean(axis=0) * 2 + 1e-300))
+    changes /= np.linalg.norm(changes, axis=0) + 1e-300
+    likeness = (changes.T @ changes) ** 2
+    left, groups = np.arange(width), []
+    for size in map(len, np.array_split(left, -(-width // NARROW_GROUP))):
+        among = likeness[np.ix_(left, left)].round(9)
+        centre = np.sort(among, axis=1)[:, -size:].sum(axis=1).argmax()
+        chosen = np.argsort(-among[centre], kind="stable")[:size]
+        groups.append(np.sort(left[chosen]))
+        left = np.delete(left, chosen)
+    return groups
+
+
+def pieces(known: Bools, order: int) -> list[tuple[slice, slice]]:
+    """Overlapping ranges of rows whose bands fit in memory, each with the part that it supplies.
+
+    A range reaches past every gap that it cuts, and then far enough for the model to forget.
+    """
+    steps, width = known.shape
+    unknown = ~known @ np.ones(width)
+    load = np.cumsum(unknown * band_heights(unknown, order) + 10 * width)
+    count = int(load[-1] // BAND_ENTRIES) + 1
+    cuts = np.unique([0, *np.searchsorted(load, load[-1] * np.arange(1, count) / count), steps])
+    margin = 4 * order + 2 * WINDOWS[0]
+
+    def reach(rows: Bools) -> int:
+        """Rows until every channel that is read again has been."""
+        return margin + (int(rows[: steps // 4].argmax(axis=0).max()) if len(rows) else 0)
+
+    if count == 1:
+        return [(slice(0, steps), slice(0, steps))]
+    return [
+        (
+            slice(
+                max(start - reach(known[:start][::-1]), 0), min(stop + reach(known[stop:]), steps)
+            ),
+            slice(start, stop),
+        )
+        for start, stop in pairwise(cuts.tolist())
+    ]
