@@ -17,4 +17,9 @@ class Auto(Recipe):
         curves = (Linear(), Pchip(), Creep())
         if record.step is None:
             return curves
-        return (*curves, Smoother(joint=False), Smoother(order=6, warp=True, tails=4), Smoother())
+        return (
+            *curves,
+            Smoother(joint=False, brief=True),
+            Smoother(warp=True, tails=4, brief=True),
+            Smoother(),
+        )

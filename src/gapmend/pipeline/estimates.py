@@ -10,7 +10,7 @@ from gapmend.record import Bools, Floats, Ints
 from gapmend.rehearsal.intervals import Mixture
 from gapmend.rehearsal.surroundings import Scales, Surroundings
 from gapmend.scoring.gaps import Gaps
-from gapmend.selection.blend import Blend
+from gapmend.selection.blend import Blend, values_of
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def _never_backwards(found: Estimates, readings: Floats, chosen: Bools) -> None:
 def estimate(cleaned: Cleaned, gaps: Gaps, blend: Blend, columns: Ints, level: float) -> Estimates:
     """Fill `gaps` with the blend where it covers the channel, and with straight lines elsewhere."""
     record = cleaned.record
-    value, half = np.empty((2, len(gaps.owner)))
+    value, centre, half = np.empty((3, len(gaps.owner)))
     method, remark = no_texts(len(gaps)), no_texts(len(gaps))
     checked = np.zeros(len(gaps), dtype=bool)
     others = np.setdiff1d(gaps.channel, columns)
@@ -114,7 +114,8 @@ def estimate(cleaned: Cleaned, gaps: Gaps, blend: Blend, columns: Ints, level: f
         mixture = model.consult(Surroundings(record.select(own), part, model.scales))
         widths, sure = model.calibration.half_widths(mixture, level)
         unit, cells = model.scales.change[part.cells[1]], chosen[gaps.owner]
-        value[cells], half[cells] = (mixture.opinions.linear + mixture.bend) * unit, widths * unit
+        value[cells] = values_of(mixture, model.scales)
+        centre[cells], half[cells] = (mixture.opinions.linear + mixture.bend) * unit, widths * unit
         method[chosen], remark[chosen] = _describe(model, mixture, part)
         checked[chosen] = part.total(~sure) == 0
     half = np.maximum(half, cleaned.resolutions[gaps.cells[1]] * (0.5 + 1e-6))
@@ -124,8 +125,8 @@ def estimate(cleaned: Cleaned, gaps: Gaps, blend: Blend, columns: Ints, level: f
     offsets = cleaned.offsets[gaps.cells]
     levels = np.stack([cleaned.offsets[before], cleaned.offsets[after]])[:, gaps.owner]
     spans = stepped[gaps.owner]
-    lower = value - half + np.where(spans, levels.min(axis=0), offsets)
-    upper = value + half + np.where(spans, levels.max(axis=0), offsets)
+    lower = np.minimum(centre - half, value) + np.where(spans, levels.min(axis=0), offsets)
+    upper = np.maximum(centre + half, value) + np.where(spans, levels.max(axis=0), offsets)
     found = Estimates(gaps, value + offsets, lower, upper, method, remark, checked, stepped)
     _within_limits(cleaned, found)
     return found

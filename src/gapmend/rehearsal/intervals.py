@@ -6,6 +6,7 @@ size times a quantile of error ÷ size, taken on gaps that the size model had no
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -33,9 +34,18 @@ class Mixture:
     opinions: Opinions
     shares: Floats
 
-    @property
+    @cached_property
     def bend(self) -> Floats:
         return np.asarray(np.einsum("nk,nk->n", self.shares, self.opinions.bends))
+
+    def rounded(self, lattice: Floats) -> Floats:
+        """The bend, moved to the nearest level that a quantised channel can show.
+
+        That is the median of what it would have read, and so has the least absolute error.
+        """
+        cells, spacing = self.opinions, lattice[self.opinions.channel]
+        levels = np.floor((self.bend - cells.anchor) / np.where(spacing, spacing, 1) + 0.5 - 1e-6)
+        return np.where(spacing > 0, cells.anchor + levels * spacing, self.bend)
 
     def clues(self) -> Floats:
         """Cells × clues, all relative to the random walk where they have its unit."""

@@ -27,6 +27,7 @@ class Opinions:
     length: Ints  # of the cell's gap
     fold: Ints  # cells are cross-fitted in stretches of time, by whole gaps
     linear: Floats  # the straight line across the gap
+    anchor: Floats  # the reading beside the gap, less the straight line
     bends: Floats  # cells × candidates: each fill less the straight line; 0 if it is not usable
     usable: Bools  # cells × candidates; the same throughout a gap
     spreads: Floats  # cells × candidates: the model's standard deviation, or NaN
@@ -54,6 +55,7 @@ class Opinions:
             length=gaps.length[gaps.owner],
             fold=(gaps.start * 5 * FOLDS // len(around.record) % FOLDS)[gaps.owner],
             linear=linear,
+            anchor=around.nearest[gaps.owner, 0] - linear,
             bends=np.where(usable, fills - linear[:, None], 0.0),
             usable=usable,
             spreads=spreads,

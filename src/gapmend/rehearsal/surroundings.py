@@ -21,13 +21,26 @@ class Scales:
 
     change: Floats  # mean absolute change between neighbouring readings
     resolution: Floats
+    lattice: Floats  # the spacing of a quantised channel's levels; 0 for any other
 
     @classmethod
     def of(cls, record: Record, resolution: Floats) -> Self:
         changes = np.abs(np.diff(interpolate(record), axis=0, prepend=np.nan))
         changes[record.bounds[:-1]] = np.nan
         mean = channel_means(record.with_values(np.where(record.known, changes, np.nan)))
-        return cls(np.where(mean > 0, mean, np.maximum(resolution, 1e-300)), resolution)
+        lattice = np.array([_lattice(series) for series in record.values.T])
+        return cls(np.where(mean > 0, mean, np.maximum(resolution, 1e-300)), resolution, lattice)
+
+
+def _lattice(series: Floats) -> float:
+    changes = np.abs(np.diff(series[~np.isnan(series)]))
+    moves = changes[changes > 1e-9 * changes.max(initial=0)]
+    if len(moves) < 30 or len(moves) > 0.97 * len(changes):  # too fine to matter
+        return 0.0
+    least = np.quantile(moves, 0.05, method="lower")
+    spacing = np.median(moves[np.abs(moves / least - 1) < 0.25])
+    multiples = moves[moves < 4.5 * spacing] / spacing
+    return float(spacing) if np.mean(np.abs(multiples - multiples.round()) < 0.15) > 0.8 else 0.0
 
 
 @kernel

@@ -18,7 +18,7 @@ from gapmend.scoring.patterns import Outages, edge_gaps, inner_gaps
 HIDDEN_SHARE = 0.12
 EDGE_SHARE = 0.05
 VALIDATION_SHARE = 0.06
-WANTED_CELLS = 200_000  # rounds are repeated until together they span this many
+WANTED_CELLS = 100_000  # rounds are repeated until together they span this many
 FEWEST_ROUNDS, MOST_ROUNDS = 2, 8
 
 

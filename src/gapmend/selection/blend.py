@@ -1,6 +1,6 @@
 """Fitted candidates, their weights and their calibration: what every recipe ends up as."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -42,6 +42,8 @@ class Blend(Fitted):
     @classmethod
     def fit(cls, record: Record, recipe: Recipe, plan: Plan, scales: Scales) -> Self:
         """Rehearse the recipe's candidates, weigh them, and refit those that earned a share."""
+        if not recipe.blends:  # a method asked for by name gives its own values
+            scales = replace(scales, lattice=np.zeros(len(record.channels)))
         methods, width = recipe.candidates(record), len(record.channels)
         rehearsal = rehearse(record, methods, plan, scales)
         failed = {k: fit for k, fit in enumerate(rehearsal.fits) if isinstance(fit, FitError)}
@@ -82,9 +84,15 @@ class Blend(Fitted):
         gaps = Gaps.of(~record.known, record.bounds)
         gaps = gaps[~(gaps.leading & gaps.trailing)]
         mean = interpolate(record)
-        bend = self.consult(Surroundings(record, gaps, self.scales)).bend
-        mean[gaps.cells] += bend * self.scales.change[gaps.cells[1]]
+        mixture = self.consult(Surroundings(record, gaps, self.scales))
+        mean[gaps.cells] = values_of(mixture, self.scales)
         return Estimate(mean)
+
+
+def values_of(mixture: Mixture, scales: Scales) -> Floats:
+    """The estimates in their channels' own units."""
+    bend = mixture.rounded(scales.lattice / scales.change)
+    return np.asarray((mixture.opinions.linear + bend) * scales.change[mixture.opinions.channel])
 
 
 def _refitted(
@@ -110,7 +118,7 @@ def _scores(
     unit = scales.change[cells.channel]
     means = np.nanmean(record.values, axis=0)[cells.channel]
     per_cell = (
-        np.abs(truth - mixture.bend) * unit,
+        np.abs((truth + cells.linear) * unit - values_of(mixture, scales)),
         np.abs(truth) * unit,
         np.abs((truth + cells.linear) * unit - means),
         np.where(np.isnan(ranks), np.nan, ranks <= SCORED_LEVEL),

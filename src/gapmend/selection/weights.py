@@ -12,7 +12,7 @@ from gapmend.rehearsal.trials import Rehearsal
 from gapmend.scoring.gaps import GapKind
 
 KINDS = len(GapKind)
-POOLED_GAPS = 20.0  # the other channels count as much as this many of a channel's own gaps
+POOLED_GAPS = 30.0  # the other channels count as much as this many of a channel's own gaps
 INCUMBENT_GAPS = 30.0  # likewise the preference for the cheap blend over a costly candidate
 SMALLEST_SHARE = 0.02
 SWEEPS = 4
@@ -68,16 +68,17 @@ def _blender(cells: Opinions, errors: Floats, width: int, incumbent: float = 0.0
     """
     size = errors.shape[1]
     group = cells.channel * KINDS + cells.kind
-    typical = cells.gap_mean(np.abs(errors).min(axis=1) + 1e-3 * np.abs(errors).mean(axis=1)) + 1e-9
-    # Lively gaps hold most of the error but are few: halfway, on a log scale, to equal say.
-    counts = 1 / np.sqrt(typical + cells.walk / 10)
+    # Lively gaps hold most of the error but are few, so their say is tempered.
+    counts = cells.walk**-0.3
+    sums = [np.bincount(group, np.abs(each) / cells.walk, width * KINDS) for each in errors.T]
+    typical = np.min(sums, axis=0)[group] / np.bincount(group, minlength=1)[group] * cells.walk
     lumps = 1 / cells.cells_in_gap**0.75
 
     def choose(chosen: Bools) -> Floats:
         evidence = np.bincount(group[chosen], lumps[chosen], width * KINDS).reshape(width, KINDS)
         evidence = evidence[:, :, None, None]
         weights = np.full((width * KINDS, size), 1 / size)
-        parts = (errors[chosen], group[chosen], counts[chosen], typical[chosen] / 2)
+        parts = (errors[chosen], group[chosen], counts[chosen], 0.7 * typical[chosen] + 1e-9)
         for _ in range(SWEEPS):
             grams = _grams(*parts, weights)
             loss = np.einsum("gj,gjk,gk->g", weights, grams, weights) + 1e-12

@@ -13,7 +13,12 @@ from gapmend.methods.contract import Estimate, Fitted, Method
 from gapmend.methods.cycles import dominant_period
 from gapmend.methods.smoother.conditional import Dynamics
 from gapmend.methods.smoother.panel import Panel, State
-from gapmend.methods.smoother.sizing import affordable_order, pieces, related_groups
+from gapmend.methods.smoother.sizing import (
+    affordable_order,
+    informative_rows,
+    pieces,
+    related_groups,
+)
 from gapmend.methods.smoother.view import CYCLES_EACH_SIDE, View
 from gapmend.methods.smoother.volatility import WINDOWS
 from gapmend.record import Bools, Floats, Ints, Record
@@ -22,7 +27,7 @@ Output = TypeVar("Output")
 
 FEWEST_ROWS = 4
 SHORTEST_CYCLE = 12  # steps; the autoregression follows shorter ones by itself
-EXACT_VARIANCE_WORK = 3e8  # operations; beyond this the pilot supplies the variances
+EXACT_VARIANCE_WORK = 300  # operations per cell; beyond this the pilot supplies the variances
 
 
 @dataclass(frozen=True)
@@ -115,6 +120,7 @@ class Smoother(Method):
     order: PositiveInt | None = Field(None, le=512)  # None: as long as data and work allow
     joint: bool = True  # channels inform one another
     warp: bool = False  # squeeze the levels at which a channel is livelier
+    brief: bool = False  # a shorter memory and fewer rounds, for a fraction of the work
     tails: float = Field(12.0, gt=2)  # Student-t degrees of freedom of the noise
 
     @property
@@ -132,7 +138,10 @@ class Smoother(Method):
             raise FitError(f"An order of {self.order} needs three times as many rows. Lower it.")
         alone = list(np.arange(len(record.channels))[:, None])
         groups = related_groups(record) if self.joint else alone
-        orders = [self.order or affordable_order(record.known[:, columns]) for columns in groups]
+        orders = [
+            self.order or affordable_order(record.known[:, columns], self.brief)
+            for columns in groups
+        ]
         orders = [max(min(order, longest // (3 if self.order else 8)), 1) for order in orders]
         period = None if record.runs else dominant_period(record)
         if period and (period < SHORTEST_CYCLE or (self.joint and 2 * period <= min(orders))):
@@ -143,15 +152,24 @@ class Smoother(Method):
             order = orders[number]
             short = max(order // 4, min(order, 3))
             state = panel.first_state(panel.walk_variance)
-            if short > 5:
+            if short > 5 and not self.brief:
                 _, state = panel.improved(short // 2, state, 6, rng)
-            pilot, state = panel.improved(short, state, 8, rng)
-            if order // 2 > short:
+            pilot, state = panel.improved(short, state, 4 if self.brief else 8, rng)
+            if order // 2 > short and not self.brief:
                 _, state = panel.improved(order // 2, state, 3, rng)
-            model = panel.improved(order, state, 2, rng)[0] if order > short else pilot
-            return Group(groups[number], pilot, model, panel.work(order) < EXACT_VARIANCE_WORK)
+            model = (
+                panel.improved(order, state, 1 if self.brief else 2, rng)[0]
+                if order > short
+                else pilot
+            )
+            return Group(
+                groups[number],
+                pilot,
+                model,
+                panel.work(order) < EXACT_VARIANCE_WORK * max(panel.known.size, 1e5),
+            )
 
-        return self._fitted(record, view, groups, fit_group, seed)
+        return self._fitted(record, view, groups, orders, fit_group, seed)
 
     def refit(
         self, earlier: Fitted, record: Record, validation: Bools | None = None, seed: int = 0
@@ -165,17 +183,19 @@ class Smoother(Method):
             return replace(
                 group,
                 pilot=panel.regressed(group.pilot.order, state),
-                model=panel.improved(group.model.order, state, REFIT, rng)[0],
+                model=panel.improved(group.model.order, state, int(not self.brief), rng)[0],
             )
 
         groups = [group.columns for group in earlier.groups]
-        return self._fitted(record, earlier.view, groups, refit_group, seed)
+        orders = [group.model.order for group in earlier.groups]
+        return self._fitted(record, earlier.view, groups, orders, refit_group, seed)
 
     def _fitted(
         self,
         record: Record,
         view: View,
         groups: list[Ints],
+        orders: list[int],
         fit_group: Callable[[int, Panel, np.random.Generator], Group],
         seed: int,
     ) -> FittedSmoother:
@@ -183,13 +203,12 @@ class Smoother(Method):
 
         def run(number: int) -> Group:
             columns = groups[number]
-            panel = Panel(start[:, columns], record.known[:, columns], record.bounds, self.tails)
+            rows, bounds = informative_rows(record.known[:, columns], record.bounds, orders[number])
+            cells = np.ix_(rows, columns)
+            panel = Panel(start[cells], record.known[cells], bounds, self.tails)
             return fit_group(number, panel, np.random.default_rng([seed, columns[0]]))
 
         try:
             return FittedSmoother(view, self.tails, tuple(side_by_side(run, range(len(groups)))))
         except np.linalg.LinAlgError as error:
             raise FitError("The smoother found no stable model of these readings.") from error
-
-
-REFIT = 1

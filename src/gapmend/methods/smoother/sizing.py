@@ -7,9 +7,10 @@ import numpy as np
 from gapmend.methods.baselines import interpolate
 from gapmend.methods.smoother.volatility import WINDOWS, moving_sum
 from gapmend.record import Bools, Floats, Ints, Record
+from gapmend.scoring.gaps import Gaps
 
 LONGEST_ORDER = 96
-LONGEST_SINGLE_ORDER = 40
+SHORTEST_SKIP = 16
 MOST_TERMS = 900  # in one equation
 WORK_PER_CELL = 25e3  # operations in one factorisation
 WIDEST_GROUP = 80
@@ -22,15 +23,32 @@ def band_heights(unknown: Floats, order: int) -> Floats:
     return moving_sum(unknown, order + 1)
 
 
-def affordable_order(known: Bools) -> int:
+def affordable_order(known: Bools, brief: bool) -> int:
     """The longest memory that a group's readings can support and the work allows."""
     width, readings = known.shape[1], np.count_nonzero(known)
     terms = min(1.6 * np.sqrt(readings), readings / width / 3, MOST_TERMS)
-    order = int(np.clip(terms / width, 1, LONGEST_ORDER if width > 1 else LONGEST_SINGLE_ORDER))
+    longest, work = LONGEST_ORDER, WORK_PER_CELL * known.size
+    if brief:
+        longest, work = (32, work / 128) if width == 1 else (10, work / 16)
+    order = int(np.clip(terms / width, 1, longest))
     unknown = ~known @ np.ones(width)
-    while order > 1 and unknown @ band_heights(unknown, order) ** 2 > WORK_PER_CELL * known.size:
+    while order > 1 and unknown @ band_heights(unknown, order) ** 2 > work:
         order = order * 7 // 8
     return order
+
+
+def informative_rows(known: Bools, bounds: Ints, order: int) -> tuple[Ints, Ints]:
+    """The rows worth fitting on, and their segment bounds.
+
+    A silence longer than the model's memory teaches it nothing and is the costliest part to solve.
+    """
+    silences = Gaps.of(~known.any(axis=1, keepdims=True), bounds)
+    silences = silences[silences.length > max(order, SHORTEST_SKIP)]
+    rows = np.flatnonzero(~silences.mask((len(known), 1)))
+    kept_bounds = np.unique(np.searchsorted(rows, np.union1d(bounds, silences.start)))
+    if np.maximum(np.diff(kept_bounds) - order, 0).sum() <= 0.8 * len(rows) or len(rows) < 100:
+        return np.arange(len(known)), bounds  # too little would keep a full past
+    return rows, kept_bounds
 
 
 def related_groups(record: Record) -> list[Ints]:

@@ -103,8 +103,12 @@ def local_cycle(values: Floats, known: Bools, period: float) -> Floats:
         np.fft.rfft(_nearby(each) / nearby, axis=1) for each in (totals, totals * signs)
     )
     power, noise_power = (np.mean(np.abs(each) ** 2, axis=0) for each in (signal, noise))
-    gain = np.clip(1 - 2 * noise_power / (power + 1e-30), 0, 1)
+    beside = np.pad(noise_power[1:], ((3, 2), (0, 0)), mode="edge")
+    noise_power = sum(beside[shift : shift + len(power)] for shift in range(5)) / 5
+    gain = np.clip(1 - 3 * noise_power / (power + 1e-30), 0, 1)
     gain[0] = 0
+    # Past two empty harmonics in a row, any that stands out does so by chance.
+    gain[3:] *= np.cumprod((gain[1:-2] > 0) | (gain[2:-1] > 0), axis=0)
     return np.fft.irfft(signal * gain, bins, axis=1).reshape(-1, width)[cell]
 
 
