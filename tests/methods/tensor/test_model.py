@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import gapmend
 from gapmend import compute
 from gapmend.errors import FitError, InputError
 from gapmend.methods import ALS, LFT, MF, RLFT
@@ -208,3 +209,16 @@ def test_divergence_is_reported_with_its_cause(method):
 def test_a_setting_that_cannot_work_is_refused(settings, cause):
     with pytest.raises(InputError, match=cause):
         RLFT(**settings).fit(planted(0.5)[0])
+
+
+def test_a_named_variant_is_the_only_candidate_and_labels_are_distinct():
+    record, _ = planted(0.5)
+    by_label = {each.label: each for each in RLFT().candidates(record)}
+    assert len(by_label) == 6
+    assert RLFT(variant="firm").candidates(record) == (by_label["rlft/firm"],)
+
+
+def test_with_no_settings_rehearsal_finds_the_model_of_a_planted_array():
+    record, truth = planted(0.3, shape=(200, 8, 4))
+    result = gapmend.fill(record.values.reshape(4, 200, 8).transpose(1, 2, 0), "rlft", edges=True)
+    assert rmse(Record.of(result.data).values, truth, record) < 2 * NOISE

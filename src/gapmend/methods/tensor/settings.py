@@ -23,6 +23,7 @@ from gapmend.methods.tensor.model import (
     tensor_of,
 )
 from gapmend.methods.tensor.training import Alternation, Descent, Stopping, train
+from gapmend.methods.tensor.variants import VARIANTS, VariantName
 from gapmend.record import Bools, Floats, Record
 
 Settings = dict[str, Any]
@@ -64,8 +65,10 @@ class Factorisation(Method):
     blends = True
     paper: ClassVar[Settings]
     moving: ClassVar[int] = 3  # how many factors are learnt
+    epoch_cost: ClassVar[int] = 1  # in epochs of descent
 
     preset: Literal["paper"] | None = None
+    variant: VariantName | None = None
     layout: LayoutName | None = None
     period: Annotated[float, Field(ge=2)] | None = None
     lags: Annotated[int, Field(ge=1, le=64)] = 4
@@ -102,30 +105,30 @@ class Factorisation(Method):
         """Not where rows of surprises are solved afresh: the trained ones are no guide to those."""
         return not (self.resolve and self.memory)
 
-    def _shown(self) -> Settings:
-        ridge = self.ridge and f"{max(self.ridge):.2g}"
-        return {"layout": self.layout, "memory": self.memory, "rank": self.rank, "ridge": ridge}
-
     @property
     def label(self) -> str:
-        shown = [f"{name}={value}" for name, value in self._shown().items() if value is not None]
-        return f"{self.name}({' '.join(shown)})" if shown else self.name
+        kind = self.variant or self.preset
+        return f"{self.name}/{kind}" if kind else self.name
 
     def candidates(self, record: Record) -> tuple[Self, ...]:
         layout, period = self._cutting(record)
         given = {name: value for name, value in self if value is not None}
         given |= {"layout": layout} if layout else {}
-        distinct: dict[str, Self] = {}
-        for variant in variants.variants(record, layout, period):
-            settings = asdict(variant)
-            settings["memory"] = variants.affordable_memory(record, variant.memory)
-            candidate = self._completed(settings | given, period, record)
-            distinct.setdefault(candidate.label, candidate)
-        return tuple(distinct.values())
+        names = variants.worth_trying(record, layout, cyclic=bool(period))
+        distinct: dict[Self, VariantName] = {}
+        for name in [self.variant] if self.variant else names:
+            usual = asdict(VARIANTS[name])
+            usual["memory"] = variants.affordable_memory(record, usual["memory"])
+            distinct.setdefault(self._completed(usual | given, period, record), name)
+        if len(distinct) == 1:
+            return tuple(distinct)
+        return tuple(each.model_copy(update={"variant": name}) for each, name in distinct.items())
 
     def _cutting(self, record: Record) -> tuple[LayoutName | None, float | None]:
         """The layout, unless rehearsal is to choose it, and the period if one is wanted."""
         layout = self.layout or ("cycle" if self.period else None)
+        if self.variant:
+            layout = layout or VARIANTS[self.variant].layout
         if self.preset and record.runs:
             layout = layout or "runs"
         if layout in ("runs", "delay"):
@@ -143,10 +146,12 @@ class Factorisation(Method):
         """A candidate, with the settings that follow from the size of its tensor."""
         pace = settings.pop("pace")
         settings["period"] = period if settings["layout"] == "cycle" else None
+        settings["shrinkage"] = settings["shrinkage"] if self.resolve else None
         layout = Layout.of(settings["layout"], settings["period"], self.lags)
         windows, channels = layout.windows(record), len(record.channels)
         copies = int((windows.stops - windows.starts).sum()) // len(record)
-        settings.setdefault("epochs", variants.affordable_epochs(copies * int(record.known.sum())))
+        epochs = variants.affordable_epochs(copies * int(record.known.sum()))
+        settings.setdefault("epochs", -(-epochs // self.epoch_cost))
         cases = len(windows.anchors)
         shape = (channels, cases) if self.moving == 3 else (channels * cases, 1)
         steps = self._steps(pace, (windows.length, *shape), settings["epochs"])
@@ -186,7 +191,7 @@ class Factorisation(Method):
             layout=layout,
             extent=windows.extent,
             preparation=preparation,
-            shrinkage=self.shrinkage if self.resolve else None,
+            shrinkage=self.shrinkage,
         )
 
     def _best_restart(
@@ -205,6 +210,7 @@ class ALS(Factorisation):
 
     name = "als"
     paper: ClassVar[Settings] = {"ridge": 1.5e-10}
+    epoch_cost = 4
 
     def _solver(self) -> Alternation:
         return Alternation(np.array(self.ridge))
@@ -219,9 +225,6 @@ class LFT(Factorisation):
 
     rate: PerFactor | None = None
     decay: Annotated[float, Field(gt=0, le=1)] | None = None
-
-    def _shown(self) -> Settings:
-        return super()._shown() | {"rate": self.rate and f"{max(self.rate):.2g}"}
 
     def _steps(self, pace: float, shape: Shape, epochs: int) -> Settings:
         rates = variants.balanced(pace * self.usual_rate, shape)

@@ -1,6 +1,7 @@
 """What rehearsal should compare, for the settings that the user left open."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -31,21 +32,18 @@ class Variant:
     restarts: int = 1
 
 
-WINDOWS = (
-    Variant("delay", LONG_MEMORY, rank=29, pace=1.0, ridge=0.005, shrinkage=0.2),
-    Variant("delay", LONG_MEMORY, rank=13, pace=0.5, ridge=0.015, shrinkage=1.0),
-    Variant("delay", 1, rank=29, pace=1.0, ridge=0.002, shrinkage=0.05),
-    Variant("delay", 1, rank=5, pace=0.5, ridge=0.015, shrinkage=20.0),  # all but a straight line
-    Variant("cycle", 1, rank=13, pace=1.0, ridge=0.005, shrinkage=1.0),
-)
-RUNS = (
-    Variant("runs", 0, rank=5, pace=1.0, ridge=1e-4, shrinkage=0.01, restarts=2),
-    Variant("runs", 0, rank=13, pace=0.5, ridge=0.002, shrinkage=0.1),
-)
-MATRIX = (
-    Variant("runs", LONG_MEMORY, rank=13, pace=1.0, ridge=0.02, shrinkage=0.3),
-    Variant("runs", 1, rank=5, pace=0.5, ridge=0.02, shrinkage=0.3),
-)
+VariantName = Literal["long", "firm", "short", "calm", "cycle", "shared", "rich", "matrix", "lean"]
+VARIANTS: dict[VariantName, Variant] = {
+    "long": Variant("delay", LONG_MEMORY, rank=29, pace=1.0, ridge=0.005, shrinkage=0.2),
+    "firm": Variant("delay", LONG_MEMORY, rank=13, pace=0.5, ridge=0.015, shrinkage=1.0),
+    "short": Variant("delay", 1, rank=29, pace=1.0, ridge=0.002, shrinkage=0.05),
+    "calm": Variant("delay", 1, rank=5, pace=0.5, ridge=0.015, shrinkage=20.0),
+    "cycle": Variant("cycle", 1, rank=13, pace=1.0, ridge=0.005, shrinkage=1.0),
+    "shared": Variant("runs", 0, rank=5, pace=1.0, ridge=1e-4, shrinkage=0.01, restarts=2),
+    "rich": Variant("runs", 0, rank=13, pace=0.5, ridge=0.002, shrinkage=0.1),
+    "matrix": Variant("runs", LONG_MEMORY, rank=13, pace=1.0, ridge=0.02, shrinkage=0.3),
+    "lean": Variant("runs", 1, rank=5, pace=0.5, ridge=0.02, shrinkage=0.3),
+}
 
 
 def foldable_period(record: Record) -> float | None:
@@ -53,14 +51,18 @@ def foldable_period(record: Record) -> float | None:
     return period if period and period >= SHORTEST_FOLD else None
 
 
-def variants(record: Record, layout: LayoutName | None, period: float | None) -> list[Variant]:
+def worth_trying(record: Record, layout: LayoutName | None, cyclic: bool) -> list[VariantName]:
     """The variants for a record, the safest first."""
     if layout == "runs":
-        return [*RUNS, MATRIX[0]] if record.runs else [*MATRIX, RUNS[0]]
-    if layout:
-        return [variant for variant in WINDOWS if layout == "cycle" or variant.layout == layout]
-    windows = [variant for variant in WINDOWS if period or variant.layout != "cycle"]
-    return [*windows, *RUNS] if record.runs else windows
+        return ["shared", "rich", "matrix"] if record.runs else ["matrix", "lean", "shared"]
+    if layout == "cycle":
+        return ["cycle", "firm", "calm"]
+    names: list[VariantName] = ["long", "firm", "short", "calm"]
+    if cyclic:
+        names.append("cycle")
+    if record.runs and not layout:
+        names += ["shared", "rich"]
+    return names
 
 
 def affordable_memory(record: Record, memory: int) -> int:
