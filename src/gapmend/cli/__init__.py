@@ -1,1 +1,46 @@
-"""The command line."""
+"""The command line. A command is one module, which imports the library only when it runs."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from gapmend import __version__
+from gapmend.cli.console import complain
+from gapmend.cli.demo import demo
+from gapmend.cli.fill import fill
+from gapmend.cli.inspect import inspect
+from gapmend.errors import InputError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (fill, inspect, demo):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"gapmend {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _gapmend(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
+    ] = False,
+) -> None:
+    """Fill the gaps in monitoring records, with a flag and an interval on every estimate."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="gapmend")
+    except InputError as error:
+        complain(str(error))
+        sys.exit(2)

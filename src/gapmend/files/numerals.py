@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -171,19 +171,40 @@ class NumberStyle:
             places = [len(fraction) for fraction, _, _ in parts]
             return cls(decimal, min(places), max(places), parts[0][1], suffix)
         places = [max(len(fraction) - int(power or 0), 0) for fraction, _, power in parts] or [6]
-        return cls(decimal, min(*places, 20), min(max(places), 300), "", suffix)
+        return cls(decimal, min(*places, 20), max(places), "", suffix)
 
-    def write(self, values: Floats, extra_places: int = 0) -> list[str]:
-        """`values` as text, with up to `extra_places` more than the column has."""
-        places = self.most + extra_places
+    def finer(self, cells: Sequence[str]) -> Self:
+        """With room for an estimate between two readings, where they have few digits."""
+        digits = max(
+            (len(re.sub(r"\D", "", re.split("[eE]", c)[0]).lstrip("0")) for c in cells), default=0
+        )
+        return replace(self, most=self.most + int(np.clip(8 - digits, 0, 2)))
+
+    def rounded(self, values: Floats) -> Floats:
+        """`values` to the places that `write` gives them."""
+        places = self.most
         if self.exponent:
-            texts = [f"{value:.{places}{self.exponent}}" for value in values.tolist()]
+            texts = np.char.mod(f"%.{places}e", values)
+            return texts.astype(np.float64)
+        if places > 15:
+            return values
+        return (
+            np.where(np.abs(values) < 1e15, np.round(np.clip(values, -1e15, 1e15), places), values)
+            + 0.0
+        )
+
+    def write(self, values: Floats) -> list[str]:
+        if self.exponent:
+            form = f".{self.most}{self.exponent}"
+            texts = [format(value, form) for value in values.tolist()]
         else:
-            texts = [self._fixed(value, places) for value in values.tolist()]
+            texts = list(map(self._fixed, self.rounded(values).tolist()))
         return [text.replace(".", self.decimal) + self.suffix for text in texts]
 
-    def _fixed(self, value: float, places: int) -> str:
-        text = repr(round(value, places) + 0.0)
-        whole, _, fraction = (f"{value:.{places}f}" if "e" in text else text).partition(".")
+    def _fixed(self, value: float) -> str:
+        text = repr(value)
+        whole, _, fraction = (np.format_float_positional(value) if "e" in text else text).partition(
+            "."
+        )
         fraction = fraction.rstrip("0").ljust(self.fewest, "0")
         return f"{whole}.{fraction}" if fraction else whole

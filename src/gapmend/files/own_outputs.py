@@ -5,6 +5,7 @@ import json
 import re
 from contextlib import suppress
 from pathlib import Path
+from zipfile import BadZipFile, ZipFile
 
 from gapmend.errors import InputError
 
@@ -35,10 +36,18 @@ def is_own_output(path: Path) -> bool:
             b"_flag" in head and _FLAG_CELL.search(head)
         ):
             return True
-        if head.startswith((b"PAR1", b"PK")) and SIGNATURE in file.read():
+        if head.startswith(b"PAR1") and SIGNATURE in file.read():
+            return True
+        if head.startswith(b"PK") and SIGNATURE in _workbook_properties(path):
             return True
         return any(_lists(run, path, size) for run in path.parent.glob(f"*{RUN_SUFFIX}"))
     return False
+
+
+def _workbook_properties(path: Path) -> bytes:
+    with suppress(KeyError, BadZipFile), ZipFile(path) as book:
+        return book.read("docProps/core.xml")
+    return b""
 
 
 def _lists(run_file: Path, path: Path, size: int) -> bool:

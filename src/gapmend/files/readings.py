@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from gapmend.errors import InputError
 from gapmend.files.clock import Clock, newest_first, zone_named
@@ -13,11 +15,12 @@ from gapmend.files.columns import channel_named, decimal_mark, read_channels
 from gapmend.files.keys import Groups, find_groups, scan_ticks
 from gapmend.files.numerals import Numerals
 from gapmend.files.options import ReadOptions, listing
-from gapmend.files.table import SetAside, Table, array_of, holds_text, unique_names
+from gapmend.files.table import SetAside, Table, array_of, unique_names
 from gapmend.files.time_parts import Writer
 from gapmend.files.times import Times, counted_times, find_times, no_time
 from gapmend.record import Bools, Channel, Floats, Ints
 
+REPEAT, NOTE = "it repeats another row", "it is a heading or a note"
 LIKELY_CODES = (-99999.0, -9999.0, -999.0, -999.9, -999.25, 9999.0, 99999.0, -7999.0, 7999.0)
 
 
@@ -109,8 +112,16 @@ def _with_times_only(table: Table, times: Times) -> tuple[Table, Times]:
         return table, times
     timeless = np.flatnonzero(~times.valid)
     rest = table.take(timeless)
-    written = np.logical_or.reduce([_has_content(rest, c) for c in range(len(table.names))])
-    unread = timeless[written]
+    cells = [
+        rest.text(c).fill_null("")
+        for c, each in enumerate(rest.columns)
+        if not pa.types.is_nested(each.type)
+    ]
+    written, numeric = (
+        np.logical_or.reduce([array_of(pc.match_substring_regex(each, pattern)) for each in cells])
+        for pattern in (".", r"^[-+]?[0-9][0-9.,]*$")
+    )
+    unread = timeless[numeric]
     if not times.valid.any() or len(unread) > max(3, len(table) // 10):
         row = int(unread[0] if unread.size else 0)
         shown = " ".join(str(table.text(column)[row].as_py() or "") for column in times.writers)
@@ -119,16 +130,21 @@ def _with_times_only(table: Table, times: Times) -> tuple[Table, Times]:
             f"{max(len(unread) - 1, 0)} more rows, in {times.form}. Write all times in one way, or "
             "check --time and --date-order."
         )
+    for row in np.flatnonzero(written & ~numeric)[:1000].tolist():
+        _check_heading(rest, row, [each[row].as_py() for each in cells], min(times.writers))
     set_aside = table.set_aside + table.listed(unread, "it has no readable time")
+    set_aside += table.listed(timeless[written & ~numeric], NOTE)
     kept = np.flatnonzero(times.valid)
     return replace(table.take(kept), set_aside=set_aside), replace(times, clock=times.clock[kept])
 
 
-def _has_content(table: Table, column: int) -> Bools:
-    cells = table.columns[column]
-    if holds_text(cells):
-        return np.asarray(array_of(table.text(column).fill_null("")) != "")
-    return ~np.asarray(array_of(cells.is_null(nan_is_null=True)))
+def _check_heading(table: Table, row: int, cells: list[str], time: int) -> None:
+    """A header may come again further down, but not with other columns."""
+    if table.names[time] in cells and unique_names(cells) != table.names:
+        raise InputError(
+            f"{table.place(row)} starts a table with other columns: {listing(cells)}. "
+            "Split the file there."
+        )
 
 
 def _clock(
@@ -173,7 +189,7 @@ def _in_order(origin: Origin, values: Floats) -> tuple[Readings, Origin]:
     order = np.lexsort((clock.ticks, group))
     repeat = np.append(False, (np.diff(clock.ticks[order]) == 0) & (np.diff(group[order]) == 0))
     if repeat.any():
-        set_aside += origin.table.listed(np.sort(order[repeat]), "it repeats another row")
+        set_aside += origin.table.listed(np.sort(order[repeat]), REPEAT)
         origin, values = _merged(origin, values, order, repeat)
     kept = order[~repeat]
     if groups is None or groups.are_runs:
@@ -264,7 +280,7 @@ def _notes(
 
 def _warnings(readings: Readings) -> tuple[str, ...]:
     found = []
-    lost = [row for row in readings.set_aside if "repeats" not in row.reason]
+    lost = [row for row in readings.set_aside if row.reason not in (REPEAT, NOTE)]
     if lost:
         found.append(
             f"{len(lost)} rows were set aside, the first at {lost[0].place}, as {lost[0].reason}."

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from gapmend.files.clock import Clock
 from gapmend.files.columns import IDENTIFIER, QUALIFIER, REMARK
 from gapmend.files.readings import Origin
-from gapmend.files.table import Column, array_of, holds_text
+from gapmend.files.table import Column, array_of, holds_text, unique_names
 from gapmend.files.time_parts import words_of
 from gapmend.record import Bools, Flag, Floats, Ints
 
@@ -124,3 +124,53 @@ def with_cells(column: Column, where: Bools, cells: Column) -> Column:
 
 def flag_text(flags: np.ndarray) -> Column:
     return pa.array(FLAG_NAMES, pa.large_string()).take(flags)
+
+
+def flag_name(channel: str) -> str:
+    return f"{channel}_flag"
+
+
+@dataclass(frozen=True, eq=False)
+class Filled:
+    """What a writer needs. The arrays are a result's rows × channels."""
+
+    rows: Placement
+    values: Floats
+    changed: Bools  # the cells that are not as the source has them
+    flags: np.ndarray | None  # where they are to be written beside the values
+
+    def typed(self, own_times: bool) -> tuple[pa.Table, dict[int, Bools]]:
+        """The table in proper types, and the changed cells of its columns.
+
+        Without `own_times`, the source's time columns give way to one of datetimes or seconds.
+        """
+        rows, origin, table = self.rows, self.rows.origin, self.rows.origin.table
+        named: list[tuple[str, Column]] = []
+        changed = {}
+        for column, name in enumerate(table.names):
+            if column in origin.columns:
+                changed[len(named)] = rows.cells(self.changed, column)
+                named.append((name, rows.numbers(self.values, column)))
+                if self.flags is not None:
+                    named.append((flag_name(name), flag_text(rows.cells(self.flags, column))))
+            elif column not in origin.writers or own_times:
+                cells = rows.carried(column)
+                named.append((name, unquoted(cells) if table.is_text else cells))
+            elif column == min(origin.writers):
+                named.append(("time", pa.array(rows.clock.index())))
+        fields = [
+            pa.field(
+                name,
+                cells.type,
+                metadata={"unit": unit}
+                if (unit := table.units.get(name)) and (own_times or name != "time")
+                else None,
+            )
+            for name, (_, cells) in zip(unique_names(name for name, _ in named), named, strict=True)
+        ]
+        return pa.table([cells for _, cells in named], schema=pa.schema(fields)), changed
+
+
+def unquoted(cells: Column) -> Column:
+    inner = pc.replace_substring_regex(pc.utf8_trim_whitespace(cells), '(?s)^"(.*)"$', r"\1")
+    return pc.replace_substring(inner, '""', '"')

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from gapmend.errors import InputError
 from gapmend.files.options import listing
-from gapmend.record import Ints
+from gapmend.record import Bools, Ints
 
 Column: TypeAlias = Any  # an Arrow array, chunked or not; null where a cell is empty
 
@@ -38,7 +38,7 @@ class TextLayout:
     separator: str  # empty where blanks separate the cells, which then keep their own
     above: tuple[str, ...]  # every line before the first row
     names_line: int | None  # its position in `above`
-    below: tuple[str, ...]
+    below: str  # all that follows the last row's last cell
 
 
 @dataclass(frozen=True)
@@ -122,6 +122,9 @@ class Table:
     def take(self, rows: Ints) -> Self:
         columns = tuple(column.take(rows) for column in self.columns)
         return replace(self, columns=columns, file=self.file[rows], line=self.line[rows])
+
+    def blanked(self, rows: Bools) -> Self:
+        return replace(self, columns=tuple(pc.if_else(rows, None, each) for each in self.columns))
 
     def listed(self, rows: Ints, reason: str) -> tuple[SetAside, ...]:
         """These rows, as set aside for `reason`."""

@@ -57,7 +57,10 @@ class Result:
                 "end": self.times[on_grid[stop - 1]],
                 "steps": stop - start,
                 "flag": _words(FLAG_NAMES, runs["flag"].to_numpy(int)),
-                **{name: runs[name].array for name in ("kind", "method", "reason", "warning")},
+                **{
+                    name: _words(*pd.factorize(runs[name])[::-1])
+                    for name in ("kind", "method", "reason", "warning")
+                },
             }
         )
 
@@ -99,6 +102,14 @@ class Result:
     def warnings(self) -> tuple[str, ...]:
         """What to know of the record as a whole. Those about one gap are in `gaps`."""
         return self.prepared.warnings + self.mending.warnings
+
+    @property
+    def needs_attention(self) -> bool:
+        """Whether there is any warning, or a gap left missing in a channel meant to be filled."""
+        runs = self.mending.runs
+        fillable = np.array([channel.fillable for channel in self.prepared.record.channels])
+        left = (runs["flag"] == Flag.MISSING) & fillable[runs["channel"].to_numpy(int)]
+        return bool(self.warnings or left.any() or (runs["warning"] != "").any())
 
     @property
     def set_aside(self) -> pd.DataFrame:
@@ -159,4 +170,4 @@ class Result:
 
 
 def _words(words: Any, codes: np.ndarray) -> Any:
-    return pd.Series(list(words)).array.take(codes)
+    return pd.Series(list(words) or [""]).array.take(codes)

@@ -82,15 +82,27 @@ def _regular_step(intervals: Ints) -> float | None:
         # Rounds made by hand are days apart and never punctual; a logger is.
         by_hand = step >= DAY / 2 and (single.mean() < 0.35 or np.median(off) > 0.01)
         if fits.mean() >= needed and single.mean() >= 0.04 and not by_hand:
-            usable = (off <= 0.4) & (counts >= 1) & (counts <= 3)
-            return _neat_step(
-                intervals[usable], counts[usable], int(np.count_nonzero(np.diff(usable)))
-            )
+            return _neat_step(intervals, np.where(counts <= 3, counts, 0))
     return None
 
 
-def _neat_step(intervals: Ints, counts: Floats, breaks: int = 0) -> float:
-    """The mean step, or a round figure that the stamps' jitter cannot tell from it."""
+def _neat_step(intervals: Ints, counts: Floats) -> float:
+    """The mean step, or a round figure that the stamps' jitter cannot tell from it.
+
+    `counts` are the steps in each interval, and 0 for those to leave out.
+    """
+    usual = float(np.quantile(intervals[counts == 1], 0.5, method="lower"))
+    if (
+        usual >= 5 * SECOND
+        and usual % SECOND == 0
+        and np.mean(intervals[counts == 1] == usual) > 0.5
+    ):
+        return usual
+    # Rounded stamps stray by their last digit, often; a change of phase by more, and rarely.
+    astray = np.abs(intervals - counts * usual)
+    usable = (counts > 0) & (astray <= 4 * np.quantile(astray[counts > 0], 0.98) + 2)
+    breaks = np.count_nonzero(np.diff(usable))
+    intervals, counts = intervals[usable], counts[usable]
     mean = float(intervals.sum() / counts.sum())
     jitter = float(np.std(intervals - counts * mean))
     slack = 3 * (jitter + 0.3) * np.sqrt(1 + breaks / 2) / counts.sum()

@@ -1,0 +1,3 @@
+from gapmend.cli import main
+
+main()

@@ -1,0 +1,85 @@
+"""`gapmend fill`."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Exit, Option
+
+from gapmend.cli import options
+from gapmend.cli.console import complain, progress_bars, say
+from gapmend.errors import InputError
+
+if TYPE_CHECKING:
+    from gapmend.pipeline.batches import FileFill, Job
+    from gapmend.pipeline.result import Result
+
+
+@options.with_reading_options
+def fill(
+    inputs: options.Inputs,
+    output: Annotated[
+        str | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="OUT",
+            help="The filled file (text, .xlsx or .parquet), or a folder.",
+        ),
+    ] = None,
+    method: options.MethodName = "auto",
+    settings: options.MethodSettings = None,
+    max_gap: options.MaxGap = None,
+    edges: options.Edges = False,
+    level: options.Level = 0.9,
+    seed: options.Seed = 0,
+    site: options.SiteFile = None,
+    replace_suspects: options.ReplaceSuspects = False,
+    flag_columns: Annotated[
+        bool, Option("--flag-columns", help="Put each channel's flags beside its values.")
+    ] = False,
+    join: options.Join = False,
+    as_runs: Annotated[
+        bool, Option("--as-runs", help="The files are runs of the same sensors: fit to all.")
+    ] = False,
+    strict: Annotated[
+        bool, Option("--strict", help="Exit with status 1 on any warning, or gap left missing.")
+    ] = False,
+    overwrite: options.Overwrite = False,
+    **reading: Any,
+) -> None:
+    """Fill the gaps in files.
+
+    site.csv gives site.filled.csv, in the same layout; site.filled.estimates.csv, with a row for
+    every cell that is not a plain measurement; and site.filled.run.json, the record of the run.
+    """
+    if join and as_runs:
+        raise InputError("Files are either joined or taken as runs. Give --join or --as-runs.")
+    from gapmend.pipeline.batches import FileFill, find_inputs, plan_jobs
+    from gapmend.pipeline.fill import Request
+
+    recipe = options.recipe_from(method, settings)
+    request = Request.of(recipe, max_gap, edges, level, seed, replace_suspects)
+    work = FileFill(request, site, reading, flag_columns, overwrite)
+    paths, skipped = find_inputs(inputs)
+    jobs = plan_jobs(paths, output, "join" if join else "runs" if as_runs else "apart")
+    if skipped:
+        say(f"Skipped gapmend's own outputs: {len(skipped)}.\n")
+    status = 0
+    for job in jobs:
+        try:
+            results = run_and_report(work, job)
+        except InputError as error:  # one bad file fails alone
+            complain(str(error))
+            status = 2
+        else:
+            status = max(status, int(strict and any(result.needs_attention for result in results)))
+    raise Exit(status)
+
+
+def run_and_report(work: "FileFill", job: "Job") -> "list[Result]":
+    with progress_bars(f"Filling {job.inputs[0][0].name}"):
+        results = work.run(job)
+    for result, inputs, outputs in zip(results, job.inputs, job.outputs, strict=True):
+        estimates, run, data = outputs.paths
+        say(f"{', '.join(path.name for path in inputs)}: {result.summary()}\n")
+        say(f"Wrote {data}\n      {estimates}\n      {run}\n")
+    return results

@@ -1,0 +1,119 @@
+"""The options that commands share, declared once."""
+
+import inspect
+import json
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from gapmend.errors import InputError
+from gapmend.methods import METHODS, recipe_type
+
+if TYPE_CHECKING:
+    from gapmend.methods.contract import Recipe
+
+Inputs = Annotated[list[str], Argument(metavar="IN...", help="Files, folders or globs.")]
+MethodName = Annotated[
+    str, Option("--method", metavar="NAME", help=f"One of: {', '.join(METHODS)}.")
+]
+MethodSettings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="A setting of the method. Repeatable."),
+]
+MaxGap = Annotated[
+    str | None,
+    Option(
+        "--max-gap",
+        metavar="LENGTH",
+        help="The longest gap to fill: a duration (6h) or a count of steps (12). "
+        "By default, the longest that can be rehearsed.",
+    ),
+]
+Edges = Annotated[
+    bool, Option("--edges", help="Also fill gaps at either end, which are forecasts.")
+]
+Level = Annotated[
+    float, Option("--level", help="The share of true values that intervals should hold.")
+]
+Seed = Annotated[int, Option("--seed", help="The same input and seed give the same output.")]
+SiteFile = Annotated[
+    Path | None,
+    Option("--site", metavar="FILE", help="A site file: channel kinds, limits and rulings."),
+]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier outputs that differ.")]
+Join = Annotated[
+    bool, Option("--join", help="The files are one logger's: make one record of them.")
+]
+ReplaceSuspects = Annotated[
+    bool, Option("--replace-suspects", help="Replace spikes by estimates, not only flag them.")
+]
+
+_MANY = list[str]
+# The fields of `ReadOptions`: (type, placeholder, help).
+READING: dict[str, tuple[Any, str, str]] = {
+    "time": (_MANY, "COLUMN", "The time column. Repeat it for a date and a time of day."),
+    "date_order": (str, "dmy|mdy|ymd", "The order of day, month and year."),
+    "time_unit": (str, "UNIT", "What numeric times are: ms, s, min, h, d, epoch, epoch-ms, epoch-us, epoch-ns, excel, matlab or year."),
+    "timezone": (str, "ZONE", "The logger's zone, such as Europe/Zurich or +01:00."),
+    "rate": (float, "HZ", "Rows per second, for a file with no times or with rounded ones."),
+    "missing": (_MANY, "MARK", "A further mark for no reading, as in --missing=-9999. Repeatable."),
+    "channels": (_MANY, "COLUMN", "Only this column is a channel. Repeatable."),
+    "carry": (_MANY, "COLUMN", "Carry this column through as it is. Repeatable."),
+    "sensor": (_MANY, "COLUMN", "The column that names the sensor in a long table. Repeatable."),
+    "runs": (str, "COLUMN", "The column that names each row's run."),
+    "separator": (str, "CHAR", "The character between cells, or tab, or space."),
+    "decimal": (str, ".|,", "The decimal mark."),
+    "encoding": (str, "NAME", "The text encoding, such as cp1250."),
+    "header_line": (int, "N", "The line that holds the names, or 0 for none."),
+    "sheet": (str, "NAME", "The sheet of a workbook."),
+    "dataset": (_MANY, "NAME", "A series or group in a binary file. Repeatable."),
+}  # fmt: skip
+
+
+def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command every reading option. It receives those that were set in `**reading`."""
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        command(
+            **{
+                key: value
+                for key, value in given.items()
+                if key not in READING or value not in (None, [])
+            }
+        )
+
+    own = [
+        each for each in inspect.signature(command).parameters.values() if each.name != "reading"
+    ]
+    added = [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=None,
+            annotation=Annotated[
+                kind | None, Option(f"--{name.replace('_', '-')}", metavar=placeholder, help=text)
+            ],
+        )
+        for name, (kind, placeholder, text) in READING.items()
+    ]
+    run.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in own + added}
+    return run
+
+
+def recipe_from(method: str, settings: list[str] | None) -> "Recipe":
+    """The method that `--method` and `--set` describe."""
+    given = {}
+    for setting in settings or ():
+        key, equals, text = setting.partition("=")
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, such as rank=5, not {setting!r}.")
+        try:
+            given[key.strip().replace("-", "_")] = json.loads(text)
+        except ValueError:
+            given[key.strip().replace("-", "_")] = text
+    return recipe_type(method)(**given)

@@ -1,0 +1,62 @@
+"""Files that appear whole or not at all."""
+
+import filecmp
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from uuid import uuid4
+
+from gapmend.errors import InputError
+
+
+def _draft_of(path: Path) -> Path:
+    return path.with_name(f".{uuid4().hex}.part")
+
+
+def _unwritable(path: Path, why: object) -> InputError:
+    return InputError(f"Cannot write {path}: {why}. Choose another place with -o.")
+
+
+def already_there(path: Path) -> InputError:
+    return InputError(
+        f"{path} already exists, and differs from what would be written. "
+        "Give --overwrite to replace it, or another name with -o."
+    )
+
+
+def check_writable(paths: Sequence[Path], inputs: Sequence[Path] = ()) -> None:
+    """Find out before the long work whether its results can be saved."""
+    for path in paths:
+        try:
+            if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
+                raise _unwritable(path, "it is the input, which is never overwritten")
+            if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
+                raise _unwritable(path, "it is read-only, or not a plain file")
+            if not path.parent.is_dir():
+                raise _unwritable(path, f"there is no folder {path.parent}")
+            draft = _draft_of(path)
+            draft.touch(exist_ok=False)
+            draft.unlink()
+        except OSError as error:
+            raise _unwritable(path, error.strerror) from None
+
+
+@contextmanager
+def staged(paths: Sequence[Path], overwrite: bool) -> Iterator[list[Path]]:
+    """Give a draft to write for each of `paths`, and put them in place, in order, once all are whole."""
+    drafts = [_draft_of(path) for path in paths]
+    try:
+        yield drafts
+        for draft, path in zip(drafts, paths, strict=True):
+            if not overwrite and path.exists() and not filecmp.cmp(draft, path, shallow=False):
+                raise already_there(path)
+            with draft.open("r+b") as file:
+                os.fsync(file.fileno())
+        for draft, path in zip(drafts, paths, strict=True):
+            draft.replace(path)
+    except OSError as error:
+        raise _unwritable(paths[-1], error.strerror or error) from None
+    finally:
+        for draft in drafts:
+            draft.unlink(missing_ok=True)

@@ -1,0 +1,209 @@
+"""Where the table is among the titles, calibration lines and footers of a file or a sheet."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from gapmend.errors import InputError
+from gapmend.files.columns import UNIT
+from gapmend.files.numerals import PLAIN, USUAL_MARK, is_numeral, read_numeral
+from gapmend.files.stamps import match_stamp
+from gapmend.files.time_parts import words_of
+from gapmend.files.times import TIME_NAME
+
+Cells = Sequence[str]  # one line's, without quotes and padding
+Line = TypeVar("Line")
+
+HEAD_LINES = 3000  # the table must begin within these
+_PLAIN = re.compile(PLAIN)
+
+
+def is_stamp(cell: str) -> bool:
+    return not cell.isdecimal() and match_stamp(cell) is not None
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell is a number or a time, rather than a word."""
+    if _PLAIN.fullmatch(cell) or is_stamp(cell):
+        return True
+    return bool(read_numeral(cell, ".") or read_numeral(cell, ","))
+
+
+def probes(lines: Sequence[Line]) -> list[Line]:
+    """A few lines from all over, and more from the end, where the table surely is."""
+    return [*lines[:: max(len(lines) // 24, 1)], *lines[-16:]]
+
+
+def weight_by_width(lines: Sequence[Cells]) -> Counter[int]:
+    """The digits that lie in well-formed values, for the lines of each width."""
+    weights: Counter[int] = Counter()
+    for cells in lines:
+        values = [cell for cell in (*cells[:30], *cells[30:][-5:]) if cell and is_value(cell)]
+        weights[len(cells)] += sum(map(str.isdigit, "".join(values)))
+    return +weights
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What the table's rows look like."""
+
+    width: int
+    valued: tuple[int, ...]  # the columns of numbers and times
+    key: int  # the column that every row has a value in
+    stamped: bool  # the key is a date or a time of day
+
+    def is_row(self, cells: Cells) -> bool:
+        if len(cells) <= self.key:
+            return False
+        key = cells[self.key]
+        if self.stamped:
+            return is_stamp(key)
+        others = [cells[c] for c in self.valued[1:20] if c < len(cells) and cells[c]]
+        words = [cell for cell in others if not (is_value(cell) or USUAL_MARK.fullmatch(cell))]
+        if (
+            2 * len(words) > len(others) + is_numeral(key)
+            or 2 * len(cells) <= self.width < 4 * len(cells) - 4
+        ):
+            return False
+        is_blank = not key or (USUAL_MARK.fullmatch(key) and not key.startswith(("#", "--")))
+        return is_numeral(key) or bool(is_blank and (key or any(map(is_value, others))))
+
+    def has_numbers(self, cells: Cells) -> bool:
+        return len(cells) == self.width > 1 and any(
+            is_numeral(cells[column]) for column in self.valued if column != self.key
+        )
+
+
+@dataclass(frozen=True)
+class Structure:
+    shape: Shape
+    start: int  # the first row's line, from 0
+    names_line: int | None
+    units_line: int | None
+
+
+def find_structure(
+    lines: Sequence[Cells], header_line: int | None, title: str, loose: bool = False
+) -> Structure:
+    """`loose` is for cells split at blanks, where any sentence has the look of a header."""
+    if header_line is not None and header_line >= len(lines):
+        raise InputError(f"{title} has no rows after line {header_line}. Check --header-line.")
+    shape = _shape(probes([cells for cells in lines[header_line or 0 :] if any(cells)]), title)
+    rows = [n for n in range(header_line or 0, len(lines)) if shape.is_row(lines[n])]
+    if not rows:
+        raise _no_table(title)
+    if header_line is None:
+        start = _first_row(lines, rows, shape)
+        headings = _headings(lines, start, shape, loose)
+        names_line = max(headings, key=lambda n: _name_score(lines[n], shape), default=None)
+    else:
+        start, names_line = rows[0], header_line - 1 if header_line else None
+    below = range(start if names_line is None else names_line + 1, start)
+    units_line = max(below, key=lambda n: _unit_count(lines[n], shape), default=None)
+    if units_line is not None and 4 * _unit_count(lines[units_line], shape) < max(
+        len(shape.valued) - 1, 1
+    ):
+        units_line = None
+    return Structure(shape, start, names_line, units_line)
+
+
+def _no_table(title: str) -> InputError:
+    return InputError(
+        f"{title} has no rows of data: found no time and no numeric column. Check that it is a "
+        "table of readings and was exported whole, or give --separator and --encoding."
+    )
+
+
+def _shape(sample: Sequence[Cells], title: str) -> Shape:
+    weights = weight_by_width(sample)
+    if not weights:
+        raise _no_table(title)
+    width = weights.most_common(1)[0][0]
+    rows = [cells for cells in sample if len(cells) == width and any(map(is_value, cells))]
+    columns = [[cell for cell in column if cell] for column in zip(*rows, strict=True)]
+    counts = [sum(map(is_value, column[-12:])) for column in columns]
+    valued = tuple(
+        c for c, count in enumerate(counts) if count and 2 * count >= len(columns[c][-12:])
+    )
+    valued = valued or (counts.index(max(counts)),)
+    full = [column for column in valued if 2 * len(columns[column]) >= len(rows)] or list(valued)
+    stamps = [c for c in full if 2 * sum(map(is_stamp, columns[c][-12:])) > len(columns[c][-12:])]
+    return Shape(width, valued, (stamps or full)[0], bool(stamps))
+
+
+def _is_heading(cells: Cells, shape: Shape, loose: bool = False) -> bool:
+    """Whether a line that is no row could hold the names or units of the columns."""
+    reach = len(cells) + 2 * loose > max(shape.valued) or len(cells) >= 2 + loose
+    written = [cell for cell in cells if re.search(r"[^\W_]|[%°#]", cell)]
+    unlabelled = shape.has_numbers(cells) and not re.search(r"[^\W\d]{2}|^[tT]$", cells[shape.key])
+    return (
+        reach
+        and 2 * len(written) >= min(len(shape.valued), 4)
+        and not (unlabelled and cells[shape.key])
+    )
+
+
+def _first_row(lines: Sequence[Cells], rows: list[int], shape: Shape) -> int:
+    """A few lines in a preamble may look like rows; a header between them and the rest gives them away."""
+    start = rows[0]
+    for count, (row, following) in enumerate(zip(rows, rows[1:], strict=False), 1):
+        if count >= 12 or 2 * count > len(rows):
+            break
+        between = [lines[n] for n in range(row + 1, following)]
+        if any(
+            _is_heading(cells, shape)
+            and len(cells) >= shape.width - 1
+            and not any(map(is_value, cells[shape.key : shape.key + 1]))
+            and not shape.has_numbers(cells)
+            and cells not in lines[:row]
+            and _name_score(cells, shape)
+            >= max((_name_score(c, shape) for c in lines[: rows[0]][-5:]), default=0)
+            for cells in between
+        ):
+            start = following
+    return start
+
+
+def _headings(lines: Sequence[Cells], start: int, shape: Shape, loose: bool) -> list[int]:
+    """The lines that may hold the names, nearest to the rows first."""
+    found: list[int] = []
+    for number in range(start - 1, max(start - 9, -1), -1):
+        cells = lines[number]
+        if _is_heading(cells, shape, loose) and (
+            not loose or abs(len(cells) - shape.width) <= shape.width
+        ):
+            found.append(number)
+        elif (loose or found) and any(map(str.isalnum, "".join(cells))):
+            break
+    return found
+
+
+def _name_score(cells: Cells, shape: Shape) -> float:
+    """Names differ from each other, are words rather than units, and call the time by its name."""
+    distinct = {cell for cell in cells[: shape.width] if cell}
+    score = sum(0.4 if UNIT.fullmatch(cell) or is_value(cell) else 1.0 for cell in distinct)
+    key = words_of(cells[shape.key]) if shape.key < len(cells) else ""
+    names_time = (
+        TIME_NAME.search(key)
+        and key not in ("ts", "sec", "seconds", "s")
+        and not cells[shape.key].endswith(":")
+    )
+    is_comment = len(cells) > 0 and cells[0].startswith("#") and len(cells[0]) > 1
+    lacking = max(shape.width - len(cells), 0) + sum(map(bool, cells[shape.width :]))
+    return (score + (1 + shape.width / 4) * bool(names_time) - lacking / 2) * (
+        0.5 if is_comment else 1
+    )
+
+
+def _unit_count(cells: Cells, shape: Shape) -> int:
+    return sum(bool(UNIT.fullmatch(cell)) and cell != "-" for cell in cells[: shape.width])
+
+
+def units_in(names: Sequence[str], cells: Cells) -> dict[str, str]:
+    return {
+        name: unit
+        for name, cell in zip(names, cells, strict=False)
+        if (unit := cell.strip("[]() "))
+    }

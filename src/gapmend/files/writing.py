@@ -1,0 +1,93 @@
+"""Which writer an output's name calls for."""
+
+import re
+from pathlib import Path
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from gapmend.errors import InputError
+from gapmend.files.formats import format_named
+from gapmend.files.numerals import PLAIN
+from gapmend.files.parquet import write_parquet
+from gapmend.files.restoring import Filled
+from gapmend.files.table import Column, TextLayout, holds_text
+from gapmend.files.text_writer import write_text
+from gapmend.files.workbook import write_workbook
+
+Kind = Literal["text", "Parquet", "xlsx"]
+
+_FORMULA = r"^([=@+\-\t\r])"
+
+
+def kind_of(output: Path) -> Kind:
+    name = format_named(output)
+    if name == "Parquet" or output.suffix.lower() == ".xlsx":
+        return "Parquet" if name == "Parquet" else "xlsx"
+    if name not in (None, "delimited text"):
+        raise InputError(
+            f"Cannot write {output.suffix} files. Name a .csv, .parquet or .xlsx output."
+        )
+    return "text"
+
+
+def write_filled(draft: Path, output: Path, filled: Filled) -> None:
+    """Write to `draft` what is to become `output`."""
+    table, kind = filled.rows.origin.table, kind_of(output)
+    packed = output.suffix.lower() == ".gz"
+    if kind == "xlsx":
+        write_workbook(draft, filled)
+    elif kind == "text" and isinstance(table.layout, TextLayout):
+        write_text(draft, filled, table.layout, packed)
+    elif kind == "text":
+        write_csv(
+            draft,
+            filled.typed(own_times=False)[0],
+            packed,
+            "\t" if ".tsv" in output.suffixes else ",",
+        )
+    else:
+        columns, _ = filled.typed(own_times=table.notes["format"] == "Parquet")
+        write_parquet(draft, columns.replace_schema_metadata(table.metadata))
+
+
+def write_csv(path: Path, table: pa.Table, packed: bool = False, separator: str = ",") -> None:
+    """Plain CSV, in which text stays text when a spreadsheet opens it."""
+    names = _inert(pa.array(table.column_names)).to_pylist()
+    names = [
+        '"' + n.replace('"', '""') + '"' if re.search(rf'["\n{separator}]', n) else n for n in names
+    ]
+    columns = [
+        _inert(column) if holds_text(column) else _readable(column) for column in table.columns
+    ]
+    with pa.output_stream(str(path), compression="gzip" if packed else None) as file:
+        file.write((separator.join(names) + "\n").encode())
+        options = csv.WriteOptions(include_header=False, delimiter=separator)
+        csv.write_csv(pa.table(columns, table.column_names), file, options)
+
+
+def _inert(cells: Column) -> Column:
+    if not len(cells):
+        return cells
+    coded = pc.dictionary_encode(pa.chunked_array([cells]).combine_chunks())
+    words = coded.dictionary
+    harmless = pc.match_substring_regex(words, f"^{PLAIN}$")
+    return pc.if_else(harmless, words, pc.replace_substring_regex(words, _FORMULA, r"'\1")).take(
+        coded.indices
+    )
+
+
+def _readable(column: Column) -> Column:
+    """Datetimes with no more digits than they need, and anything nested as text."""
+    if pa.types.is_nested(column.type):
+        return pa.array(
+            [None if cell is None else str(cell) for cell in column.to_pylist()], pa.string()
+        )
+    if pa.types.is_timestamp(column.type):
+        for unit in ("s", "ms", "us"):
+            coarse = column.cast(pa.timestamp(unit, column.type.tz), safe=False)
+            if coarse.cast(column.type).equals(column):
+                return coarse
+    return column

@@ -1,0 +1,149 @@
+"""Filling files: which are meant, where each one's outputs go, and doing the work."""
+
+import glob
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal, cast
+
+from gapmend.errors import InputError
+from gapmend.files.formats import format_named, format_of
+from gapmend.files.own_outputs import is_own_output, refuse_own_output
+from gapmend.pipeline.fill import Request
+from gapmend.pipeline.outputs import Outputs, fingerprint, stem_of
+from gapmend.pipeline.prepared import prepare
+from gapmend.pipeline.result import Result
+from gapmend.pipeline.sources import FileSource
+
+Grouping = Literal["apart", "join", "runs"]
+
+
+def find_inputs(given: Sequence[str]) -> tuple[list[Path], list[Path]]:
+    """The files that these names, folders and globs stand for, and own outputs that were skipped."""
+    found: dict[Path, Path] = {}
+    for name in given:
+        path = Path(name).expanduser()
+        if path.is_dir():
+            matches = [each for each in sorted(path.iterdir()) if format_named(each)]
+        elif not path.exists() and glob.has_magic(name):
+            matches = sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+        else:
+            found.setdefault(path.resolve(), path)
+            continue
+        matches = [
+            each for each in matches if each.is_file() and not each.name.startswith((".", "~$"))
+        ]
+        if not matches:
+            raise InputError(f"There is no data file in {name}. Check the folder or the pattern.")
+        for each in matches:
+            found.setdefault(each.resolve(), each)
+    skipped = [path for path in found.values() if path.is_file() and is_own_output(path)]
+    if len(skipped) == len(found):
+        refuse_own_output(skipped[0])
+    return [path for path in found.values() if path not in skipped], skipped
+
+
+@dataclass(frozen=True)
+class Job:
+    """Records that are filled together, each from its files to its outputs."""
+
+    inputs: tuple[tuple[Path, ...], ...]
+    outputs: tuple[Outputs, ...]
+
+
+def plan_jobs(inputs: Sequence[Path], output: str | None, grouping: Grouping) -> list[Job]:
+    records = [tuple(inputs)] if grouping == "join" else [(path,) for path in inputs]
+    outputs = _destinations(records, output)
+    if grouping == "runs":
+        return [Job(tuple(records), tuple(outputs))]
+    return [Job((record,), (own,)) for record, own in zip(records, outputs, strict=True)]
+
+
+def _destinations(records: list[tuple[Path, ...]], output: str | None) -> list[Outputs]:
+    target = Path(output).expanduser() if output else None
+    if (
+        output
+        and target
+        and target.suffix
+        and not (target.is_dir() or output.endswith(("/", "\\")))
+    ):
+        if len(records) > 1:
+            raise InputError(
+                f"{len(records)} files cannot all be written to {target}. Name a folder with -o, "
+                "or give --join if they are one logger's."
+            )
+        return [Outputs(target)]
+    stems = Counter((target or first.parent, stem_of(first)) for first, *_ in records)
+    paths = []
+    for first, *joined in records:
+        folder = target or first.parent
+        stem = first.name if stems[folder, stem_of(first)] > 1 else stem_of(first)
+        paths.append(folder / f"{stem}{'.joined' if joined else ''}.filled{_suffix(first)}")
+    if len(set(paths)) < len(paths):
+        raise InputError(
+            f"Two inputs would both be written to {Counter(paths).most_common(1)[0][0]}. Fill their folders one by one."
+        )
+    if target:
+        try:
+            target.mkdir(exist_ok=True)
+        except OSError as error:
+            raise InputError(f"Cannot write to the folder {target}: {error.strerror}.") from None
+    return [Outputs(path) for path in paths]
+
+
+def _suffix(path: Path) -> str:
+    """Text keeps its own suffix, a workbook becomes xlsx, and everything else Parquet."""
+    try:
+        name = format_of(path)
+    except InputError:
+        return path.suffix  # the file fails alone, when its turn comes
+    if name == "delimited text":
+        return (
+            path.name.removeprefix(stem_of(path))
+            if format_named(path) != "Excel" and path.suffix
+            else ".txt"
+        )
+    return ".xlsx" if name == "Excel" else ".parquet"
+
+
+@dataclass(frozen=True)
+class FileFill:
+    """How to fill files."""
+
+    request: Request
+    site: Path | None = None
+    reading: dict[str, Any] = field(default_factory=dict)
+    flag_columns: bool = False
+    overwrite: bool = False
+
+    def run(self, job: Job) -> list[Result]:
+        inputs = [path for record in job.inputs for path in record]
+        for path in inputs:
+            format_of(path)
+        provenance = self._provenance(inputs)
+        for outputs in job.outputs:
+            outputs.check([*inputs, *filter(None, [self.site])], provenance, self.overwrite)
+        parts = [prepare(list(record), self.site, **self.reading) for record in job.inputs]
+        results = self.request.carry_out(parts)
+        for result, outputs in zip(results, job.outputs, strict=True):
+            source = cast(FileSource, result.prepared.source)
+            outputs.write(result, source, provenance, self.flag_columns, self.overwrite)
+        return results
+
+    def _provenance(self, inputs: list[Path]) -> dict[str, Any]:
+        """All that decides the outputs, as plain JSON values."""
+        recipe = self.request.recipe
+        settings = {
+            "method": recipe.name,
+            "method_settings": recipe.model_dump(mode="json"),
+            **asdict(self.request.policy),
+            "flag_columns": self.flag_columns,
+            "site": fingerprint(self.site) if self.site and self.site.is_file() else None,
+            "reading": self.reading,
+        }
+        return {
+            "inputs": list(map(fingerprint, inputs)),
+            "settings": settings,
+            "seed": self.request.seed,
+        }

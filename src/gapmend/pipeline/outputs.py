@@ -1,0 +1,131 @@
+"""A fill's three files: the filled data, the table of estimates, and the record of the run."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from gapmend import __version__
+from gapmend.files.own_outputs import ESTIMATES_SUFFIX, RUN_SUFFIX, digest
+from gapmend.files.restoring import Filled
+from gapmend.files.staging import already_there, check_writable, staged
+from gapmend.files.text_writer import number_style
+from gapmend.files.writing import kind_of, write_csv, write_filled
+from gapmend.pipeline.result import Result
+from gapmend.pipeline.sources import FileSource
+from gapmend.record import Bools
+
+
+def stem_of(path: Path) -> str:
+    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+
+
+def fingerprint(path: Path, name: str | None = None) -> dict[str, Any]:
+    return {"name": name or path.name, "bytes": path.stat().st_size, "sha256": digest(path)}
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """Where one record's files go."""
+
+    data: Path
+
+    def beside(self, suffix: str) -> Path:
+        return self.data.with_name(stem_of(self.data) + suffix)
+
+    @property
+    def paths(self) -> tuple[Path, Path, Path]:
+        """In the order that they appear: the filled data never stand without their flags."""
+        return self.beside(ESTIMATES_SUFFIX), self.beside(RUN_SUFFIX), self.data
+
+    def check(self, inputs: list[Path], provenance: dict[str, Any], overwrite: bool) -> None:
+        """Refuse at once what would be refused after the long work."""
+        kind_of(self.data)
+        check_writable(self.paths[::-1], inputs)
+        existing = [path for path in self.paths if path.exists()]
+        if existing and not overwrite and not self._made_by(provenance):
+            raise already_there(existing[-1])
+
+    def _made_by(self, provenance: dict[str, Any]) -> bool:
+        """Whether the files there come from the same input and settings, and so may be the same."""
+        with suppress(OSError, ValueError, TypeError, KeyError):
+            earlier = json.loads(self.beside(RUN_SUFFIX).read_bytes())
+            return all(earlier[key] == told for key, told in provenance.items())
+        return False
+
+    def write(
+        self,
+        result: Result,
+        source: FileSource,
+        provenance: dict[str, Any],
+        flag_columns: bool,
+        overwrite: bool,
+    ) -> None:
+        grid = result.prepared.grid
+        changed = _changed(result)
+        rows = source.placement(grid, result.values).in_file_order()
+        filled = Filled(rows, result.values, changed, result.flag_codes if flag_columns else None)
+        estimates = result.estimates
+        if source.origin.table.is_text and kind_of(self.data) == "text":
+            estimates = _as_written(result, source, changed)
+        with staged(self.paths, overwrite) as (estimates_draft, run_draft, data_draft):
+            write_filled(data_draft, self.data, filled)
+            write_csv(estimates_draft, pa.Table.from_pandas(estimates, preserve_index=False))
+            output = fingerprint(data_draft, self.data.name) | {"estimates": int(changed.sum())}
+            run_draft.write_text(_run_record(result, output, provenance), "utf-8")
+
+
+def _changed(result: Result) -> Bools:
+    """The cells whose value is not the source's."""
+    grid, (rows, channels) = result.prepared.grid, result.unmeasured
+    own = result.prepared.source.readings.values[grid.reading[rows], channels]
+    own[grid.restored[rows]] = np.nan
+    new = result.values[rows, channels]
+    changed = np.zeros(result.values.shape, dtype=bool)
+    changed[rows, channels] = (new != own) & ~(np.isnan(new) & np.isnan(own))
+    return changed
+
+
+def _as_written(result: Result, source: FileSource, changed: Bools) -> pd.DataFrame:
+    """The estimates, to as many places as the filled text has them."""
+    rows, channels = result.unmeasured
+    numbers = result.estimates[["value", "lower", "upper"]].to_numpy(copy=True)
+    columns = source.origin.columns
+    for position, column in enumerate(columns):
+        own = (channels % len(columns) == position) & changed[rows, channels]
+        if own.any():
+            numbers[own] = number_style(source.origin, column).rounded(numbers[own])
+    return result.estimates.assign(value=numbers[:, 0], lower=numbers[:, 1], upper=numbers[:, 2])
+
+
+def json_rows(table: pd.DataFrame) -> str:
+    """A table as a JSON list with a row on each line, and its times as text."""
+    times = {name: table[name].astype(str) for name in table if table[name].dtype.kind == "M"}
+    lines = table.assign(**times).to_json(
+        orient="records", lines=True, force_ascii=False, double_precision=12, default_handler=str
+    )  # type: ignore[arg-type]
+    return "[\n    " + lines.strip().replace("\n", ",\n    ") + "\n  ]" if len(table) else "[]"
+
+
+def _run_record(result: Result, output: dict[str, Any], provenance: dict[str, Any]) -> str:
+    channels = result.prepared.record.channels
+    opening = {
+        "version": __version__,
+        "output": output,
+        **provenance,
+        "reading": result.prepared.notes,
+        "channels": [{"name": c.name, "unit": c.unit, "kind": c.kind} for c in channels],
+        "warnings": result.warnings,
+    }
+    tables = {"set_aside": result.set_aside, "rehearsal": result.rehearsal, "gaps": result.gaps}
+    text = json.dumps(opening, indent=2, ensure_ascii=False).removesuffix("\n}")
+    return (
+        text
+        + "".join(f',\n  "{name}": {json_rows(table)}' for name, table in tables.items())
+        + "\n}\n"
+    )
