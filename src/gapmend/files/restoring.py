@@ -117,9 +117,12 @@ class Placement:
 
 def with_cells(column: Column, where: Bools, cells: Column) -> Column:
     """`column` with `cells` in the places marked."""
-    kind = pa.large_string() if holds_text(column) else column.type
-    joined, new = (pa.chunked_array([each]).cast(kind).combine_chunks() for each in (column, cells))
-    return pc.replace_with_mask(joined, pa.array(where), new).cast(column.type)
+    chunks = [
+        *pa.chunked_array([column]).chunks,
+        *pa.chunked_array([cells.cast(column.type)]).chunks,
+    ]
+    source = np.where(where, len(column) + np.cumsum(where) - 1, np.arange(len(column)))
+    return pa.chunked_array(chunks).take(source)
 
 
 def flag_text(flags: np.ndarray) -> Column:

@@ -39,7 +39,7 @@ FIELDS = {
     "year": ("year|yr|yyyy|yy|jahr", 0),
     "month": ("month|mon|mo|mm|monat", 0),
     "day": ("day|dd|dy|tag", 0),
-    "dayofyear": ("doy|jday|day of year|julian day", 0),
+    "day_of_year": ("doy|jday|day of year|julian day", 0),
     "hour": ("hour|hr|hh|stunde", HOUR),
     "hhmm": ("hhmm|hour minute", 0),
     "minute": ("minute|min|mi|mn|mm", MINUTE),
@@ -75,7 +75,7 @@ def find_times(table: Table, options: ReadOptions) -> Times | None:
             kinds[stamped[-1]], ("ms",)
         )
         if not any(part.dated for part in parts.values()) and _has_date(fields):
-            finer = ("year", "month", "day", "dayofyear", "ms")
+            finer = ("year", "month", "day", "day_of_year", "ms")
         fields = {name: column for name, column in fields.items() if name in finer}
         parts |= _calendar_parts(table, fields, options)
     elif _has_date(fields):
@@ -128,23 +128,22 @@ def _has_time_name(table: Table, column: int) -> bool:
 def _stamp_columns(table: Table, kinds: dict[int, str]) -> list[int]:
     """The column of datetimes, or the pair of date and time of day, that tells rows apart."""
 
-    def first(*wanted: str) -> list[int]:
-        found = [column for column, kind in kinds.items() if kind in wanted]
-        varied = [c for c in found if _varies(table.columns[c])] if len(found) > 1 else found
-        return (varied or found)[:1]
+    def variety(column: int) -> int:
+        return int(pc.count_distinct(table.columns[column].slice(0, 10_000)).as_py())
+
+    def first(wanted: str) -> list[int]:
+        """Passing over such as the bounds of a query, or the time of the export."""
+        found = {column: variety(column) for column, kind in kinds.items() if kind == wanted}
+        return [column for column, count in found.items() if 2 * count >= max(found.values())][:1]
 
     stamp, date, time = first("datetime"), first("date"), first("time")
     if stamp and time and _all_midnight(table, stamp[0]):
         return stamp + time
-    if date and time and not (stamp and stamp[0] < min(date + time)):
+    if date and time and not (stamp and stamp[0] < min(date + time) and variety(stamp[0]) > 1):
         return date + time
-    if stamp and (not date or _varies(table.columns[stamp[0]])):
+    if stamp and (not date or 2 * variety(stamp[0]) >= variety(date[0])):
         return stamp
     return date or time
-
-
-def _varies(cells: Column) -> bool:
-    return bool(pc.count_distinct(cells.slice(0, 10_000)).as_py() > 1)
 
 
 def _all_midnight(table: Table, column: int) -> bool:
@@ -183,12 +182,12 @@ def _calendar_fields(table: Table, among: list[int]) -> dict[str, int]:
         if not coarser & found.keys():
             found.pop(field, None)  # a lone "min" is a minimum
     if "day" in found and "month" not in found:
-        found["dayofyear"] = found.pop("day")
+        found["day_of_year"] = found.pop("day")
     return found
 
 
 def _has_date(fields: dict[str, int]) -> bool:
-    return "year" in fields and ("month" in fields or "dayofyear" in fields)
+    return "year" in fields and ("month" in fields or "day_of_year" in fields)
 
 
 def _calendar_parts(
@@ -205,7 +204,7 @@ def _calendar_parts(
             ones = np.ones_like(ticks)
             days, exists = days_of(whole[field], whole.get("month", ones), whole.get("day", ones))
             ticks, valid = days * DAY, valid & exists
-        elif field == "dayofyear" and "month" not in fields:
+        elif field == "day_of_year" and "month" not in fields:
             ticks = (whole[field] - 1) * DAY
         elif field == "hhmm":
             ticks = whole[field] // 100 * HOUR + whole[field] % 100 * MINUTE

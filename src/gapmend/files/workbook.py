@@ -32,7 +32,7 @@ def read_workbook(path: Path, options: ReadOptions) -> Table:
     from python_calamine import CalamineWorkbook
 
     with path.open("rb") as file:
-        book = CalamineWorkbook.from_filelike(file)
+        book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
         sheets = {
             name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
             for name in book.sheet_names

@@ -1,0 +1,13 @@
+import re
+
+from logger_files import run
+
+
+def test_the_demo_says_it_is_simulated_and_beats_straight_lines(tmp_path, capsys):
+    assert run("demo", "-o", tmp_path) == 0
+    shown = capsys.readouterr().out
+    assert "simulated" in shown.splitlines()[0]
+    assert (tmp_path / "simulated-slope.filled.csv").read_text().startswith("Simulated")
+    errors = re.findall(r"^accel\S+ +(\S+) +(\S+) +\d+%$", shown, re.MULTILINE)
+    assert errors
+    assert all(float(ours) < float(linear) for ours, linear in errors)
