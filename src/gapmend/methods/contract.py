@@ -81,6 +81,7 @@ class Method(Recipe):
     """A way to fill gaps. It sees only channels that vary, with suspect readings removed."""
 
     costly: ClassVar[bool] = False  # rehearsed once, and never beside another fit
+    standby: ClassVar[bool] = False  # a blend's choice where rehearsal cannot speak
     stops_early: ClassVar[bool] = False  # wants validation cells
 
     @property

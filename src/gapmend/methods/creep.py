@@ -14,7 +14,7 @@ from gapmend.record import Bools, Floats, Ints, Record
 from gapmend.scoring.gaps import LONGEST_SHORT_GAP, Gaps
 
 WINDOWS = (4, 8, 16, 32, 64)  # readings
-MISFIT = 1.5  # times the noise: a parabola that misses by more has too wide a window
+MISFIT = 1.2  # times the noise: a parabola that misses by more has too wide a window
 
 
 @dataclass(frozen=True)
@@ -44,12 +44,16 @@ def trend_beside(record: Record, gaps: Gaps, side: int, noise: Floats) -> Trend:
     places = np.flatnonzero(record.known.T)  # of the readings, channel by channel
     row = gaps.stop if side > 0 else gaps.start - 1
     base = gaps.channel * len(record)
-    segment = np.searchsorted(record.bounds, row, side="right")
     nearest = np.searchsorted(places, base + row)
-    limit = np.searchsorted(places, base + record.bounds[segment - (side < 0)])
+    limit = np.searchsorted(places, base + gaps.segment_limits(record.bounds)[side > 0])
     available = limit - nearest if side > 0 else nearest + 1 - limit
     level = record.values[row, gaps.channel]
-    trend = Trend(level.copy(), np.zeros(len(gaps)), np.full(len(gaps), np.inf))
+    # Where no parabola fits, as when a slope gives way, the nearest two readings give the rate.
+    beyond = places[nearest + side * (available > 1)] - base
+    apart = np.where(available > 1, record.elapsed[beyond] - record.elapsed[row], 1.0)
+    rate = (record.values[beyond, gaps.channel] - level) / apart
+    doubt = np.where(available > 1, 2 * noise[gaps.channel] / np.abs(apart), np.inf)
+    trend = Trend(level.copy(), rate, doubt)
     going: Ints = np.arange(len(gaps))
     for size in WINDOWS:
         going = going[(available[going] >= size) & (size <= 2 * gaps.length[going])]
@@ -62,7 +66,7 @@ def trend_beside(record: Record, gaps: Gaps, side: int, noise: Floats) -> Trend:
         terms = inverse @ (design.mT @ rise[..., None])
         misfit = np.sqrt(((rise - (design @ terms)[..., 0]) ** 2).sum(axis=1) / (size - 3))
         sigma = noise[gaps.channel[going]]
-        fits = (misfit <= MISFIT * sigma) | (size == WINDOWS[0])
+        fits = misfit <= (MISFIT + 8 / size) * sigma
         error = np.maximum(misfit, sigma) * np.sqrt(inverse[:, 1, 1]) / span
         going = going[fits]
         trend.level[going] = level[going] + terms[fits, 0, 0]
@@ -105,6 +109,7 @@ class Creep(Method):
     """A curve that keeps the rate of movement on each side of the gap."""
 
     name = "creep"
+    standby = True
 
     def fit(self, record: Record, validation: Bools | None = None, seed: int = 0) -> Fitted:
         return FittedCreep(noise_levels(record))

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from gapmend.pipeline.cautions import cautions
+from gapmend.pipeline.draws import Sampler
 from gapmend.pipeline.estimates import Estimates, estimate
 from gapmend.pipeline.mending import Mending, Policy
 from gapmend.pipeline.permission import Texts, no_texts, refusals
@@ -138,4 +139,5 @@ def mend(record: Record, policy: Policy, blend: Blend, columns: Ints, longest_ga
         runs=_run_table(record, cleaned, flags, pd.DataFrame(texts, dtype=object), gaps),
         rehearsal=_rehearsal_table(blend, columns),
         warnings=tuple(_record_warnings(record, cleaned, blend, kept & ~found.checked)),
+        draws=Sampler(cleaned, found, written, values, blend, columns, policy.level),
     )

@@ -24,6 +24,7 @@ class Estimates:
     method: Texts
     remark: Texts
     checked: Bools  # its interval was checked on enough gaps like it
+    accelerating: Bools
     stepped: Bools  # the level jumps somewhere inside it
 
 
@@ -31,16 +32,16 @@ def _describe(blend: Blend, mixture: Mixture, gaps: Gaps) -> tuple[Texts, Texts]
     """The methods really used in each gap, and what there is to say about that."""
     first = np.cumsum(gaps.length) - gaps.length
     cells, members = mixture.opinions[first], list(blend.members.items())
-    planned = blend.weights[cells.channel, cells.kind] > 0
+    planned = blend.weights[cells.channel, cells.regime] > 0.005
     dropped = (planned & ~cells.usable) @ (1 << np.arange(len(members)))
-    keys = ((dropped * len(blend.weights) + cells.channel) * 8 + cells.kind) * (
+    keys = ((dropped * len(blend.weights) + cells.channel) * 8 + cells.regime) * (
         gaps.length.max() + 1
     ) + gaps.length
     _, examples, alike = np.unique(keys, return_index=True, return_inverse=True)
     methods, remarks = no_texts(len(examples)), no_texts(len(examples))
     for number, gap in enumerate(examples):
         shares = mixture.shares[first[gap]]
-        used = [k for k in np.argsort(-shares, kind="stable") if shares[k] > 0]
+        used = [k for k in np.argsort(-shares, kind="stable") if shares[k] > 0.005]
         names = [members[k][0] + (f" {shares[k]:.0%}" if len(used) > 1 else "") for k in used]
         methods[number] = " + ".join(names) or "linear"
         notes = [members[k][1].remark(int(gaps.length[gap])) for k in used]
@@ -54,7 +55,7 @@ def _describe(blend: Blend, mixture: Mixture, gaps: Gaps) -> tuple[Texts, Texts]
     return methods[alike], remarks[alike]
 
 
-def _within_limits(cleaned: Cleaned, found: Estimates) -> None:
+def hold_to_limits(cleaned: Cleaned, found: Estimates) -> None:
     """Hold the estimates to what each kind of channel can do."""
     gaps, record = found.gaps, cleaned.record
     triple = (found.value, found.lower, found.upper)
@@ -101,9 +102,9 @@ def _never_backwards(found: Estimates, readings: Floats, chosen: Bools) -> None:
 def estimate(cleaned: Cleaned, gaps: Gaps, blend: Blend, columns: Ints, level: float) -> Estimates:
     """Fill `gaps` with the blend where it covers the channel, and with straight lines elsewhere."""
     record = cleaned.record
-    value, centre, half = np.empty((3, len(gaps.owner)))
+    value, centre, half, swing = np.empty((4, len(gaps.owner)))
     method, remark = no_texts(len(gaps)), no_texts(len(gaps))
-    checked = np.zeros(len(gaps), dtype=bool)
+    checked, accelerating = np.zeros((2, len(gaps)), dtype=bool)
     others = np.setdiff1d(gaps.channel, columns)
     plain = Blend.straight(Scales.of(record.select(others), cleaned.resolutions[others]))
     for model, own in ((blend, columns), (plain, others)):
@@ -111,22 +112,28 @@ def estimate(cleaned: Cleaned, gaps: Gaps, blend: Blend, columns: Ints, level: f
         if not chosen.any():
             continue
         part = gaps.among(own)
-        mixture = model.consult(Surroundings(record.select(own), part, model.scales))
+        around = Surroundings(record.select(own), part, model.scales)
+        mixture = model.consult(around)
         widths, sure = model.calibration.half_widths(mixture, level)
         unit, cells = model.scales.change[part.cells[1]], chosen[gaps.owner]
         value[cells] = values_of(mixture, model.scales)
         centre[cells], half[cells] = (mixture.opinions.linear + mixture.bend) * unit, widths * unit
+        swing[cells] = (around.high - around.low).max(axis=1)[part.owner] * unit
         method[chosen], remark[chosen] = _describe(model, mixture, part)
-        checked[chosen] = part.total(~sure) == 0
+        checked[chosen], accelerating[chosen] = part.total(~sure) == 0, around.accelerating
     half = np.maximum(half, cleaned.resolutions[gaps.cells[1]] * (0.5 + 1e-6))
-    # A step could lie anywhere in its gap, so the interval spans both levels.
+    # A step could lie anywhere in its gap, so the interval spans both levels. Its size is
+    # unsure by as much as the channel moves in such a time.
     after, before = (gaps.stop - gaps.trailing, gaps.channel), (gaps.start - 1, gaps.channel)
     stepped = cleaned.stepped[after] & gaps.inner
     offsets = cleaned.offsets[gaps.cells]
     levels = np.stack([cleaned.offsets[before], cleaned.offsets[after]])[:, gaps.owner]
     spans = stepped[gaps.owner]
+    half += spans * swing
     lower = np.minimum(centre - half, value) + np.where(spans, levels.min(axis=0), offsets)
     upper = np.maximum(centre + half, value) + np.where(spans, levels.max(axis=0), offsets)
-    found = Estimates(gaps, value + offsets, lower, upper, method, remark, checked, stepped)
-    _within_limits(cleaned, found)
+    found = Estimates(
+        gaps, value + offsets, lower, upper, method, remark, checked, accelerating, stepped
+    )
+    hold_to_limits(cleaned, found)
     return found

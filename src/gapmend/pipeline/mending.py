@@ -1,5 +1,6 @@
 """What the user allows to be filled, and what came of it, on plain arrays."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,3 +44,4 @@ class Mending:
     runs: pd.DataFrame
     rehearsal: pd.DataFrame
     warnings: tuple[str, ...]  # about the record as a whole
+    draws: Callable[[int, int], list[Floats]]  # (count, seed) → random completions of `values`

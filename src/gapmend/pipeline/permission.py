@@ -18,8 +18,8 @@ def no_texts(count: int) -> Texts:
 
 def rehearsable(record: Record, gaps: Gaps) -> Floats:
     """The longest gap that can be rehearsed where each of `gaps` lies."""
-    lengths = np.diff(record.bounds)[np.searchsorted(record.bounds, gaps.start, side="right") - 1]
-    return np.maximum(lengths // 10, ALWAYS_REHEARSABLE).astype(np.float64)
+    first, last = gaps.segment_limits(record.bounds)
+    return np.maximum((last - first) // 10, ALWAYS_REHEARSABLE).astype(np.float64)
 
 
 def durations(record: Record, gaps: Gaps) -> Floats:

@@ -1,5 +1,6 @@
 """Turn a record into what the methods should see, and remember how to turn it back."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from weakref import WeakKeyDictionary
@@ -7,11 +8,14 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from gapmend.preparation.screening import Verdict, resolution, screen
+from gapmend.preparation.screening import FEWEST_READINGS, Verdict, jumps_after, resolution, screen
 from gapmend.preparation.steps import find_steps, step_offsets
 from gapmend.record import Bools, Floats, Ints, Record
 
 FEWEST_TO_MODEL = 4
+EVENT_ROWS = 3
+
+Cells = tuple[slice, int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,56 +51,68 @@ def ruled(record: Record, action: str) -> Bools:
     return cells
 
 
-def _unwrapped(readings: Floats, turn: float, trusted: Bools) -> Floats:
-    """Angles without their wrap, following only the trusted readings."""
-    course = np.unwrap(readings[trusted], period=turn)
-    nearest = course[np.maximum(np.cumsum(trusted) - 1, 0)]
-    return np.asarray(readings + turn * np.round((nearest - readings) / turn))
+def _series(record: Record, trusted: Bools) -> Iterator[tuple[Cells, Ints, Floats]]:
+    """For each screened channel and segment: its cells, and its trusted rows and readings."""
+    for column, channel in enumerate(record.channels):
+        for segment in record.segments if channel.kind not in ("rain", "status") else ():
+            rows = np.flatnonzero(trusted[segment, column])
+            readings = record.values[segment, column][rows]
+            if channel.kind == "angle":
+                readings = np.unwrap(readings, period=channel.turn)
+            if len(rows):
+                yield (segment, column), rows, readings
+
+
+def _felt_elsewhere(record: Record, trusted: Bools, resolutions: Floats) -> Bools:
+    """The rows around which the trusted readings of enough channels jump too: a real event."""
+    jumping = np.zeros_like(trusted)
+    for cells, rows, readings in _series(record, trusted):
+        if len(rows) >= FEWEST_READINGS:
+            at = rows[1:][jumps_after(rows, readings, resolutions[cells[1]]) & (np.diff(rows) < 3)]
+            near = at[:, None] + np.arange(-EVENT_ROWS, EVENT_ROWS + 1)
+            jumping[cells][np.clip(near, 0, rows[-1])] = True
+    others = jumping.sum(axis=1, keepdims=True) - jumping
+    return np.asarray(others >= max(len(record.channels) / 4, 1))
+
+
+def _judged(record: Record, resolutions: Floats) -> NDArray[np.int8]:
+    """A `Verdict` for every cell, under the engineer's bounds and rulings."""
+    lowest, highest = np.array([(each.minimum, each.maximum) for each in record.channels]).T
+    verdicts = np.zeros(record.values.shape, dtype=np.int8)
+    excluded = ruled(record, "exclude") & record.known
+    verdicts[(record.values < lowest) | (record.values > highest)] = Verdict.OUT_OF_BOUNDS
+    for cells, rows, readings in _series(record, record.known & (verdicts == 0) & ~excluded):
+        verdicts[cells][rows] = screen(rows, readings)
+    spikes = verdicts == Verdict.SPIKE
+    if spikes.any():
+        trusted = record.known & (verdicts == 0) & ~excluded
+        verdicts[spikes & _felt_elsewhere(record, trusted, resolutions)] = Verdict.SOUND
+    verdicts[ruled(record, "confirm")] = Verdict.SOUND
+    verdicts[excluded] = Verdict.EXCLUDED
+    return verdicts
 
 
 def clean(record: Record) -> Cleaned:
-    """Screen each channel, segment by segment, under the engineer's bounds and rulings."""
+    """Screen the readings, then unwrap angles and take out the steps, found or declared."""
     if record in _cleaned:
         return _cleaned[record]
-    limits = np.array([(channel.minimum, channel.maximum) for channel in record.channels]).T
-    verdicts = np.zeros(record.values.shape, dtype=np.int8)
-    confirmed, events = ruled(record, "confirm"), ruled(record, "event")
-    outside = (record.values < limits[0]) | (record.values > limits[1])
-    verdicts[outside & ~confirmed] = Verdict.OUT_OF_BOUNDS
-    verdicts[ruled(record, "exclude") & record.known] = Verdict.EXCLUDED
-    offsets, stepped = np.zeros_like(record.values), np.zeros_like(record.known)
-    resolutions = np.zeros(len(record.channels))
-    for column, channel in enumerate(record.channels):
-        series = record.values[:, column]
-        resolutions[column] = finest = resolution(series[record.known[:, column]])
-        for segment in record.segments if channel.kind not in ("rain", "status") else ():
-            cells = (segment, column)
-            rows = np.flatnonzero(record.known[cells] & (verdicts[cells] == Verdict.SOUND))
-            if not len(rows):
-                continue
-            raw = readings = series[segment][rows]
-            if channel.kind == "angle":
-                readings = np.unwrap(raw, period=channel.turn)
-            found = screen(rows, readings) * ~confirmed[cells][rows]
-            verdicts[cells][rows] = found
-            trusted = found == Verdict.SOUND
-            if channel.kind == "angle":
-                readings = _unwrapped(raw, channel.turn, trusted)
-            rows, turns, readings = rows[trusted], (raw - readings)[trusted], readings[trusted]
-            declared = np.searchsorted(rows, np.flatnonzero(events[cells])) - 1
-            steps = np.union1d(
-                find_steps(rows, readings, finest),
-                declared[(declared >= 0) & (declared < len(rows) - 1)],
-            )
-            if channel.kind == "cumulative":
-                drops = -np.diff(readings) > np.maximum(0.5 * np.abs(readings[:-1]), 3 * finest)
-                steps = np.union1d(steps, np.flatnonzero(drops))
-            stepped[cells][rows[steps + 1]] = True
-            if len(steps):
-                offsets[cells] = step_offsets(rows, readings, steps, segment.stop - segment.start)
-            offsets[cells][rows] += turns
-    values = np.where(verdicts == Verdict.SOUND, record.values - offsets, np.nan)
-    _cleaned[record] = cleaned = Cleaned(
-        replace(record, values=values), offsets, verdicts, stepped, resolutions
-    )
+    resolutions = np.array([resolution(series[~np.isnan(series)]) for series in record.values.T])
+    verdicts, events = _judged(record, resolutions), ruled(record, "event")
+    trusted = record.known & (verdicts == Verdict.SOUND)
+    offsets, stepped = np.zeros_like(record.values), np.zeros_like(trusted)
+    for cells, rows, readings in _series(record, trusted):
+        finest = resolutions[cells[1]]
+        declared = np.searchsorted(rows, np.flatnonzero(events[cells])) - 1
+        declared = declared[(declared >= 0) & (declared < len(rows) - 1)]
+        steps = np.union1d(find_steps(rows, readings, finest), declared)
+        if record.channels[cells[1]].kind == "cumulative":
+            resets = -np.diff(readings) > np.maximum(0.5 * np.abs(readings[:-1]), 3 * finest)
+            steps = np.union1d(steps, np.flatnonzero(resets))
+        stepped[cells][rows[steps + 1]] = True
+        if len(steps):
+            offsets[cells] = step_offsets(rows, readings, steps, len(offsets[cells]))
+        offsets[cells][rows] += record.values[cells][rows] - readings  # an angle's whole turns
+    values = np.where(trusted, record.values - offsets, np.nan)
+    cleaned = Cleaned(replace(record, values=values), offsets, verdicts, stepped, resolutions)
+    _cleaned[record] = cleaned
     return cleaned

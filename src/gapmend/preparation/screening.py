@@ -56,6 +56,12 @@ def jump_thresholds(rows: Ints, readings: Floats, finest: float) -> Floats:
     )
 
 
+def jumps_after(rows: Ints, readings: Floats, finest: float) -> Bools:
+    """Whether the change after each reading but the last is beyond belief."""
+    limits = jump_thresholds(rows, readings, finest) * np.sqrt(np.diff(rows))
+    return np.asarray(np.abs(np.diff(readings)) > limits)
+
+
 def _runs(marked: Bools) -> Iterator[tuple[int, int]]:
     runs = Gaps.of(marked[:, None], np.array([0, len(marked)]))
     return zip(runs.start.tolist(), runs.stop.tolist(), strict=True)
@@ -72,6 +78,9 @@ def _is_abrupt(rows: Ints, readings: Floats, off: Ints, before: Ints, after: Int
         hidden = abs(rows[edge] - rows[side[0]]) > LONGEST_SHORT_GAP + 1
         if np.ptp(readings[side if hidden else side[:CALM]]) > leap / 3:
             return False
+        changes = np.abs(np.diff(readings[side]))
+        if len(changes) > CALM and changes[0] > max(leap / 10, GROSS * np.quantile(changes, 0.75)):
+            return False  # it was already building up, or still dying away
     if len(sides) == 2:
         return bool(abs(readings[before[-1]] - readings[after[0]]) < leap / 2)
     return len(after) > 0 or not _may_be_failing(rows, readings, off, before)
@@ -93,40 +102,41 @@ def _beside(healthy: Ints, start: int, stop: int) -> tuple[Ints, Ints]:
     return healthy[max(first - BLOCK, 0) : first], healthy[last : last + BLOCK]
 
 
-def _gross(readings: Floats, finest: float) -> Bools:
-    low, middle, high = np.quantile(readings, [0.1, 0.5, 0.9])
-    if np.mean(readings == low) > 0.1 or np.mean(readings == high) > 0.1:
-        # An error code can fill much of a record; it is still only one level.
-        low, high = np.quantile(np.unique(readings), [0.1, 0.9], method="nearest")
-    return np.asarray(np.abs(readings - middle) > GROSS * max(high - low, finest))
+def _remoteness(readings: Floats, finest: float) -> Floats:
+    """How far each reading is from the median, in spreads of the middle 80%."""
+    usual = readings
+    for extreme in (readings.min(), readings.max()):
+        # An error code can fill much of a record, and must not pass for its range.
+        if 0.05 < np.mean(usual == extreme) < 0.8:
+            usual = usual[usual != extreme]
+    low, middle, high = np.quantile(usual, [0.1, 0.5, 0.9])
+    return np.asarray(np.abs(readings - middle) / max(high - low, finest))
 
 
 def _wild(rows: Ints, readings: Floats, gross: Bools) -> Bools:
     """Stretches that lie far outside everything else, and do not behave like the channel."""
     wild = np.zeros_like(gross)
-    healthy = np.flatnonzero(~gross)
-    for start, stop in _runs(gross):
-        before, after = _beside(healthy, start, stop)
-        stretch, sound = readings[start:stop], readings[np.concatenate([before, after])]
-        frozen = len(stretch) > 1 and np.ptp(stretch) == 0
+    healthy, far = np.flatnonzero(~gross), np.flatnonzero(gross)
+    for off in np.split(far, np.flatnonzero(np.diff(far) > CALM) + 1) if len(far) else ():
+        before, after = _beside(healthy, off[0], off[-1] + 1)
+        frozen = len(off) > 1 and np.ptp(readings[off]) == 0
         # A long stretch that moves smoothly, or one that ends the record, is a new level.
-        if len(stretch) > 2 * BLOCK:
-            changes = np.diff(stretch)
-            rough = np.median(np.abs(np.diff(changes))) > GROSS * np.ptp(sound)
-            faulty = frozen or rough
+        if frozen or not (len(before) and len(after)):
+            faulty = frozen
         else:
-            faulty = frozen or (len(before) > 0 and len(after) > 0)
-        wild[start:stop] = faulty and _is_abrupt(
-            rows, readings, np.arange(start, stop), before, after
-        )
+            sound = np.ptp(readings[np.concatenate([before, after])])
+            faulty = (
+                len(off) <= 2 * BLOCK
+                or np.median(np.abs(np.diff(readings[off], 2))) > GROSS * sound
+            )
+        wild[off] = faulty and _is_abrupt(rows, readings, off, before, after)
     return wild
 
 
 def _spikes(rows: Ints, readings: Floats, finest: float) -> Bools:
     """Readings between jumps, judged against the nearest healthy stretch on each side."""
     thresholds = jump_thresholds(rows, readings, finest)
-    jumps = np.abs(np.diff(readings)) > thresholds * np.sqrt(np.diff(rows))
-    stretch = np.concatenate([[0], np.cumsum(jumps)])
+    stretch = np.concatenate([[0], np.cumsum(jumps_after(rows, readings, finest))])
     sizes = np.bincount(stretch)
     troubled = sizes[stretch] < min(HEALTHY, max(sizes.max(), 3))
     spikes = np.zeros_like(troubled)
@@ -181,12 +191,16 @@ def screen(rows: Ints, readings: Floats) -> NDArray[np.int8]:
     if len(readings) < FEWEST_READINGS or np.ptp(readings) == 0:
         return verdicts
     finest = resolution(readings)
-    gross = _gross(readings, finest)
-    verdicts[_wild(rows, readings, gross)] = Verdict.WILD
+    remoteness = _remoteness(readings, finest)
+    repeated = np.append(np.diff(readings) == 0, False)
+    certain = (remoteness > 3 * GROSS) | ((remoteness > GROSS) & (repeated | np.roll(repeated, 1)))
+    kinds = np.where(certain, Verdict.WILD, Verdict.SPIKE)
+    wild = _wild(rows, readings, remoteness > GROSS)
+    verdicts[wild] = kinds[wild]
     left = np.flatnonzero(verdicts == Verdict.SOUND)
     if len(left) >= FEWEST_READINGS:
         spikes = left[_spikes(rows[left], readings[left], finest)]
-        verdicts[spikes] = np.where(gross[spikes], Verdict.WILD, Verdict.SPIKE)
+        verdicts[spikes] = kinds[spikes]
         left = np.flatnonzero(verdicts == Verdict.SOUND)
         verdicts[left[_stuck(readings[left], finest)]] = Verdict.STUCK
     return verdicts

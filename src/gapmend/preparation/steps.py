@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gapmend.preparation.screening import BLOCK, CALM, HEALTHY, jump_thresholds
+from gapmend.preparation.screening import BLOCK, CALM, HEALTHY, jumps_after
 from gapmend.record import Floats, Ints
 
 SHARPNESS = 8.0  # a step is this many times any change over as long a time around it
@@ -14,7 +14,7 @@ def find_steps(rows: Ints, readings: Floats, finest: float) -> Ints:
         return np.zeros(0, dtype=np.int64)
     changes, spacing = np.abs(np.diff(readings)), np.diff(rows)
     found = []
-    for last in np.flatnonzero(changes > jump_thresholds(rows, readings, finest) * spacing**0.5):
+    for last in np.flatnonzero(jumps_after(rows, readings, finest)):
         reach = max(CALM, min(2 * spacing[last], 8 * BLOCK))
         before, after = readings[max(last + 1 - reach, 0) : last + 1], readings[last + 1 :][:reach]
         stretch = max(spacing[last] / max(min(len(before), len(after)), 1), 1)

@@ -170,4 +170,7 @@ class Calibration:
             calibrated = sizes * learnt.factor(level)
             widths[own] = np.maximum(calibrated, (1 - trust) * widths[own])
             checked[own] = (trust == 1) & (cells.length[own] <= 2 * learnt.longest)
-        return widths, checked
+        # Rehearsal holds few movements like the one that matters most, so it cannot vouch for it.
+        return np.maximum(
+            widths, cells.runaway * cautious_quantile(level) / cautious_quantile(0.9)
+        ), checked

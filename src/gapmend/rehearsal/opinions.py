@@ -11,9 +11,13 @@ from gapmend.methods.baselines import interpolate
 from gapmend.methods.contract import Estimate
 from gapmend.record import Bools, Floats, Ints
 from gapmend.rehearsal.surroundings import Surroundings
+from gapmend.scoring.gaps import GapKind
 
 STRAY = 2.0  # times the range of the readings around the gap
 FOLDS = 4
+RUNAWAY = 0.25  # of the rise across the gap, at its middle
+ACCELERATING = len(GapKind)  # weighed apart from the kinds of gap
+REGIMES = ACCELERATING + 1
 FLOOR = 0.03  # of a typical change, so that logarithms stay finite where nothing moves
 
 
@@ -25,6 +29,7 @@ class Opinions:
     channel: Ints
     kind: Ints
     length: Ints  # of the cell's gap
+    runaway: Floats  # in an accelerating movement, how far off a guess at its shape may be; else 0
     fold: Ints  # cells are cross-fitted in stretches of time, by whole gaps
     linear: Floats  # the straight line across the gap
     anchor: Floats  # the reading beside the gap, less the straight line
@@ -48,12 +53,14 @@ class Opinions:
         literal = np.array([each is not None and each.literal for each in estimates], dtype=bool)
         usable = _plausible(around, fills)[gaps.owner] | (literal & np.isfinite(fills))
         liveliness = around.across(around.near + around.far) / 2 + FLOOR
+        arch = np.sqrt(4 * around.progress * (1 - around.progress))
         return cls(
             gap=gaps.owner,
             channel=gaps.cells[1],
             kind=around.kinds[gaps.owner],
             length=gaps.length[gaps.owner],
             fold=(gaps.start * 5 * FOLDS // len(around.record) % FOLDS)[gaps.owner],
+            runaway=(around.accelerating * np.abs(around.rise))[gaps.owner] * arch * RUNAWAY,
             linear=linear,
             anchor=around.nearest[gaps.owner, 0] - linear,
             bends=np.where(usable, fills - linear[:, None], 0.0),
@@ -80,6 +87,10 @@ class Opinions:
         return cls(**{**columns, "gap": np.cumsum(opens) - 1})
 
     @cached_property
+    def regime(self) -> Ints:
+        return np.where(self.runaway > 0, ACCELERATING, self.kind)
+
+    @cached_property
     def cells_in_gap(self) -> Ints:
         return np.bincount(self.gap)[self.gap]
 
@@ -97,7 +108,12 @@ def _plausible(around: Surroundings, fills: Floats) -> Bools:
     low, high = around.low.min(axis=1), around.high.max(axis=1)
     finest = (around.scales.resolution / around.scales.change)[gaps.channel]
     room = np.maximum(high - low, 3 * np.maximum(around.far.max(axis=1), finest))
-    room *= STRAY * np.maximum(gaps.largest(around.surge), 1) ** 2
+    surge = np.maximum(gaps.largest(around.surge), 1)
+    room *= STRAY * surge**2
+    # A steady movement gives no cause to turn back.
+    steady = around.accelerating | (around.steady.all(axis=1) & (surge < 2))
+    low[steady], high[steady] = np.sort(around.nearest[steady]).T
+    room[steady] = (0.1 * (high - low) + 3 * np.maximum(around.far.min(axis=1), finest))[steady]
     room *= np.where(gaps.inner, 1, np.maximum(gaps.length / 8, 1))
     outside = np.maximum(
         (low - room)[gaps.owner, None] - fills, fills - (high + room)[gaps.owner, None]

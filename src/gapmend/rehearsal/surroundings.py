@@ -8,8 +8,8 @@ import numpy as np
 
 from gapmend.compute import kernel
 from gapmend.methods.baselines import channel_means, interpolate
-from gapmend.record import Floats, Ints, Record
-from gapmend.scoring.gaps import Gaps
+from gapmend.record import Bools, Floats, Ints, Record
+from gapmend.scoring.gaps import LONGEST_SHORT_GAP, Gaps
 
 NEAR, FAR = 6, 48  # readings on each side over which liveliness is taken
 WIDEST = 1024
@@ -43,13 +43,22 @@ def _lattice(series: Floats) -> float:
     return float(spacing) if np.mean(np.abs(multiples - multiples.round()) < 0.15) > 0.8 else 0.0
 
 
+def row_activity(record: Record, scales: Scales) -> Floats:
+    """For each row, the mean change in the channels that were read; NaN if none was."""
+    changes = np.abs(np.diff(record.values, axis=0, prepend=np.nan)) / scales.change
+    changes[record.bounds[:-1]] = np.nan
+    counts = np.isfinite(changes).sum(axis=1)
+    return np.asarray(np.nansum(changes, axis=1) / np.where(counts, counts, np.nan))
+
+
 @kernel
 def _sides(series: Floats, channel: Ints, start: Ints, stop: Ints, limits: Ints) -> Floats:
-    """[gap, side]: the nearest reading; mean change near and far; lowest and highest reading.
+    """[gap, side]: the nearest reading; mean change near and far; lowest and highest reading;
+    and the steps that those extremes were sought in.
 
     `series` is channels × steps. The extremes span twice the gap's length. NaN: no reading.
     """
-    found = np.full((len(start), 2, 5), np.nan)
+    found = np.full((len(start), 2, 6), np.nan)
     for gap in range(len(start)):
         values = series[channel[gap]]
         span = min(max(2 * (stop[gap] - start[gap]), 2 * NEAR), WIDEST)
@@ -68,6 +77,7 @@ def _sides(series: Floats, channel: Ints, start: Ints, stop: Ints, limits: Ints)
                             found[gap, side, 1] /= count
                     if count < span:
                         low, high = min(low, values[t]), max(high, values[t])
+                        found[gap, side, 5] = t - stop[gap] if side else start[gap] - 1 - t
                     previous = values[t]
                     count += 1
                 t += direction
@@ -84,13 +94,12 @@ class Surroundings:
     def __init__(self, record: Record, gaps: Gaps, scales: Scales) -> None:
         self.record, self.gaps, self.scales = record, gaps, scales
         self.kinds = gaps.kinds(record.known)
-        segment = np.searchsorted(record.bounds, gaps.start, side="right")
-        limits = np.stack([record.bounds[segment - 1], record.bounds[segment]], axis=1)
+        limits = np.stack(gaps.segment_limits(record.bounds), axis=1)
         series = np.ascontiguousarray((record.values / scales.change).T)
         sides = _sides(series, gaps.channel, gaps.start, gaps.stop, limits)
         sides = np.where(np.isnan(sides), sides[:, ::-1], sides)  # an edge has one side only
         self.nearest, self.low, self.high = sides[:, :, 0], sides[:, :, 3], sides[:, :, 4]
-        self.near, self.far = (np.nan_to_num(sides[:, :, k], nan=1.0) for k in (1, 2))
+        self.near, self.far, self.span = (np.nan_to_num(sides[:, :, k], nan=1.0) for k in (1, 2, 5))
 
     @cached_property
     def distances(self) -> tuple[Floats, Floats]:
@@ -114,6 +123,26 @@ class Surroundings:
         """The variance, in steps, of a random walk pinned at the readings on each side."""
         return self.progress * self.distances[1]
 
+    @cached_property
+    def rise(self) -> Floats:
+        return np.asarray(self.nearest[:, 1] - self.nearest[:, 0])
+
+    @cached_property
+    def steady(self) -> Bools:
+        """Gaps × sides: the readings there clearly move the same way as the level across the gap."""
+        ranges, long = self.high - self.low, self.gaps.length > LONGEST_SHORT_GAP
+        outward = self.rise[:, None] * np.array([-1, 1]) > 0
+        backwards = np.where(outward, self.nearest - self.low, self.high - self.nearest)
+        return np.asarray((backwards < 0.1 * ranges) & (ranges > 4 * self.near) & long[:, None])
+
+    @cached_property
+    def accelerating(self) -> Bools:
+        """A steady movement enters the gap, and is faster across it and faster again after it."""
+        before, after = ((self.high - self.low) / np.maximum(self.span, 1)).T
+        after = np.maximum(after, self.near[:, 1] - 2 * self.near[:, 0])  # it may soon be over
+        across = np.abs(self.rise) / (self.gaps.length + 1)
+        return np.asarray(self.steady[:, 0] & (across > 1.5 * before) & (after > 1.3 * across))
+
     def across(self, sides: Floats) -> Floats:
         """An amount known on both sides of each gap (gaps × 2), interpolated to its cells."""
         left, right = sides[self.gaps.owner].T
@@ -121,11 +150,7 @@ class Surroundings:
 
     @cached_property
     def activity(self) -> Floats:
-        """For each row, the mean change in the channels that were read; NaN if none was."""
-        changes = np.abs(np.diff(self.record.values, axis=0, prepend=np.nan)) / self.scales.change
-        changes[self.record.bounds[:-1]] = np.nan
-        counts = np.isfinite(changes).sum(axis=1)
-        return np.asarray(np.nansum(changes, axis=1) / np.where(counts, counts, np.nan))
+        return row_activity(self.record, self.scales)
 
     def mean_activity(self, start: Ints, stop: Ints) -> Floats:
         """Mean `activity` over ranges of rows; NaN where nothing was read."""

@@ -18,6 +18,7 @@ from gapmend.scoring.patterns import Outages, edge_gaps, inner_gaps
 HIDDEN_SHARE = 0.12
 EDGE_SHARE = 0.05
 VALIDATION_SHARE = 0.06
+FRAIL_READINGS = 30
 WANTED_CELLS = 100_000  # rounds are repeated until together they span this many
 FEWEST_ROUNDS, MOST_ROUNDS = 2, 8
 
@@ -43,7 +44,15 @@ class Plan:
         for column, sensor in enumerate(self.sensor):
             if sensor != column:
                 hidden[:, sensor] |= hidden[:, column]
-        return np.asarray(hidden[:, self.sensor] & record.known)
+        hidden = hidden[:, self.sensor] & record.known
+        # A channel that barely varies keeps its extremes, or nothing could be fitted to it.
+        lowest, highest = np.nanargmin(record.values, axis=0), np.nanargmax(record.values, axis=0)
+        columns = np.arange(len(lowest))
+        above = (record.values > record.values[lowest, columns]).sum(axis=0)
+        below = (record.values < record.values[highest, columns]).sum(axis=0)
+        frail = np.minimum(above, below) < FRAIL_READINGS
+        hidden[lowest[frail], frail] = hidden[highest[frail], frail] = False
+        return np.asarray(hidden)
 
     def round(self, record: Record, number: int) -> list[Trial]:
         """The trials that share one fit."""

@@ -84,6 +84,11 @@ class Gaps:
         shift = self.stop - np.cumsum(self.length)
         return np.arange(len(self.owner)) + shift[self.owner], self.channel[self.owner]
 
+    def segment_limits(self, bounds: Ints) -> tuple[Ints, Ints]:
+        """The first row of each gap's segment, and the row after its last."""
+        segment = np.searchsorted(bounds, self.start, side="right")
+        return bounds[segment - 1], bounds[segment]
+
     def mask(self, shape: tuple[int, ...]) -> Bools:
         marked = np.zeros(shape, dtype=bool)
         marked[self.cells] = True

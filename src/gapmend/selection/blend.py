@@ -12,12 +12,13 @@ from gapmend.methods.baselines import interpolate
 from gapmend.methods.contract import Estimate, Fitted, Method, Recipe
 from gapmend.record import Floats, Record
 from gapmend.rehearsal.intervals import Calibration, Mixture
-from gapmend.rehearsal.opinions import Opinions
+from gapmend.rehearsal.opinions import REGIMES, Opinions
 from gapmend.rehearsal.surroundings import Scales, Surroundings
 from gapmend.rehearsal.trials import Plan, Rehearsal, rehearse
-from gapmend.scoring.gaps import Gaps
-from gapmend.selection.weights import KINDS, shares_of, weigh
+from gapmend.scoring.gaps import GapKind, Gaps
+from gapmend.selection.weights import shares_of, weigh
 
+KINDS = len(GapKind)
 SCORES = ("cells", "error", "linear_error", "mean_error", "coverage")
 SCORED_LEVEL = 0.9
 
@@ -25,7 +26,7 @@ SCORED_LEVEL = 0.9
 @dataclass(frozen=True)
 class Blend(Fitted):
     members: dict[str, Fitted]  # by label
-    weights: Floats  # channels × kinds × members
+    weights: Floats  # channels × regimes × members
     scales: Scales
     calibration: Calibration
     scores: Floats  # channels × kinds × SCORES, from the cross-fitted rehearsal
@@ -36,7 +37,11 @@ class Blend(Fitted):
         """No members: straight lines with cautious intervals."""
         shape = (len(scales.change), KINDS)
         return cls(
-            {}, np.zeros((*shape, 0)), scales, Calibration({}), np.zeros((*shape, len(SCORES)))
+            {},
+            np.zeros((shape[0], REGIMES, 0)),
+            scales,
+            Calibration({}),
+            np.zeros((*shape, len(SCORES))),
         )
 
     @classmethod
@@ -87,6 +92,14 @@ class Blend(Fitted):
         mixture = self.consult(Surroundings(record, gaps, self.scales))
         mean[gaps.cells] = values_of(mixture, self.scales)
         return Estimate(mean)
+
+    def deviations(self, record: Record, count: int, rng: np.random.Generator) -> Floats | None:
+        members = list(self.members.values())
+        shares = np.einsum(
+            "ck,ckm->m", self.scores[..., SCORES.index("cells")], self.weights[:, :KINDS]
+        )
+        drawn = (members[k].deviations(record, count, rng) for k in np.argsort(-shares))
+        return next((each for each in drawn if each is not None), None)
 
 
 def values_of(mixture: Mixture, scales: Scales) -> Floats:

@@ -7,22 +7,24 @@ import numpy as np
 from gapmend.compute import kernel
 from gapmend.methods.contract import Method, Recipe
 from gapmend.record import Bools, Floats, Ints
-from gapmend.rehearsal.opinions import FOLDS, Opinions
+from gapmend.rehearsal.opinions import ACCELERATING, FOLDS, REGIMES, Opinions
 from gapmend.rehearsal.trials import Rehearsal
 from gapmend.scoring.gaps import GapKind
 
-KINDS = len(GapKind)
 POOLED_GAPS = 30.0  # the other channels count as much as this many of a channel's own gaps
 INCUMBENT_GAPS = 30.0  # likewise the preference for the cheap blend over a costly candidate
+HOPELESS = 6.0  # times the blend's loss
+STANDBY_GAPS = 30.0  # and that for the standby candidate in an accelerating movement
+STANDBY_SHARE = 1e-6  # counts only where every other candidate was dropped
 SMALLEST_SHARE = 0.02
 SWEEPS = 4
 
-Chooser = Callable[[Bools], Floats]  # cells to learn from → channels × kinds × candidates
+Chooser = Callable[[Bools], Floats]  # cells to learn from → channels × regimes × candidates
 
 
 def shares_of(weights: Floats, cells: Opinions) -> Floats:
     """Cells × candidates. A dropped candidate's share goes to the rest; if none is left, 0."""
-    shares = weights[cells.channel, cells.kind] * cells.usable
+    shares = weights[cells.channel, cells.regime] * cells.usable
     return np.asarray(shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-300))
 
 
@@ -61,63 +63,76 @@ def _minimise_on_simplex(grams: Floats, weights: Floats) -> None:
                         w[k] -= trade
 
 
-def _blender(cells: Opinions, errors: Floats, width: int, incumbent: float = 0.0) -> Chooser:
+def _blender(cells: Opinions, errors: Floats, width: int, priors: Floats) -> Chooser:
     """Least absolute error, each channel drawing on the others.
 
-    `incumbent` is a number of imagined gaps on which only the first candidate is right.
+    `priors` (regimes × candidates) counts imagined gaps on which only that candidate is right.
     """
     size = errors.shape[1]
-    group = cells.channel * KINDS + cells.kind
+    group = cells.channel * REGIMES + cells.regime
     # Lively gaps hold most of the error but are few, so their say is tempered.
     counts = cells.walk**-0.3
-    sums = [np.bincount(group, np.abs(each) / cells.walk, width * KINDS) for each in errors.T]
+    sums = [np.bincount(group, np.abs(each) / cells.walk, width * REGIMES) for each in errors.T]
     typical = np.min(sums, axis=0)[group] / np.bincount(group, minlength=1)[group] * cells.walk
     lumps = 1 / cells.cells_in_gap**0.75
+    wrong = 1 - np.eye(size)
+    imagined = np.einsum("rm,mj,mk->rjk", priors, wrong, wrong)
 
     def choose(chosen: Bools) -> Floats:
-        evidence = np.bincount(group[chosen], lumps[chosen], width * KINDS).reshape(width, KINDS)
+        evidence = np.bincount(group[chosen], lumps[chosen], width * REGIMES).reshape(
+            width, REGIMES
+        )
         evidence = evidence[:, :, None, None]
-        weights = np.full((width * KINDS, size), 1 / size)
+        weights = np.full((width * REGIMES, size), 1 / size)
         parts = (errors[chosen], group[chosen], counts[chosen], 0.7 * typical[chosen] + 1e-9)
         for _ in range(SWEEPS):
             grams = _grams(*parts, weights)
             loss = np.einsum("gj,gjk,gk->g", weights, grams, weights) + 1e-12
-            own = (grams / loss[:, None, None]).reshape(width, KINDS, size, size) * evidence
-            pooled = own.sum(axis=0) + 1e-3 * own.sum(axis=(0, 1))
+            own = (grams / loss[:, None, None]).reshape(width, REGIMES, size, size) * evidence
+            # A candidate that is hopeless on one channel must not be barred from the rest.
+            worth = np.einsum("ckjj->ckj", own) / np.maximum(evidence[..., 0], 1e-12)
+            tamed = np.sqrt(HOPELESS / np.maximum(worth, HOPELESS))
+            shared = own * tamed[..., None] * tamed[..., None, :]
+            pooled = shared.sum(axis=0) + 1e-3 * shared.sum(axis=(0, 1))
             pooled /= evidence.sum(axis=0) + 1e-3 * evidence.sum() + 1e-12
-            total = own + POOLED_GAPS * pooled
-            total[..., 1:, 1:] += incumbent * np.eye(size - 1)
+            total = own + np.minimum(POOLED_GAPS, evidence.sum(axis=0) + 1) * pooled + imagined
             _minimise_on_simplex(total.reshape(-1, size, size), weights)
         weights[weights < SMALLEST_SHARE] = 0
-        return (weights / weights.sum(axis=1, keepdims=True)).reshape(width, KINDS, size)
+        return (weights / weights.sum(axis=1, keepdims=True)).reshape(width, REGIMES, size)
 
     return choose
 
 
 def _picker(cells: Opinions, errors: Floats, width: int) -> Chooser:
     """All on the candidate with the lowest geometric mean error over channels and kinds."""
-    group = cells.channel * KINDS + cells.kind
+    group = cells.channel * REGIMES + cells.regime
 
     def choose(chosen: Bools) -> Floats:
         losses = [np.log(np.bincount(group[chosen], np.abs(e[chosen])) + 1e-9) for e in errors.T]
-        weights = np.zeros((width, KINDS, len(losses)))
+        weights = np.zeros((width, REGIMES, len(losses)))
         weights[:, :, np.argmin(np.sum(losses, axis=1))] = 1
         return weights
 
     return choose
 
 
-def _with_costly(rehearsal: Rehearsal, costly: Bools, errors: Floats, width: int) -> Chooser:
+def _with_costly(
+    rehearsal: Rehearsal, costly: Bools, errors: Floats, width: int, priors: Floats
+) -> Chooser:
     """Blend the cheap candidates on all rounds, then mix that with the costly ones on the first."""
     cells, first = rehearsal.opinions, rehearsal.rounds == 0
-    blend_cheap = _blender(cells, np.ascontiguousarray(errors[:, ~costly]), width)
+    blend_cheap = _blender(
+        cells, np.ascontiguousarray(errors[:, ~costly]), width, priors[:, ~costly]
+    )
+    incumbent = np.zeros((REGIMES, 1 + costly.sum()))
+    incumbent[:, 0] = INCUMBENT_GAPS
 
     def choose(chosen: Bools) -> Floats:
         cheap = blend_cheap(chosen)
-        blended = (cheap[cells.channel, cells.kind] * errors[:, ~costly]).sum(axis=1)
+        blended = (cheap[cells.channel, cells.regime] * errors[:, ~costly]).sum(axis=1)
         finalists = np.column_stack([blended, errors[:, costly]])
-        second = _blender(cells, finalists, width, INCUMBENT_GAPS)(chosen & first)
-        weights = np.empty((width, KINDS, len(costly)))
+        second = _blender(cells, finalists, width, incumbent)(chosen & first)
+        weights = np.empty((width, REGIMES, len(costly)))
         weights[..., ~costly], weights[..., costly] = cheap * second[..., :1], second[..., 1:]
         return weights
 
@@ -127,27 +142,32 @@ def _with_costly(rehearsal: Rehearsal, costly: Bools, errors: Floats, width: int
 def weigh(
     recipe: Recipe, methods: Sequence[Method], rehearsal: Rehearsal, width: int
 ) -> tuple[Floats, Floats]:
-    """The weights (channels × kinds × candidates), and cross-fitted shares for the rehearsal."""
+    """The weights (channels × regimes × candidates), and cross-fitted shares for the rehearsal."""
     cells = rehearsal.opinions
     assignment = recipe.assignment()
     if assignment is not None:
-        chosen = [assignment.get(kind, assignment[GapKind.BLOCK]) for kind in GapKind]
+        chosen = [
+            assignment.get(kind, assignment[GapKind.BLOCK]) for kind in (*GapKind, GapKind.BLOCK)
+        ]
         weights = np.tile(np.eye(len(methods))[chosen], (width, 1, 1))
         return weights, shares_of(weights, cells)
     working = np.array([not isinstance(fit, Exception) for fit in rehearsal.fits])
     errors = np.ascontiguousarray(rehearsal.truth[:, None] - cells.bends[:, working])
     costly = np.array([method.costly for method in methods])[working]
+    standby = np.array([recipe.blends and method.standby for method in methods])
+    priors = np.zeros((REGIMES, len(costly)))
+    priors[ACCELERATING] = STANDBY_GAPS * standby[working]
     if not recipe.blends or len(costly) == 1 or not len(cells):
         choose = _picker(cells, errors, width)
     elif costly.any() and not costly.all():
-        choose = _with_costly(rehearsal, costly, errors, width)
+        choose = _with_costly(rehearsal, costly, errors, width, priors)
     else:
-        choose = _blender(cells, errors, width)
+        choose = _blender(cells, errors, width, priors)
 
     def among_all(chosen: Bools) -> Floats:
-        weights = np.zeros((width, KINDS, len(methods)))
+        weights = np.zeros((width, REGIMES, len(methods)))
         weights[..., working] = choose(chosen)
-        return weights
+        return np.maximum(weights, STANDBY_SHARE * standby)
 
     shares = np.zeros_like(cells.bends)
     for fold in range(FOLDS):

@@ -56,10 +56,12 @@ class Dynamics:
         """These dynamics, moved on by `share` of the way that they have come from `earlier`."""
         width = len(self.filter)
         # A whitened filter is fixed only up to a rotation, so turn the earlier one to match.
-        left, _, right = np.linalg.svd(
+        left, gains, right = np.linalg.svd(
             self.filter[:, -width:] @ np.linalg.inv(earlier.filter[:, -width:])
         )
         turn = left @ right
+        # Going on as the filter weakens must stop well short of leaving a direction unconstrained.
+        share = min(share, 0.25 / max(1 / gains.min() - 1, 1e-9))
         return Dynamics(
             self.filter + share * (self.filter - turn @ earlier.filter),
             self.offset + share * (self.offset - turn @ earlier.offset),

@@ -13,6 +13,7 @@ LONGEST_ORDER = 96
 SHORTEST_SKIP = 16
 MOST_TERMS = 900  # in one equation
 WORK_PER_CELL = 25e3  # operations in one factorisation
+ERRATIC = 20.0  # root mean square change over its upper quartile
 WIDEST_GROUP = 80
 NARROW_GROUP = 24  # when there are too many channels for one group
 BAND_ENTRIES = 4e7  # in memory at once
@@ -52,16 +53,26 @@ def informative_rows(known: Bools, bounds: Ints, order: int) -> tuple[Ints, Ints
 
 
 def related_groups(record: Record) -> list[Ints]:
-    """All the channels together if they are few, else groups of those that change together."""
+    """All the channels together if they are few, else groups of those that change together.
+
+    An erratic channel that has nothing to do with any other stands alone, where it does no harm.
+    """
     width = len(record.channels)
-    if width <= min(WIDEST_GROUP, max(len(record) // 12, NARROW_GROUP)):
-        return [np.arange(width)]
-    changes = np.nan_to_num(np.diff(interpolate(record)[:: max(len(record) // 4000, 1)], axis=0))
-    changes = np.tanh(changes / (np.abs(changes).mean(axis=0) * 2 + 1e-300))
+    changes = np.nan_to_num(np.diff(interpolate(record), axis=0))
+    changes = changes[:: max(len(changes) // 8000, 1)]
+    usual = np.array(
+        [np.quantile(each[each > 0], 0.75) if each.any() else 1.0 for each in np.abs(changes.T)]
+    )
+    erratic = np.sqrt(np.mean(changes**2, axis=0)) > ERRATIC * usual
+    changes = np.tanh(changes / usual)
+    changes -= changes.mean(axis=0)
     changes /= np.linalg.norm(changes, axis=0) + 1e-300
     likeness = (changes.T @ changes) ** 2
-    left, groups = np.arange(width), []
-    for size in map(len, np.array_split(left, -(-width // NARROW_GROUP))):
+    alone = erratic & ((likeness - np.eye(width)).max(axis=0) < 16 / len(changes))
+    left, groups = np.flatnonzero(~alone), list(np.flatnonzero(alone)[:, None])
+    if len(left) <= min(WIDEST_GROUP, max(len(record) // 12, NARROW_GROUP)):
+        return [left] * bool(len(left)) + groups
+    for size in map(len, np.array_split(left, -(-len(left) // NARROW_GROUP))):
         among = likeness[np.ix_(left, left)].round(9)
         centre = np.sort(among, axis=1)[:, -size:].sum(axis=1).argmax()
         chosen = np.argsort(-among[centre], kind="stable")[:size]
