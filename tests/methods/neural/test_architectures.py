@@ -57,7 +57,7 @@ def test_a_wide_map_is_the_plain_one(batch):
 
 def test_gap_ages_count_from_the_previous_reading_in_each_direction():
     mask = torch.tensor([0.0, 1, 0, 0, 1, 1, 0]).view(1, 7, 1)
-    forwards, backwards = brits.gap_ages(brits.both_ways(mask))[:, :, 0, 0].T
+    forwards, backwards = brits.gap_ages(brits.both_ways(mask))[:, :, 0, 0]
     assert forwards.tolist() == [0, 1, 1, 2, 3, 1, 1]
     assert backwards.tolist() == [0, 1, 1, 1, 2, 3, 1]
 
@@ -89,8 +89,8 @@ def one_direction(network, way, values, mask):
         u = beta * z + (1 - beta) * a
         fills.append(m * x + (1 - m) * u)
         error += mae(a, x, m) + mae(z, x, m) + mae(u, x, m)
-        heard = torch.cat([fills[-1], states[0]], 1) @ network.recurrence[way]
-        states[0], cells[0] = lstm(heard + affine(network.drive, m), cells[0])
+        heard = torch.cat([fills[-1], states[0], m, torch.ones(B, 1)], 1)
+        states[0], cells[0] = lstm(heard @ network.recurrence[way], cells[0])
         for level, layer in enumerate(network.upper, start=1):
             gates = affine(layer, torch.cat(states[level - 1 : level + 1], 1))
             states[level], cells[level] = lstm(gates, cells[level])
@@ -115,10 +115,23 @@ def test_brits_follows_its_equations_and_rewards_consistency(batch, layers):
 
 
 def test_brits_never_estimates_a_reading_from_itself(batch):
-    network, values = BRITS(width=5).build(SHAPE), batch.inputs.values.requires_grad_()
-    network(with_values(batch.inputs, values))[0, 2, 1].backward()
-    assert values.grad[0, 2, 1] == 0
-    assert values.grad[0, 2, 0] != 0
+    network, values = BRITS(width=5).build(SHAPE), batch.inputs.values.clone()
+    values[0, 2, 1] += 1
+    moved = network(with_values(batch.inputs, values)) != network(batch.inputs)
+    assert moved[0, 2].tolist() == [True, False, True, True]
+
+
+@pytest.mark.parametrize("size", [1, 30])
+def test_the_compiled_loop_has_the_estimates_and_gradients_of_the_plain_one(batch, size):
+    network, seen = BRITS(width=19).build(Shape(T, D, side=2)), batch.inputs
+    inputs = Inputs(size * seen.values, seen.mask, torch.randn(B, T, D, 2), seen.clock)
+    pull = torch.randn(3, 2, T, B, D)
+    fast, slow = (
+        [found, *torch.autograd.grad(found, list(network.parameters()), pull)]
+        for found in (network.estimates(inputs, compiled) for compiled in (True, False))
+    )
+    for ours, theirs in zip(fast, slow, strict=True):
+        assert (ours - theirs).abs().max() < 1e-4 * theirs.abs().max()
 
 
 def textbook(maps, query, key, value):

@@ -1,7 +1,7 @@
 """BRITS (Cao and others, 2018): recurrent imputation, forwards and backwards.
 
 Both directions advance in one batched product, and whatever does not depend on the state is
-worked out for all steps before the loop. Axes here are T × 2 directions × B × features.
+worked out for all steps before the loop. Axes here are 2 directions × T × B × features.
 """
 
 from typing import Any, ClassVar
@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from gapmend.methods.neural.batches import Batch, Inputs, Shape
+from gapmend.methods.neural.brits_loop import CompiledLoop
 from gapmend.methods.neural.method import Dropout, NeuralMethod
 from gapmend.methods.neural.training import Network
 
@@ -41,16 +42,22 @@ class BRITS(NeuralMethod):
 
 
 def both_ways(windows: Tensor) -> Tensor:
-    """B×T×F as T×2×B×F, with time reversed in the second direction."""
+    """B×T×F as 2×T×B×F, with time reversed in the second direction."""
     by_step = windows.transpose(0, 1)
-    return torch.stack([by_step, by_step.flip(0)], dim=1)
+    return torch.stack([by_step, by_step.flip(0)])
+
+
+def realigned(steps: Tensor) -> tuple[Tensor, Tensor]:
+    """The two directions of 2×T×B×D, each as B×T×D in the order of time."""
+    forwards, backwards = steps.transpose(1, 2)
+    return forwards.contiguous(), backwards.flip(1).contiguous()
 
 
 def gap_ages(mask: Tensor) -> Tensor:
     """δ: the steps since each channel's previous reading, or since the window began."""
-    step = torch.arange(len(mask), device=mask.device).view(-1, *[1] * (mask.ndim - 1))
-    latest = (mask * step).cummax(dim=0).values
-    return torch.cat([torch.zeros_like(mask[:1]), step[1:] - latest[:-1]])
+    step = torch.arange(mask.shape[1], device=mask.device)[:, None, None]
+    latest = (mask * step).cummax(dim=1).values
+    return torch.cat([torch.zeros_like(mask[:, :1]), step[1:] - latest[:, :-1]], dim=1)
 
 
 def decay(drive: Tensor) -> Tensor:
@@ -74,8 +81,7 @@ class TwoWayLinear(nn.Module):
 
     def throughout(self, steps: Tensor) -> Tensor:
         """The map applied to all steps at once."""
-        mapped = self(steps.transpose(0, 1).flatten(1, 2))
-        return torch.unflatten(mapped, 1, (len(steps), -1)).transpose(0, 1)
+        return torch.unflatten(self(steps.flatten(1, 2)), 1, steps.shape[1:3])
 
 
 def lstm_cell(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
@@ -98,41 +104,48 @@ class BritsNetwork(Network):
         self.across = uniform(channels, channels, channels)
         self.across_context = TwoWayLinear(shape.row_context, channels, fan=channels)
         self.balance = TwoWayLinear(2 * channels, channels, fan=2 * channels)
-        self.drive = TwoWayLinear(channels + shape.row_context, 4 * width, fan=width)
-        self.recurrence = uniform(width, channels + width, 4 * width)
+        heard = channels + width + channels + shape.row_context + 1  # fill, state, mask, rest, bias
+        self.recurrence = uniform(width, heard, 4 * width)
         self.upper = nn.ModuleList(
             TwoWayLinear(2 * width, 4 * width, fan=width) for _ in range(settings.layers - 1)
         )
         self.dropout = nn.Dropout(settings.dropout)
         self.register_buffer("off_diagonal", 1 - torch.eye(channels), persistent=False)
 
-    def estimates(self, inputs: Inputs) -> Tensor:
-        """3×T×2×B×D: the estimates from history (a), from other channels (z), and their mix (u)."""
+    def estimates(self, inputs: Inputs, compiled: bool = True) -> Tensor:
+        """3×2×T×B×D: the estimates from history (a), from other channels (z), and their mix (u)."""
         values, mask, context = map(both_ways, (inputs.values, inputs.mask, inputs.row_context()))
         ages = gap_ages(mask)
         fades = decay(self.state_decay.throughout(ages))
-        freshness = decay(self.age_weight * ages + self.age_bias)
+        freshness = decay(self.age_weight[:, None] * ages + self.age_bias[:, None])
         shares = self.balance.throughout(torch.cat([freshness, mask], dim=3)).sigmoid()
         # The context is known ahead, so the state hears of a row before it estimates it.
-        drives = self.drive.throughout(torch.cat([mask, context.roll(-1, dims=0)], dim=3))
-        offsets, across = self.across_context.throughout(context), self.across * self.off_diagonal
+        sides = torch.cat([mask, context.roll(-1, dims=1), torch.ones_like(mask[..., :1])], dim=3)
+        given = (values, 1 - mask, sides, fades, shares, self.across_context.throughout(context))
+        across = self.across * self.off_diagonal
+        if not compiled or self.upper or not values.is_cpu:
+            return self._loop(given, across)
+        weights = (self.history.weight, self.history.bias, across, self.recurrence)
+        found: Tensor = CompiledLoop.apply(*given, *weights)  # type: ignore[no-untyped-call]
+        return found
 
-        states = [torch.zeros_like(fades[0])] * (1 + len(self.upper))
+    def _loop(self, given: tuple[Tensor, ...], across: Tensor) -> Tensor:
+        """The steps, for any depth and device."""
+        states = [torch.zeros_like(given[3][:, 0])] * (1 + len(self.upper))
         cells, found = states.copy(), []
-        steps = zip(values, 1 - mask, fades, shares, drives, offsets, strict=True)
-        for value, unknown, fade, share, drive, offset in steps:
+        steps = zip(*(each.unbind(1) for each in given), strict=True)
+        for value, unknown, side, fade, share, offset in steps:
             states = [fade * state for state in states]
             history = self.history(states[-1])
             others = torch.baddbmm(offset, torch.addcmul(value, unknown, history), across)
             mix = torch.lerp(history, others, share)
             found += [history, others, mix]
-            heard = torch.cat([torch.addcmul(value, unknown, mix), states[0]], dim=2)
-            states[0], cells[0] = lstm_cell(torch.baddbmm(drive, heard, self.recurrence), cells[0])
+            heard = torch.cat([torch.addcmul(value, unknown, mix), states[0], side], dim=2)
+            states[0], cells[0] = lstm_cell(heard @ self.recurrence, cells[0])
             for level, layer in enumerate(self.upper, start=1):
                 heard = torch.cat([self.dropout(states[level - 1]), states[level]], dim=2)
-                gates = layer(heard)
-                states[level], cells[level] = lstm_cell(gates, cells[level])
-        return torch.unflatten(torch.stack(found), 0, (-1, 3)).transpose(0, 1)
+                states[level], cells[level] = lstm_cell(layer(heard), cells[level])
+        return torch.unflatten(torch.stack(found), 0, (-1, 3)).permute(1, 2, 0, 3, 4)
 
     def forward(self, inputs: Inputs) -> Tensor:
         forwards, backwards = realigned(self.estimates(inputs)[2])
@@ -149,13 +162,7 @@ class BritsNetwork(Network):
             return loss
         values, mask = both_ways(batch.inputs.values), both_ways(batch.inputs.mask)
         errors = ((estimates - values).abs() * mask).sum(dim=(3, 4))
-        return loss + (errors / mask.sum(dim=(2, 3)).clamp(min=1)).mean(dim=(0, 1)).sum()
+        return loss + (errors / mask.sum(dim=(2, 3)).clamp(min=1)).mean(dim=(0, 2)).sum()
 
     def readouts(self) -> list[nn.Parameter]:
         return [*self.history.parameters(), self.across, *self.across_context.parameters()]
-
-
-def realigned(steps: Tensor) -> tuple[Tensor, Tensor]:
-    """The two directions of T×2×B×D, each as B×T×D in the order of time."""
-    forwards, backwards = steps.permute(1, 2, 0, 3)
-    return forwards.contiguous(), backwards.flip(1).contiguous()

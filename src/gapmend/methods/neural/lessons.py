@@ -88,13 +88,13 @@ class Lessons:
     stretch: int
     count: int
 
-    def random(self, steps: int, masking: Masking, rng: np.random.Generator) -> Iterator[Batch]:
-        """`steps` batches, from excerpts around readings that are chosen at random."""
+    def random(self, total: int, masking: Masking, rng: np.random.Generator) -> Iterator[Batch]:
+        """Batches of `total` stretches in all, around readings that are chosen at random."""
         bounds, occupied = self.scaled.bounds, np.flatnonzero(self.scaled.known.any(axis=1))
         cells = self.count * self.stretch * self.scaled.values.shape[1]
-        at_once = max(1, CELLS_AT_ONCE // cells)
-        for done in range(0, steps, at_once):
-            middles = rng.choice(occupied, min(at_once, steps - done) * self.count)
+        at_once = max(1, CELLS_AT_ONCE // cells) * self.count
+        for done in range(0, total, at_once):
+            middles = rng.choice(occupied, min(at_once, total - done))
             segment = np.searchsorted(bounds, middles, side="right")
             starts = np.minimum(middles - self.stretch // 2, bounds[segment] - self.stretch)
             rows = excerpt_rows(bounds, np.maximum(starts, bounds[segment - 1]), self.stretch)

@@ -101,8 +101,8 @@ class NeuralMethod(Method):
         longest = self._longest_gap(checking.without(validation))
         framing = self._framing(training, longest)
         lessons = self._lessons(training, framing, longest)
-        one_pass = -(-len(training) // (lessons.count * lessons.stretch))
-        course = self._course(self.steps or one_pass, device)
+        total = self.steps * lessons.count if self.steps else -(-len(training) // lessons.stretch)
+        course = self._course(-(-total // lessons.count), device)
         masking = self._masking(checking, longest)
         shape = Shape(lessons.window, len(training.channels), framing.side)
         with session(seed, self.threads):
@@ -112,9 +112,7 @@ class NeuralMethod(Method):
             network = self.build(shape)
             if self.scaling == "residual":
                 network.start_from_zero()
-            curve = train(
-                network, lambda: lessons.random(course.steps, masking, rng), checks, course
-            )
+            curve = train(network, lambda: lessons.random(total, masking, rng), checks, course)
         weights = {name: values.numpy() for name, values in network.state_dict().items()}
         return FittedNetwork(self, shape, framing, weights, np.array(curve))
 

@@ -4,11 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import RLock
 
+import scipy.linalg  # noqa: F401  (loads the BLAS of compiled loops, so that it is limited too)
 import torch
+from threadpoolctl import ThreadpoolController
 
 from gapmend.errors import InputError
 
 _global_state = RLock()
+_thread_pools = ThreadpoolController()
 
 
 def choose_device(wanted: str) -> torch.device:
@@ -25,7 +28,11 @@ def choose_device(wanted: str) -> torch.device:
 @contextmanager
 def session(seed: int, threads: int) -> Iterator[None]:
     """Seed PyTorch and fix its threads, so that a result does not depend on the cores present."""
-    with _global_state, torch.random.fork_rng(devices=[]):
+    with (
+        _global_state,
+        torch.random.fork_rng(devices=[]),
+        _thread_pools.limit(limits=threads, user_api="blas"),
+    ):
         before = torch.get_num_threads()
         torch.set_num_threads(threads)
         torch.manual_seed(seed)
