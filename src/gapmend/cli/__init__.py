@@ -9,6 +9,7 @@ from gapmend import __version__
 from gapmend.cli.console import complain
 from gapmend.cli.demo import demo
 from gapmend.cli.fill import fill
+from gapmend.cli.fit import fit
 from gapmend.cli.inspect import inspect
 from gapmend.errors import InputError
 
@@ -18,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (fill, inspect, demo):
+for command in (fill, fit, inspect, demo):
     app.command()(command)
 
 

@@ -1,5 +1,6 @@
 """`gapmend fill`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
@@ -32,14 +33,16 @@ def fill(
     level: options.Level = 0.9,
     seed: options.Seed = 0,
     site: options.SiteFile = None,
+    model: Annotated[
+        Path | None, Option("--model", metavar="FILE", help="Fill with a model from gapmend fit.")
+    ] = None,
+    device: options.Device = "auto",
     replace_suspects: options.ReplaceSuspects = False,
     flag_columns: Annotated[
         bool, Option("--flag-columns", help="Put each channel's flags beside its values.")
     ] = False,
     join: options.Join = False,
-    as_runs: Annotated[
-        bool, Option("--as-runs", help="The files are runs of the same sensors: fit to all.")
-    ] = False,
+    as_runs: options.AsRuns = False,
     strict: Annotated[
         bool, Option("--strict", help="Exit with status 1 on any warning, or gap left missing.")
     ] = False,
@@ -55,10 +58,17 @@ def fill(
         raise InputError("Files are either joined or taken as runs. Give --join or --as-runs.")
     from gapmend.pipeline.batches import FileFill, find_inputs, plan_jobs
     from gapmend.pipeline.fill import Request
+    from gapmend.pipeline.fit import load
 
-    recipe = options.recipe_from(method, settings)
-    request = Request.of(recipe, max_gap, edges, level, seed, replace_suspects)
-    work = FileFill(request, site, reading, flag_columns, overwrite)
+    recipe = options.recipe_from(method, settings, device)
+    if model is None:
+        request = Request.of(recipe, max_gap, edges, level, seed, replace_suspects)
+    elif method != "auto" or settings or seed:
+        raise InputError("A model is already fitted. Leave out --method, --set and --seed.")
+    else:
+        model = model.expanduser()
+        request = load(model).request(max_gap, edges, level, replace_suspects)
+    work = FileFill(request, site, reading, flag_columns, overwrite, model)
     paths, skipped = find_inputs(inputs)
     jobs = plan_jobs(paths, output, "join" if join else "runs" if as_runs else "apart")
     if skipped:

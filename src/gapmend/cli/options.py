@@ -43,6 +43,12 @@ SiteFile = Annotated[
     Path | None,
     Option("--site", metavar="FILE", help="A site file: channel kinds, limits and rulings."),
 ]
+Device = Annotated[
+    str, Option("--device", metavar="auto|cpu|cuda|mps", help="Where a network is trained.")
+]
+AsRuns = Annotated[
+    bool, Option("--as-runs", help="The files are runs of the same sensors: fit to all.")
+]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier outputs that differ.")]
 Join = Annotated[
     bool, Option("--join", help="The files are one logger's: make one record of them.")
@@ -105,8 +111,8 @@ def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def recipe_from(method: str, settings: list[str] | None) -> "Recipe":
-    """The method that `--method` and `--set` describe."""
+def recipe_from(method: str, settings: list[str] | None, device: str = "auto") -> "Recipe":
+    """The method that `--method`, `--set` and `--device` describe."""
     given = {}
     for setting in settings or ():
         key, equals, text = setting.partition("=")
@@ -116,4 +122,8 @@ def recipe_from(method: str, settings: list[str] | None) -> "Recipe":
             given[key.strip().replace("-", "_")] = json.loads(text)
         except ValueError:
             given[key.strip().replace("-", "_")] = text
+    if "device" in recipe_type(method).model_fields:
+        given.setdefault("device", device)
+    elif device not in ("auto", "cpu"):
+        raise InputError(f"Only the networks train on {device}. Leave --device out.")
     return recipe_type(method)(**given)

@@ -116,6 +116,7 @@ class FileFill:
     reading: dict[str, Any] = field(default_factory=dict)
     flag_columns: bool = False
     overwrite: bool = False
+    model: Path | None = None  # the file that `request` came from
 
     def run(self, job: Job) -> list[Result]:
         inputs = [path for record in job.inputs for path in record]
@@ -123,7 +124,9 @@ class FileFill:
             format_of(path)
         provenance = self._provenance(inputs)
         for outputs in job.outputs:
-            outputs.check([*inputs, *filter(None, [self.site])], provenance, self.overwrite)
+            outputs.check(
+                [*inputs, *filter(None, [self.site, self.model])], provenance, self.overwrite
+            )
         parts = [prepare(list(record), self.site, **self.reading) for record in job.inputs]
         results = self.request.carry_out(parts)
         for result, outputs in zip(results, job.outputs, strict=True):
@@ -140,6 +143,7 @@ class FileFill:
             **asdict(self.request.policy),
             "flag_columns": self.flag_columns,
             "site": fingerprint(self.site) if self.site and self.site.is_file() else None,
+            "model": fingerprint(self.model) if self.model else None,
             "reading": self.reading,
         }
         return {

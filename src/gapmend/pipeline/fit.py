@@ -12,6 +12,7 @@ import numpy as np
 from gapmend.errors import InputError
 from gapmend.files.clock import duration_text
 from gapmend.files.options import listing
+from gapmend.files.staging import check_writable, staged
 from gapmend.methods.contract import Recipe
 from gapmend.pipeline import storage
 from gapmend.pipeline.fill import Request
@@ -34,17 +35,17 @@ class SiteModel:
     channels: tuple[Channel, ...]
 
     @classmethod
-    def of(cls, parts: Sequence[Prepared], recipe: Recipe, seed: int) -> Self:
+    def of(cls, parts: Sequence[Prepared], method: str | Recipe, seed: int) -> Self:
         """Fit to one record, or to several as runs of the same sensors."""
-        record = stacked(parts)
-        model = fit_model(record, recipe, Policy(), seed, general=True)
+        request, record = Request.of(method, None, False, Policy.level, seed, False), stacked(parts)
+        model = fit_model(record, request.recipe, request.policy, request.seed, general=True)
         if not len(model.columns):
             raise InputError("There is nothing to fit: no channel has several differing readings.")
         if not model.portable:
             raise InputError(
-                f"With these settings, {recipe.name} learns a factor for each step of this record, "
-                "which cannot carry over to other data. Set layout=delay without a preset, "
-                "or use another method."
+                f"With these settings, {model.recipe.name} learns a factor for each step of "
+                "this record, which cannot carry over to other data. Set layout=delay "
+                "without a preset, or use another method."
             )
         return cls(model, record.channels)
 
@@ -60,11 +61,18 @@ class SiteModel:
         **reading: Any,
     ) -> Result:
         """Fill data from the same sensors without fitting again. See `gapmend.fill`."""
+        request = self.request(max_gap, edges, level, replace_suspects)
+        return request.carry_out([prepare(data, site, **reading)])[0]
+
+    def request(
+        self, max_gap: object, edges: bool, level: float, replace_suspects: bool
+    ) -> Request:
+        """A request to fill with this model."""
         recipe, seed = self.model.recipe, self.model.seed
         policy = Request.of(recipe, max_gap, edges, level, seed, replace_suspects).policy
-        return self.carry_out(prepare(data, site, **reading), policy)
+        return ModelRequest(recipe, policy, seed, self)
 
-    def carry_out(self, part: Prepared, policy: Policy) -> Result:
+    def mend(self, part: Prepared, policy: Policy) -> Result:
         record = part.record
         own = self._columns_in(record)
         self._check_step(record)
@@ -77,11 +85,27 @@ class SiteModel:
 
     def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
         """Write the model to one file. A different file already there needs `overwrite`."""
-        Path(path).write_bytes(storage.to_bytes(self))
+        target, contents = Path(path).expanduser(), storage.to_bytes(self)
+        check_writable([target])
+        holds_nothing = target.exists() and not target.stat().st_size
+        with staged([target], overwrite or holds_nothing) as (draft,):
+            draft.write_bytes(contents)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What the model could not learn."""
+        left_out = [
+            c.name
+            for k, c in enumerate(self.channels)
+            if c.fillable and k not in self.model.columns
+        ]
+        if not left_out:
+            return ()
+        return (f"Too few differing readings of {listing(left_out)}, which get straight lines.",)
 
     def __repr__(self) -> str:
         names = [channel.name for channel in self.channels]
-        return f"A {self.model.recipe.name} model of {listing(names)}, {_pace(self.model.step)}."
+        return f"Model ({self.model.recipe.name}) of {listing(names)}, {_pace(self.model.step)}."
 
     def _columns_in(self, record: Record) -> list[int]:
         """Where each of the model's channels is in `record`."""
@@ -108,6 +132,14 @@ class SiteModel:
             )
 
 
+@dataclass(frozen=True)
+class ModelRequest(Request):
+    model: SiteModel
+
+    def carry_out(self, parts: Sequence[Prepared]) -> list[Result]:
+        return [self.model.mend(part, self.policy) for part in parts]
+
+
 def _pace(step: float | None) -> str:
     return f"every {duration_text(step)}" if step else "at irregular times"
 
@@ -132,8 +164,7 @@ def fit(
     **reading: Any,
 ) -> SiteModel:
     """Fit a method, and calibrate its intervals on every usual kind of gap. See `gapmend.fill`."""
-    request = Request.of(method, None, False, Policy.level, seed, False)
-    return SiteModel.of([prepare(data, site, **reading)], request.recipe, request.seed)
+    return SiteModel.of([prepare(data, site, **reading)], method, seed)
 
 
 def load(path: str | PathLike[str]) -> SiteModel:

@@ -15,8 +15,6 @@ from gapmend.preparation.grid import Grid, lay_grid
 from gapmend.preparation.site import Site
 from gapmend.record import Record
 
-_ARRAYS = ("values", "lower", "upper", "flags")
-
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
@@ -102,8 +100,7 @@ def unstacked(mending: Mending, parts: Sequence[Prepared]) -> list[Mending]:
         stop = start + len(part.record)
         runs = mending.runs[mending.runs["start"].between(start, stop - 1)]
         runs = runs.assign(start=runs["start"] - start, stop=runs["stop"] - start)
-        arrays = {name: getattr(mending, name)[start:stop] for name in _ARRAYS}
-        share = replace(mending, runs=runs, **arrays)
+        share = replace(_indexed(mending, np.s_[start:stop]), runs=runs)
         shares.append(with_columns(share, _columns_in(part, parts[0].record)))
         start = stop
     return shares
@@ -117,5 +114,13 @@ def with_columns(mending: Mending, columns: Sequence[int]) -> Mending:
         )
         for table in (mending.runs, mending.rehearsal)
     )
-    arrays = {name: getattr(mending, name)[:, np.argsort(columns)] for name in _ARRAYS}
-    return replace(mending, runs=runs, rehearsal=rehearsal, **arrays)
+    moved = _indexed(mending, np.s_[:, np.argsort(columns)])
+    return replace(moved, runs=runs, rehearsal=rehearsal)
+
+
+def _indexed(mending: Mending, cells: Any) -> Mending:
+    return replace(
+        mending,
+        **{name: getattr(mending, name)[cells] for name in ("values", "lower", "upper", "flags")},
+        draws=lambda count, seed: [each[cells] for each in mending.draws(count, seed)],
+    )

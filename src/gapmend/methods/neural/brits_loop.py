@@ -151,8 +151,8 @@ class CompiledLoop(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, d_estimates: Tensor) -> tuple[Tensor | None, ...]:
         ways = [
-            _gradients(*way, d_estimates[:, number].numpy().copy())
-            for number, way in enumerate(context.ways)
+            _gradients(given, weights, found, d_estimates[:, way].numpy().copy())
+            for way, (given, weights, found) in enumerate(context.ways)
         ]
         learnt = (torch.from_numpy(np.stack(both)) for both in zip(*ways, strict=True))
         return (None, None, None, *learnt)
