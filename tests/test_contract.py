@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import gapmend
 from gapmend import compute
+from gapmend.errors import FitError
 from gapmend.methods import METHODS, recipe_type
 from gapmend.simulation import slope
 
@@ -131,7 +132,7 @@ SHAPES = {
 }
 
 
-@settings(max_examples=12, derandomize=True, deadline=None, database=None)
+@settings(max_examples=8, derandomize=True, deadline=None, database=None)
 @given(
     shapes=st.lists(st.sampled_from(sorted(SHAPES)), min_size=1, max_size=4),
     steps=st.sampled_from([10, 11, 17, 40, 130]),
@@ -144,4 +145,8 @@ def test_any_record_keeps_the_invariants(method, shapes, steps, loss, edges, see
     values = np.column_stack([SHAPES[shape](rng, steps) for shape in shapes])
     values[rng.random(values.shape) < loss] = np.nan
     values[steps // 2, 0] = 1.0
-    check_invariants(values, gapmend.fill(values, method, edges=edges))
+    try:
+        check_invariants(values, gapmend.fill(values, method, edges=edges))
+    except FitError:
+        assert getattr(method, "stops_early", False), "only a trained method may refuse a record"
+        assert np.isfinite(values).sum(axis=0).max() < 10

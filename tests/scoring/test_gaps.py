@@ -58,3 +58,14 @@ def test_edge_rehearsal_hides_readings_next_to_its_cuts():
     assert (~found.inner).mean() > 0.95
     assert found.leading.any()
     assert found.trailing.any()
+
+
+def test_two_channels_that_fail_together_are_not_hidden_away_entirely():
+    values = np.where(np.random.default_rng(0).random((300, 100)) < 0.02, np.nan, 1.0)
+    values[100:106, :2] = np.nan
+    record = Record.of(values)
+    gaps = Gaps.of(~record.known, record.bounds)
+    hidden = inner_gaps(
+        record, Outages.like(record, gaps[gaps.inner]), 0.1, np.random.default_rng(0)
+    )
+    assert hidden.mean(axis=0).max() < 0.2

@@ -129,7 +129,7 @@ class Surroundings:
 
     @cached_property
     def steady(self) -> Bools:
-        """Gaps × sides: the readings there clearly move the same way as the level across the gap."""
+        """Gaps × sides: the readings there clearly move the way that the level does across."""
         ranges, long = self.high - self.low, self.gaps.length > LONGEST_SHORT_GAP
         outward = self.rise[:, None] * np.array([-1, 1]) > 0
         backwards = np.where(outward, self.nearest - self.low, self.high - self.nearest)

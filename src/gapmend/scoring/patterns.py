@@ -113,13 +113,18 @@ def inner_gaps(record: Record, outages: Outages, share: float, rng: np.random.Ge
         pool = outages[outages.kind == kind]
         alone = outages.channels.sum(axis=1) == 1
         failing = np.flatnonzero(outages.channels[alone | (outages.kind == kind)].any(axis=0))
-        chosen = pool.sample(share * len(record) * len(failing) * part / sum(kinds.values()), rng)
+        rows = share * len(record) * part / sum(kinds.values())
+        chosen = pool.sample(rows * len(failing), rng)
         channels = chosen.channels.copy()
         # One channel seldom has enough gaps of its own, so lone outages go round all that fail.
         lone = np.flatnonzero(channels.sum(axis=1) == 1)
         turns = rng.permuted(np.tile(failing, (len(lone) // len(failing) + 1, 1)), axis=1)
         channels[lone] = False
         channels[lone, turns.ravel()[: len(lone)]] = True
+        # Channels that fail together must not take the share of all the others too.
+        earlier = np.cumsum(channels * chosen.length[:, None], axis=0) - chosen.length[:, None]
+        fair = ((earlier < 1.5 * rows) | ~channels).all(axis=1)
+        chosen, channels = chosen[fair], channels[fair]
         place = (np.arange(len(chosen)) + rng.random(len(chosen))) / len(chosen)
         start = 1 + (place * np.maximum(len(record) - chosen.length - 1, 0)).astype(np.int64)
         stop = np.minimum(start + chosen.length, len(record))

@@ -117,11 +117,11 @@ class Smoother(Method):
 
     name = "smoother"
 
-    order: PositiveInt | None = Field(None, le=512)  # None: as long as data and work allow
+    order: PositiveInt | None = Field(default=None, le=512)  # None: as long as data and work allow
     joint: bool = True  # channels inform one another
     warp: bool = False  # squeeze the levels at which a channel is livelier
     brief: bool = False  # a shorter memory and fewer rounds, for a fraction of the work
-    tails: float = Field(12.0, gt=2)  # Student-t degrees of freedom of the noise
+    tails: float = Field(default=12.0, gt=2)  # Student-t degrees of freedom of the noise
 
     @property
     def label(self) -> str:
