@@ -134,6 +134,20 @@ def test_qualifiers_and_remarks_are_carried_but_never_copied_to_an_estimate(tmp_
     assert "\n,2024-03-13 15:00:00,1235.5,-0.75,,\n" in text
 
 
+def test_a_remark_may_hold_the_separator_unquoted(tmp_path):
+    rows = ramp_lines("{time},{level},{temp},")
+    rows[3] += "wet, windy, 3 visitors"
+    path = save(tmp_path, [HEADER + ",remark", *rows])
+    assert_is_ramp(gapmend.read(path))
+    assert fill_file(path).read_bytes() == path.read_bytes()
+
+
+def test_a_name_may_be_typed_over_two_lines(tmp_path):
+    path = save(tmp_path, ['time,"level', '(m)","temp', '(K)"', *ramp_lines()], newline="\r\n")
+    assert gapmend.read(path).attrs["units"] == {"level (m)": "m", "temp (K)": "K"}
+    assert fill_file(path).read_bytes() == path.read_bytes()
+
+
 def test_repeated_and_empty_names_stay_apart(tmp_path):
     path = save(tmp_path, ["time,a,a,", *ramp_lines("{time},{level},{temp},{temp}")])
     assert list(gapmend.read(path).columns) == ["a", "a (2)", "column 4"]

@@ -45,9 +45,9 @@ def test_a_workbook_comes_back_with_its_other_sheets_and_coloured_estimates(tmp_
         sheet.write(4, 2, "n/a")
     filled = fill_file(path)
     assert_is_ramp(gapmend.read(filled))
-    book = CalamineWorkbook.from_path(filled, load_merged_cells=False)
+    book = CalamineWorkbook.from_path(filled)
     assert book.sheet_names == ["About", "Log"]
-    rows = book.get_sheet_by_name("Log").to_python()
+    rows = book.get_sheet_by_name("Log", load_merged_cells=False).to_python()
     assert rows[3] == [TIMES[0].date(), TIMES[0].time(), 1230.5, -3.25, "=1+1"]
     with ZipFile(filled) as parts:
         cells, styles = parts.read("xl/worksheets/sheet2.xml"), parts.read("xl/styles.xml")

@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -58,7 +60,7 @@ def channel_named(name: str, unit: str = "") -> Channel:
     return Channel(name, unit, kind)
 
 
-def decimal_mark(table: Table, columns: Sequence[int], options: ReadOptions) -> str:
+def _decimal_mark(table: Table, columns: Sequence[int], options: ReadOptions) -> str:
     """The table's decimal mark."""
     samples = {column: table.samples[column] for column in columns}
     if options.decimal or not any("," in "".join(cells) for cells in samples.values()):
@@ -82,13 +84,26 @@ def decimal_mark(table: Table, columns: Sequence[int], options: ReadOptions) -> 
     )
 
 
-def read_channels(
-    table: Table, columns: Sequence[int], decimal: str, options: ReadOptions
-) -> tuple[dict[int, Numerals], dict[int, str]]:
-    """The numbers of each of `columns` that is a channel, and why each other one is not."""
+@dataclass(frozen=True)
+class Roles:
+    """What the columns beside the time are."""
+
+    channels: dict[int, Numerals]
+    carried: dict[int, str]  # why each is no channel
+    decimal: str
+
+    def carrying(self, reasons: dict[int, str]) -> Self:
+        channels = {column: each for column, each in self.channels.items() if column not in reasons}
+        return replace(self, channels=channels, carried=self.carried | reasons)
+
+
+def read_channels(table: Table, columns: Sequence[int], options: ReadOptions) -> Roles:
+    """Read those of `columns` that are channels."""
     wanted = {table.position(name) for name in options.channels}
     unwanted = {table.position(name) for name in options.carry}
     missing = (*options.missing, *table.codes)
+    readings = [c for c in columns if c not in unwanted and not _named_role(table.names[c])]
+    decimal = _decimal_mark(table, readings, options)
 
     def read(column: int) -> Numerals | str:
         if column in unwanted or (wanted and column not in wanted):
@@ -99,7 +114,7 @@ def read_channels(
         if column not in wanted and _is_prose(table.samples[column], missing):
             return "text"
         numerals = read_numerals(cells, decimal, missing)
-        why_not = "" if column in wanted else _why_no_channel(table, column, numerals)
+        why_not = "" if column in wanted else _why_no_channel(table, column, numerals, missing)
         if not why_not:
             _check(table, column, numerals)
         return why_not or numerals
@@ -107,9 +122,10 @@ def read_channels(
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         large = len(table) > 20_000
         found = dict(zip(columns, (pool.map if large else map)(read, columns), strict=True))
-    return (
+    return Roles(
         {column: each for column, each in found.items() if isinstance(each, Numerals)},
         {column: each for column, each in found.items() if isinstance(each, str)},
+        decimal,
     )
 
 
@@ -119,38 +135,42 @@ def _is_prose(sample: list[str], missing: Sequence[str]) -> bool:
     return len(spellings) > 20 and not any(read_numeral(s, m) for s in spellings for m in ".,")
 
 
-def _why_no_channel(table: Table, column: int, read: Numerals) -> str:
-    name = table.names[column]
-    words, unnamed = words_of(name), name == f"column {column + 1}"
+def _named_role(name: str) -> str:
+    roles = {"a counter": COUNTER, "an identifier": IDENTIFIER, "a qualifier": QUALIFIER}
+    return next((role for role, pattern in roles.items() if pattern.search(words_of(name))), "")
+
+
+def _why_no_channel(table: Table, column: int, read: Numerals, missing: Sequence[str]) -> str:
+    name, values = table.names[column], read.values
     count = len(table) - read.marks.total() - read.strays.total()
-    odd = Counter({mark: n for mark, n in read.marks.items() if not _is_mark(mark, table)})
-    if read.strays.total() > count or (odd.total() > count and (len(odd) > 3 or count < 2)):
+    words = Counter({mark: n for mark, n in read.marks.items() if not _is_mark(mark, missing)})
+    if read.strays.total() > count or (words.total() > count and (len(words) > 3 or count < 2)):
         return "text"
-    if REMARK.search(words) and (2 * count < len(table) or odd):
+    if REMARK.search(words_of(name)) and (2 * count < len(table) or words):
         return "remarks or events"
-    if unnamed and count == 0:
-        return "empty"
     if (
         table.layout
-        and count == 1
         and len(table) > 5
-        and read.marks.keys() == {"empty"}
-        and not np.isnan(read.values[0])
+        and read.marks["empty"] == len(table) - 1
+        and not np.isnan(values[0])
     ):
         return "given on the first row only"
-    roles = {"a counter": COUNTER, "an identifier": IDENTIFIER, "a qualifier": QUALIFIER}
-    role = next((role for role, pattern in roles.items() if pattern.search(words)), "")
-    if role and name not in ("NO", "Sn") and not (read.values[np.isfinite(read.values)] % 1).any():
-        return role
-    return "a counter" if unnamed and column == 0 and (np.diff(read.values) == 1).all() else ""
-
-
-def _is_mark(text: str, table: Table) -> bool:
+    if role := _named_role(name):
+        numbers = values[np.isfinite(values)]
+        return role if not (numbers % 1).any() or not np.ptp(numbers) else ""
+    if name != f"column {column + 1}":
+        return ""
     return (
-        text == "empty"
-        or text in table.codes
-        or bool(USUAL_MARK.fullmatch(text) or read_numeral(text, "."))
+        "empty"
+        if not count
+        else "a counter"
+        if column == 0 and (np.diff(values) == 1).all()
+        else ""
     )
+
+
+def _is_mark(text: str, missing: Sequence[str]) -> bool:
+    return text == "empty" or text in missing or USUAL_MARK.fullmatch(text) is not None
 
 
 def _check(table: Table, column: int, read: Numerals) -> None:

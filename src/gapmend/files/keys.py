@@ -6,11 +6,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from gapmend.errors import InputError
-from gapmend.files.columns import COUNTER, QUALIFIER, REMARK
-from gapmend.files.numerals import Numerals
+from gapmend.files.columns import COUNTER, QUALIFIER, REMARK, Roles
 from gapmend.files.options import ReadOptions
 from gapmend.files.table import Table, array_of, holds_numbers, holds_text
 from gapmend.files.time_parts import words_of
@@ -23,7 +21,6 @@ SENSOR = re.compile(
 )
 UNIT_COLUMN = re.compile(r"^(units?|uom|einheit)$")
 MOST_SENSORS = 5000
-MOST_CELLS = 400_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,68 +46,63 @@ class Groups:
 
 
 def find_groups(
-    table: Table,
-    ticks: Ints | None,
-    numerals: dict[int, Numerals],
-    carried: dict[int, str],
-    options: ReadOptions,
+    table: Table, ticks: Ints | None, roles: Roles, options: ReadOptions
 ) -> Groups | None:
     """The groups that were asked for, or else those that the table's names or repeats call for."""
     if options.runs and options.sensor:
         raise InputError("A table is split by --runs or by --sensor. Give only one of them.")
-    if options.runs or options.sensor:
-        columns = [table.position(name) for name in options.sensor or [str(options.runs)]]
-        return _grouped(table, columns, are_runs=bool(options.runs))
+    if asked := [table.position(name) for name in (*options.sensor, options.runs) if name]:
+        return _grouped(table, asked, are_runs=bool(options.runs))
     if ticks is None:
         return None
-    words = {column: words_of(table.names[column]) for column in sorted([*carried, *numerals])}
-    named = [
-        c
-        for c in words
-        if SENSOR.match(words[c]) and _is_label(table, c, numerals) and _count(table, c) > 1
-    ]
+    words = {
+        column: words_of(table.names[column])
+        for column in sorted([*roles.carried, *roles.channels])
+    }
+    sensors = [c for c in words if SENSOR.match(words[c]) and _is_label(table, c, roles)]
     repeats = 0 if (ticks[1:] > ticks[:-1]).all() else len(ticks) - len(np.unique(ticks))
     if 10 * repeats < len(ticks):
         # Sensors that are polled in turn share no time, so only the heading shows them.
-        return (
-            _grouped(table, named[:1], are_runs=False)
-            if named and 2 * _count(table, named[0]) <= len(table)
-            else None
-        )
+        return _grouped(table, sensors[:1], are_runs=False) if sensors else None
     runs = [column for column in words if RUN.match(words[column])]
+    never = (COUNTER, QUALIFIER, REMARK, UNIT_COLUMN)
     others = [
         c
-        for c in carried
-        if _is_label(table, c, numerals)
-        and not any(p.search(words[c]) for p in (COUNTER, QUALIFIER, REMARK, UNIT_COLUMN))
+        for c in roles.carried
+        if _is_label(table, c, roles) and not any(p.search(words[c]) for p in never)
     ]
-    chosen, group = [], np.zeros(len(ticks), dtype=np.int64)
-    moment = pd.factorize(ticks)[0]
-    for column in dict.fromkeys(runs + named + others):
-        finer = pd.factorize(group * len(table) + _codes(table, column))[0]
-        left = len(ticks) - len(np.unique(finer * len(table) + moment))
-        if left < 0.9 * repeats and 2 * (finer.max() + 1) <= len(table):
-            chosen, group, repeats = [*chosen, column], finer, left
+    chosen = _telling_apart(table, list(dict.fromkeys(runs + sensors + others)), ticks, repeats)
     return _grouped(table, chosen, are_runs=chosen[0] in runs) if chosen else None
 
 
-def _is_label(table: Table, column: int, numerals: dict[int, Numerals]) -> bool:
+def _telling_apart(table: Table, candidates: list[int], ticks: Ints, repeats: int) -> list[int]:
+    """Each candidate that explains many of the repeated times left by those before it."""
+    chosen, group = [], np.zeros(len(ticks), dtype=np.int64)
+    moment = pd.factorize(ticks)[0]
+    for column in candidates:
+        finer = pd.factorize(group * len(table) + _codes(table, column))[0]
+        left = len(ticks) - len(np.unique(finer * len(table) + moment))
+        if left < 0.9 * repeats:
+            chosen.append(column)
+            group, repeats = finer, left
+    return chosen
+
+
+def _is_label(table: Table, column: int, roles: Roles) -> bool:
+    """Whether every row has one of a few names or numbers in this column."""
     cells = table.columns[column]
-    if cells.null_count or not (holds_text(cells) or holds_numbers(cells)):
+    if not (holds_text(cells) or holds_numbers(cells)) or 10 * cells.null_count > len(cells):
         return False
-    if column not in numerals:
-        return True
-    # "channel 1" is a channel, and so is a lone "sensor"; but "sensor" beside "value" is a key.
-    whole = not (numerals[column].values % 1).any()
-    return whole and any(re.match(r"value|reading", words_of(name)) for name in table.names)
+    if column in roles.channels:
+        # "channel 1" is a channel, and so is a lone "sensor"; but "sensor" beside "value" is a key.
+        has_values = any(re.match(r"value|reading", words_of(name)) for name in table.names)
+        if not has_values or (roles.channels[column].values % 1).any():
+            return False
+    return 1 < len(cells.unique()) <= (len(table) + 1) // 2
 
 
 def _codes(table: Table, column: int) -> Ints:
     return np.asarray(pd.factorize(array_of(table.text(column).fill_null("")))[0], dtype=np.int64)
-
-
-def _count(table: Table, column: int) -> int:
-    return len(table.columns[column].unique())
 
 
 def _grouped(table: Table, columns: list[int], are_runs: bool) -> Groups:
@@ -123,32 +115,11 @@ def _grouped(table: Table, columns: list[int], are_runs: bool) -> Groups:
             f"{table.title}: column {table.names[columns[0]]!r} names {len(first)} sensors, and "
             f"at most {MOST_SENSORS} can be filled together. Split the file, or check --sensor."
         )
-    if are_runs and len(columns) == 1 and not pa.types.is_string(table.columns[columns[0]].type):
+    if are_runs and not table.is_text:
         return Groups(
-            (columns[0],), codes, tuple(table.columns[columns[0]].take(first).to_pylist()), True
+            tuple(columns), codes, tuple(table.columns[columns[0]].take(first).to_pylist()), True
         )
     labels = zip(
         *(table.text(c).fill_null("").take(first).to_pylist() for c in columns), strict=True
     )
     return Groups(tuple(columns), codes, tuple(" ".join(label) for label in labels), are_runs)
-
-
-def scan_ticks(ticks: Ints, sensor: Ints) -> Ints:
-    """One time for each round of readings, where a logger stamps its sensors moments apart.
-
-    The rows come sorted by sensor and then by time.
-    """
-    same_sensor = sensor[1:] == sensor[:-1]
-    moments, which = np.unique(ticks, return_inverse=True)
-    if same_sensor.any():
-        step = np.median(np.diff(ticks)[same_sensor])
-        opens = np.append(True, np.diff(moments) > step / 4)
-        scan = moments[opens][np.cumsum(opens) - 1][which]
-        if (ticks - scan).max() < step and not (np.diff(scan)[same_sensor] == 0).any():
-            ticks, moments = scan, moments[opens]
-    if len(moments) * (sensor.max() + 1) > MOST_CELLS:
-        raise InputError(
-            f"These {sensor.max() + 1} sensors share too few times to be set side by side. "
-            "Split the file by logger."
-        )
-    return ticks

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from gapmend.files.clock import Clock
 from gapmend.files.columns import IDENTIFIER, QUALIFIER, REMARK
 from gapmend.files.readings import Origin
-from gapmend.files.table import Column, array_of, holds_text, unique_names
+from gapmend.files.table import Column, array_of, unique_names
 from gapmend.files.time_parts import words_of
 from gapmend.record import Bools, Flag, Floats, Ints
 

@@ -15,6 +15,7 @@ from gapmend.record import Ints
 BLANKS = ""  # as a separator: runs of blanks, each of which stays with the cell after it
 WHOLE_LINE = "\x1f"  # as a separator: one that no text holds
 LONGEST_LINE = 1 << 20
+LINE_END = re.compile(r"\r\n?|\n")
 
 # Stand-ins, while lines are split, for separators and line ends that lie between quotes.
 _INNER_SEPARATOR, _INNER_BREAK = "\x1d", "\x1e"
@@ -45,7 +46,7 @@ def _marked(text: str, separator: str) -> str:
 
 
 def split_line(line: str, separator: str) -> list[str]:
-    marked = _marked(line, separator)
+    marked = _marked(line, separator).replace(_INNER_BREAK, "\n")
     return [cell.replace(_INNER_SEPARATOR, separator or " ") for cell in marked.split(WHOLE_LINE)]
 
 
@@ -85,15 +86,30 @@ def _has_open_quote(column: Column) -> bool:
     return bool(pc.any(pc.xor(pc.starts_with(cells, '"'), pc.ends_with(cells, '"'))).as_py())
 
 
-def split_any(body: str, separator: str, width: int) -> tuple[list[Column], Ints, Ints]:
-    """The first `width` columns, each row's line from 0, and its count of cells up to the last full one."""
-    marked = _marked(re.sub(r"\r\n?", "\n", body), separator)
-    lines = pa.array(marked.split("\n"), pa.large_string())
-    extra = array_of(pc.count_substring(lines, _INNER_BREAK))
-    numbers = np.arange(len(lines)) + np.cumsum(extra) - extra
+def split_any(
+    body: str, separator: str, width: int, ends_in_remarks: bool
+) -> tuple[list[Column], Ints, Ints]:
+    """The first `width` columns; and for each row, its line from 0 and its last full cell's place.
+
+    Remarks in a last column may hold the separator without being quoted.
+    """
+    lines = pa.array(_marked(LINE_END.sub("\n", body), separator).split("\n"), pa.large_string())
+    breaks = array_of(pc.count_substring(lines, _INNER_BREAK))
     lists = pc.split_pattern(lines, WHOLE_LINE)
-    cells = pc.replace_substring(lists.values, _INNER_SEPARATOR, separator or " ")
-    cells = pc.replace_substring(cells, _INNER_BREAK, "\n")
+    if ends_in_remarks:
+        is_prose = pc.match_substring_regex(
+            lines, rf"^([^\x1f]*\x1f){{{min(width - 1, 999)}}} *\pL"
+        )
+        lists = pc.if_else(
+            is_prose, pc.split_pattern(lines, WHOLE_LINE, max_splits=width - 1), lists
+        )
+    cells = lists.values
+    for stand_in, text in (
+        (_INNER_SEPARATOR, separator or " "),
+        (_INNER_BREAK, "\n"),
+        (WHOLE_LINE, separator),
+    ):
+        cells = pc.replace_substring(cells, stand_in, text)
     cells = pc.if_else(pc.equal(cells, ""), None, cells)
     starts, lengths = array_of(lists.offsets)[:-1], array_of(pc.list_value_length(lists))
     columns = [
@@ -102,4 +118,5 @@ def split_any(body: str, separator: str, width: int) -> tuple[list[Column], Ints
     ]
     full = array_of(pc.not_equal(pc.utf8_trim(cells, PADDING), "").fill_null(False))
     place = np.arange(len(cells)) - np.repeat(starts, lengths) + 1
+    numbers = np.arange(len(lines)) + np.cumsum(breaks) - breaks
     return columns, numbers, np.maximum.reduceat(place * full, starts)

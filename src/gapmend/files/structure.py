@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TypeVar
 
 from gapmend.errors import InputError
@@ -62,13 +63,11 @@ class Shape:
             return is_stamp(key)
         others = [cells[c] for c in self.valued[1:20] if c < len(cells) and cells[c]]
         words = [cell for cell in others if not (is_value(cell) or USUAL_MARK.fullmatch(cell))]
-        if (
-            2 * len(words) > len(others) + is_numeral(key)
-            or 2 * len(cells) <= self.width < 4 * len(cells) - 4
-        ):
+        if 2 * len(words) > len(others) + is_numeral(key) or 2 * len(cells) <= self.width:
             return False
-        is_blank = not key or (USUAL_MARK.fullmatch(key) and not key.startswith(("#", "--")))
-        return is_numeral(key) or bool(is_blank and (key or any(map(is_value, others))))
+        if not key:
+            return any(map(is_value, others))
+        return is_numeral(key) or bool(USUAL_MARK.fullmatch(key) and key[:2] not in ("# ", "--"))
 
     def has_numbers(self, cells: Cells) -> bool:
         return len(cells) == self.width > 1 and any(
@@ -100,13 +99,10 @@ def find_structure(
         names_line = max(headings, key=lambda n: _name_score(lines[n], shape), default=None)
     else:
         start, names_line = rows[0], header_line - 1 if header_line else None
-    below = range(start if names_line is None else names_line + 1, start)
-    units_line = max(below, key=lambda n: _unit_count(lines[n], shape), default=None)
-    if units_line is not None and 4 * _unit_count(lines[units_line], shape) < max(
-        len(shape.valued) - 1, 1
-    ):
-        units_line = None
-    return Structure(shape, start, names_line, units_line)
+    below_names = range(start if names_line is None else names_line + 1, start)
+    units = {n: _unit_count(lines[n], shape) for n in below_names}
+    likely = [n for n, count in units.items() if count and 4 * count >= len(shape.valued) - 1]
+    return Structure(shape, start, names_line, max(likely, key=units.__getitem__, default=None))
 
 
 def _no_table(title: str) -> InputError:
@@ -133,34 +129,26 @@ def _shape(sample: Sequence[Cells], title: str) -> Shape:
     return Shape(width, valued, (stamps or full)[0], bool(stamps))
 
 
-def _is_heading(cells: Cells, shape: Shape, loose: bool = False) -> bool:
+def _is_heading(cells: Cells, shape: Shape) -> bool:
     """Whether a line that is no row could hold the names or units of the columns."""
-    reach = len(cells) + 2 * loose > max(shape.valued) or len(cells) >= 2 + loose
+    if shape.has_numbers(cells) and re.match(r"[-+#]?\d|n/a|nan|inf", cells[shape.key].lower()):
+        return False  # a row whose time is garbled
     written = [cell for cell in cells if re.search(r"[^\W_]|[%°#]", cell)]
-    unlabelled = shape.has_numbers(cells) and not re.search(r"[^\W\d]{2}|^[tT]$", cells[shape.key])
-    return (
-        reach
-        and 2 * len(written) >= min(len(shape.valued), 4)
-        and not (unlabelled and cells[shape.key])
-    )
+    return len(cells) >= min(shape.width, 2) and 2 * len(written) >= min(len(shape.valued), 4)
 
 
 def _first_row(lines: Sequence[Cells], rows: list[int], shape: Shape) -> int:
-    """A few lines in a preamble may look like rows; a header between them and the rest gives them away."""
-    start = rows[0]
-    for count, (row, following) in enumerate(zip(rows, rows[1:], strict=False), 1):
-        if count >= 12 or 2 * count > len(rows):
-            break
-        between = [lines[n] for n in range(row + 1, following)]
+    """A few lines of a preamble may look like rows. A better header below gives them away."""
+    start, earlier = rows[0], lines[: rows[0]]
+    best = max((_name_score(cells, shape) for cells in earlier[-5:]), default=0)
+    for row, following in pairwise(rows[: min(12, len(rows) // 2 + 1)]):
+        between = [cells for cells in lines[row + 1 : following] if cells not in earlier]
+        headings = [
+            cells for cells in between if _is_heading(cells, shape) and not shape.has_numbers(cells)
+        ]
         if any(
-            _is_heading(cells, shape)
-            and len(cells) >= shape.width - 1
-            and not any(map(is_value, cells[shape.key : shape.key + 1]))
-            and not shape.has_numbers(cells)
-            and cells not in lines[:row]
-            and _name_score(cells, shape)
-            >= max((_name_score(c, shape) for c in lines[: rows[0]][-5:]), default=0)
-            for cells in between
+            len(cells) >= shape.width - 1 and _name_score(cells, shape) >= best
+            for cells in headings
         ):
             start = following
     return start
@@ -171,9 +159,7 @@ def _headings(lines: Sequence[Cells], start: int, shape: Shape, loose: bool) -> 
     found: list[int] = []
     for number in range(start - 1, max(start - 9, -1), -1):
         cells = lines[number]
-        if _is_heading(cells, shape, loose) and (
-            not loose or abs(len(cells) - shape.width) <= shape.width
-        ):
+        if _is_heading(cells, shape):
             found.append(number)
         elif (loose or found) and any(map(str.isalnum, "".join(cells))):
             break
@@ -184,17 +170,12 @@ def _name_score(cells: Cells, shape: Shape) -> float:
     """Names differ from each other, are words rather than units, and call the time by its name."""
     distinct = {cell for cell in cells[: shape.width] if cell}
     score = sum(0.4 if UNIT.fullmatch(cell) or is_value(cell) else 1.0 for cell in distinct)
-    key = words_of(cells[shape.key]) if shape.key < len(cells) else ""
-    names_time = (
-        TIME_NAME.search(key)
-        and key not in ("ts", "sec", "seconds", "s")
-        and not cells[shape.key].endswith(":")
-    )
-    is_comment = len(cells) > 0 and cells[0].startswith("#") and len(cells[0]) > 1
-    lacking = max(shape.width - len(cells), 0) + sum(map(bool, cells[shape.width :]))
-    return (score + (1 + shape.width / 4) * bool(names_time) - lacking / 2) * (
-        0.5 if is_comment else 1
-    )
+    key = "".join(cells[shape.key : shape.key + 1])
+    if TIME_NAME.search(words_of(key)) and not re.search(r"^(ts|sec|seconds)$|:$", key.lower()):
+        score += 1 + shape.width / 4
+    misfit = max(shape.width - len(cells), 0) + sum(map(bool, cells[shape.width :]))
+    is_comment = re.match("#.", "".join(cells[:1]))
+    return (score - misfit / 2) * (0.5 if is_comment else 1)
 
 
 def _unit_count(cells: Cells, shape: Shape) -> int:

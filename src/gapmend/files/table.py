@@ -18,6 +18,11 @@ Column: TypeAlias = Any  # an Arrow array, chunked or not; null where a cell is 
 PADDING = " \t\"'\u00a0\u202f\ufeff"
 SAMPLE_ROWS = 300
 
+# Why a row may be set aside.
+NO_TIME = "it has no readable time"
+NOTE = "it is a heading or a note"
+REPEAT = "it repeats another row"
+
 
 @dataclass(frozen=True)
 class SetAside:

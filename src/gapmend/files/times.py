@@ -12,10 +12,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gapmend.errors import InputError
 from gapmend.files.clock import DAY, HOUR, MINUTE, OFFSET, SECOND, Clock, fixed_zone, offset_of
 from gapmend.files.numerals import is_numeral
-from gapmend.files.options import ReadOptions, listing
+from gapmend.files.options import ReadOptions
 from gapmend.files.stamps import Stamps, days_of, is_summer, stamp_kind
 from gapmend.files.table import Column, Table, array_of, holds_numbers, holds_text
 from gapmend.files.time_parts import (
@@ -27,7 +26,7 @@ from gapmend.files.time_parts import (
     typed_part,
     words_of,
 )
-from gapmend.record import Bools, Floats, Ints
+from gapmend.record import Bools, Floats
 
 TIME_NAME = re.compile(
     r"\b(time(stamps?|r|s)?|date(time|num)?|datum|zeit(stempel)?|uhrzeit|temps|heure|fecha|tiempo|"
@@ -86,23 +85,6 @@ def find_times(table: Table, options: ReadOptions) -> Times | None:
             return None
         parts = {numeric[0]: numeric_part(table, numeric[0], options)}
     return _combined(table, parts)
-
-
-def no_time(table: Table) -> InputError:
-    return InputError(
-        f"{table.title}: found no time column among {listing(table.names)}. Name it with --time, "
-        "or, if the rows are evenly spaced, give their rate in hertz with --rate."
-    )
-
-
-def counted_times(rows: Ints, rate: float, start: Clock | None = None) -> Clock:
-    """The times of rows that come at a known rate."""
-    if rows.max() / rate > 4e9:
-        raise InputError(f"At a rate of {rate:g} Hz the rows would span centuries. Check --rate.")
-    ticks = np.rint(rows * (SECOND / rate)).astype(np.int64)
-    if start is None:
-        return Clock(ticks, dated=False, seconds=rows / rate)
-    return Clock(start.ticks[0] + ticks, start.dated, start.zone)
 
 
 def _kind(table: Table, column: int, named: bool) -> str | None:

@@ -32,9 +32,11 @@ def read_workbook(path: Path, options: ReadOptions) -> Table:
     from python_calamine import CalamineWorkbook
 
     with path.open("rb") as file:
-        book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(file)
         sheets = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
             for name in book.sheet_names
         }
     name, structure = _data_sheet(sheets, options, path.name)

@@ -19,7 +19,8 @@ from gapmend.files.options import ReadOptions
 from gapmend.files.readings import Origin, Readings, interpret
 from gapmend.files.restoring import FLAG_NAMES, Placement, flag_text
 from gapmend.files.table import Column, Table, column_of, plain
-from gapmend.files.times import counted_times, find_times
+from gapmend.files.times import find_times
+from gapmend.files.timing import counted_times
 from gapmend.preparation.grid import Grid
 from gapmend.record import Floats, Record
 
