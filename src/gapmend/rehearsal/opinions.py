@@ -53,14 +53,15 @@ class Opinions:
         literal = np.array([each is not None and each.literal for each in estimates], dtype=bool)
         usable = _plausible(around, fills)[gaps.owner] | (literal & np.isfinite(fills))
         liveliness = around.across(around.near + around.far) / 2 + FLOOR
-        arch = np.sqrt(4 * around.progress * (1 - around.progress))
+        arch: Floats = np.sqrt(4 * around.progress * (1 - around.progress))
         return cls(
             gap=gaps.owner,
             channel=gaps.cells[1],
             kind=around.kinds[gaps.owner],
             length=gaps.length[gaps.owner],
             fold=(gaps.start * 5 * FOLDS // len(around.record) % FOLDS)[gaps.owner],
-            runaway=(around.accelerating * np.abs(around.rise))[gaps.owner] * arch * RUNAWAY,
+            runaway=np.where(around.accelerating, RUNAWAY * np.abs(around.rise), 0)[gaps.owner]
+            * arch,
             linear=linear,
             anchor=around.nearest[gaps.owner, 0] - linear,
             bends=np.where(usable, fills - linear[:, None], 0.0),

@@ -61,12 +61,12 @@ def _sides(series: Floats, channel: Ints, start: Ints, stop: Ints, limits: Ints)
     found = np.full((len(start), 2, 6), np.nan)
     for gap in range(len(start)):
         values = series[channel[gap]]
-        span = min(max(2 * (stop[gap] - start[gap]), 2 * NEAR), WIDEST)
+        span = min(max(2 * (stop[gap] - start[gap]), FAR), WIDEST)
         for side in range(2):
             direction = 2 * side - 1
             t = stop[gap] if side else start[gap] - 1
             count, total, previous, low, high = 0, 0.0, np.nan, np.inf, -np.inf
-            while limits[gap, 0] <= t < limits[gap, 1] and count <= max(span, FAR):
+            while limits[gap, 0] <= t < limits[gap, 1] and count <= span:
                 if not np.isnan(values[t]):
                     if count == 0:
                         found[gap, side, 0] = values[t]

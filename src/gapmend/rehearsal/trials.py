@@ -19,7 +19,7 @@ HIDDEN_SHARE = 0.12
 EDGE_SHARE = 0.05
 VALIDATION_SHARE = 0.06
 FRAIL_READINGS = 30
-WANTED_CELLS = 100_000  # rounds are repeated until together they span this many
+WANTED_CELLS = 160_000  # rounds are repeated until together they span this many
 FEWEST_ROUNDS, MOST_ROUNDS = 2, 8
 
 

@@ -49,7 +49,7 @@ class Outages:
         lengths = np.unique(np.geomspace(1, longest, 12).round().astype(np.int64))
         members = np.vstack([np.eye(width, dtype=bool)[columns], np.ones(width, dtype=bool)])
         length, channels = np.repeat(lengths, len(members)), np.tile(members, (len(lengths), 1))
-        return cls(length, channels, GapKind.of(length, channels.all(axis=1)))
+        return cls(length, channels, GapKind.of(length, channels.sum(axis=1) == width))
 
     @classmethod
     def joined(cls, parts: Sequence[Self], longest: int) -> Self:
@@ -123,7 +123,7 @@ def inner_gaps(record: Record, outages: Outages, share: float, rng: np.random.Ge
         channels[lone, turns.ravel()[: len(lone)]] = True
         # Channels that fail together must not take the share of all the others too.
         earlier = np.cumsum(channels * chosen.length[:, None], axis=0) - chosen.length[:, None]
-        fair = ((earlier < 1.5 * rows) | ~channels).all(axis=1)
+        fair = (earlier * channels).max(axis=1) < 1.5 * rows
         chosen, channels = chosen[fair], channels[fair]
         place = (np.arange(len(chosen)) + rng.random(len(chosen))) / len(chosen)
         start = 1 + (place * np.maximum(len(record) - chosen.length - 1, 0)).astype(np.int64)

@@ -98,7 +98,8 @@ def _blender(cells: Opinions, errors: Floats, width: int, priors: Floats) -> Cho
             total = own + np.minimum(POOLED_GAPS, evidence.sum(axis=0) + 1) * pooled + imagined
             _minimise_on_simplex(total.reshape(-1, size, size), weights)
         weights[weights < SMALLEST_SHARE] = 0
-        return (weights / weights.sum(axis=1, keepdims=True)).reshape(width, REGIMES, size)
+        weights /= weights.sum(axis=1, keepdims=True)
+        return weights.reshape(width, REGIMES, size)
 
     return choose
 
@@ -156,7 +157,8 @@ def weigh(
     costly = np.array([method.costly for method in methods])[working]
     standby = np.array([recipe.blends and method.standby for method in methods])
     priors = np.zeros((REGIMES, len(costly)))
-    priors[ACCELERATING] = STANDBY_GAPS * standby[working]
+    examples = len(np.unique(cells.gap[cells.regime == ACCELERATING]))
+    priors[ACCELERATING] = standby[working] * STANDBY_GAPS / (1 + (examples / 20) ** 2)
     if not recipe.blends or len(costly) == 1 or not len(cells):
         choose = _picker(cells, errors, width)
     elif costly.any() and not costly.all():
@@ -167,7 +169,7 @@ def weigh(
     def among_all(chosen: Bools) -> Floats:
         weights = np.zeros((width, REGIMES, len(methods)))
         weights[..., working] = choose(chosen)
-        return np.maximum(weights, STANDBY_SHARE * standby)
+        return np.asarray(np.maximum(weights, STANDBY_SHARE * standby))
 
     shares = np.zeros_like(cells.bends)
     for fold in range(FOLDS):

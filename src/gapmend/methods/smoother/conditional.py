@@ -26,7 +26,7 @@ class Dynamics:
 
     @property
     def order(self) -> int:
-        return self.filter.shape[1] // len(self.filter) - 1
+        return len(self.filter.T) // len(self.filter) - 1
 
     @cached_property
     def by_cell(self) -> Floats:

@@ -79,7 +79,8 @@ class Panel:
         conditional = self.conditional(model, state)
         mean = conditional.mean()
         weights, squares = self._weights(model.innovations(mean), model.order)
-        heat = np.sqrt(squares @ state.weights / max(self.readings @ (self.ages >= model.order), 1))
+        freedom = float(self.readings @ (self.ages >= model.order))
+        heat = np.sqrt(squares @ state.weights / max(freedom, 1.0))
         return State(mean + heat * (conditional.draw(rng) - mean), weights)
 
     def regressed(self, order: int, state: State) -> Dynamics:

@@ -43,7 +43,7 @@ def informative_rows(known: Bools, bounds: Ints, order: int) -> tuple[Ints, Ints
 
     A silence longer than the model's memory teaches it nothing and is the costliest part to solve.
     """
-    silences = Gaps.of(~known.any(axis=1, keepdims=True), bounds)
+    silences = Gaps.of(known.sum(axis=1, keepdims=True) == 0, bounds)
     silences = silences[silences.length > max(order, SHORTEST_SKIP)]
     rows = np.flatnonzero(~silences.mask((len(known), 1)))
     kept_bounds = np.unique(np.searchsorted(rows, np.union1d(bounds, silences.start)))

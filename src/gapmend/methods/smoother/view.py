@@ -26,7 +26,8 @@ class View:
     def of(cls, record: Record, warp: bool, period: float | None) -> Self:
         """Standardise. A warp also squeezes the levels at which a channel is livelier."""
         knots = [_knots(series[~np.isnan(series)], warp) for series in record.values.T]
-        return cls(*(np.array(each) for each in zip(*knots, strict=True)), period)
+        levels, scores = (np.array(each) for each in zip(*knots, strict=True))
+        return cls(levels, scores, period)
 
     def scored(self, record: Record) -> tuple[Floats, Floats | float]:
         """Complete, rescaled values less the cycle, with lines across the gaps; and the cycle."""
@@ -50,7 +51,9 @@ def _knots(readings: Floats, warp: bool) -> tuple[Floats, Floats]:
         readings = np.append(readings, 0.0)[0] + np.array([-1.0, 1.0])
     levels = scores = np.array([readings.min(), readings.max()])
     if warp:
-        even = np.linspace(*levels, BANDS + 1)  # keeps the knots apart where readings repeat
+        even = np.linspace(
+            levels[0], levels[1], BANDS + 1
+        )  # keeps the knots apart where readings repeat
         levels = 0.99 * np.quantile(readings, np.linspace(0, 1, BANDS + 1)) + 0.01 * even
         changes, middles = np.abs(np.diff(readings)), (readings[1:] + readings[:-1]) / 2
         # Each change is shared between the bands whose centres it lies between.
