@@ -118,11 +118,14 @@ def run_ours(ours, problem: Problem):
 
 
 def epoch_times(name: str, problem: Problem, args: argparse.Namespace) -> dict:
+    """The best of three turns each, with validation and setting up counted."""
     row = {}
     for size in SIZES:
-        ours = plain(name, size, 2, args.threads)
-        theirs = run_peer(ours, problem)[0][-1] / ours.epochs
-        seconds = run_ours(ours, problem)[0] / ours.epochs
+        ours = plain(
+            name, size, 1 if (name, size) == ("imputeformer", "paper") else 3, args.threads
+        )
+        turns = [(run_peer(ours, problem)[0][-1], run_ours(ours, problem)[0]) for _ in range(3)]
+        theirs, seconds = np.min(turns, axis=0) / ours.epochs
         row |= {f"{size} PyPOTS": theirs, f"{size} gapmend": seconds, f"{size} ×": theirs / seconds}
     return row
 
@@ -136,9 +139,8 @@ def race(name: str, problem: Problem, args: argparse.Namespace) -> dict:
     row = {"PyPOTS MAE": target, "PyPOTS s": theirs}
     # The rate's schedule spans the budget, so each budget is a fresh training.
     for epochs in (1, 2, 4, 8, 16):
-        seconds, fitted = run_ours(
-            recipe_type(name)(epochs=epochs, threads=args.threads, device="cpu"), problem
-        )
+        default = recipe_type(name)(epochs=epochs, threads=args.threads, device="cpu")
+        seconds, fitted = run_ours(default, problem)
         error = problem.error(fitted.fill(problem.record.without(problem.validation)).mean)
         if error <= target:
             break

@@ -4,7 +4,6 @@ from gapmend.methods import Auto, Hybrid
 from gapmend.pipeline.mending import Policy
 from gapmend.pipeline.model import fit_model
 from gapmend.record import Record
-from gapmend.scoring.gaps import GapKind
 
 
 def gappy():
@@ -24,7 +23,9 @@ def test_the_candidates_are_autos_and_three_networks():
 def test_the_paper_preset_gives_scattered_gaps_to_brits_and_blocks_to_saits():
     record, policy = gappy(), Policy()
     model = fit_model(record, Hybrid(preset="paper", epochs=1), policy, seed=0)
-    names = list(model.members)
-    chosen = [[names[k] for k in kinds] for kinds in model.blend.weights.argmax(axis=2)]
-    assert chosen == [["brits" if kind == GapKind.SHORT else "saits" for kind in GapKind]] * 2
-    assert (model.blend.weights.max(axis=2) == 1).all()
+    runs = model.mend(record, policy).runs
+    assert set(zip(runs["kind"], runs["method"], strict=True)) == {
+        ("short", "brits"),
+        ("block", "saits"),
+        ("blackout", "saits"),
+    }
