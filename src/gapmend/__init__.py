@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from gapmend.errors import InputError, import_extra
 
 if TYPE_CHECKING:
-    from gapmend import methods, simulation
+    from gapmend import methods
     from gapmend.pipeline.fill import fill
     from gapmend.pipeline.fit import SiteModel, fit, load
     from gapmend.pipeline.read import read
@@ -23,7 +23,6 @@ __all__ = [
     "load",
     "methods",
     "read",
-    "simulation",
 ]
 
 # Each name's module is loaded on first use, which keeps the command line quick to start.
@@ -42,7 +41,7 @@ def __getattr__(name: str) -> Any:
         return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
     if name == "GapFiller":  # not in __all__, since it needs an extra
         return import_extra(f"{__name__}.pipeline.transformer", "sklearn").GapFiller
-    if name in __all__:
+    if name in ("methods", "simulation"):
         return import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

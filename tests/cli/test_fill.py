@@ -4,10 +4,12 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
-from logger_files import fill_file, ramp_lines, run, save
+from logger_files import RAMP, fill_file, ramp_lines, run, save
 
+import gapmend
 from gapmend.cli.options import READING
 from gapmend.files.options import ReadOptions
 
@@ -107,6 +109,20 @@ def test_a_spike_is_replaced_only_on_request(tmp_path):
     assert fill_file(path, "--replace-suspects", "--overwrite").read_text().splitlines()[1:] == rows
 
 
+def test_draws_differ_only_in_the_gaps_and_are_known_as_outputs(tmp_path):
+    noisy = RAMP + np.random.default_rng(0).normal(size=RAMP.shape).round(2)
+    noisy.drop(noisy.index[5:7]).to_csv(tmp_path / "site.csv")
+    filled = gapmend.read(
+        fill_file(tmp_path / "site.csv", "--draws", 2, "-o", tmp_path / "out.csv")
+    )
+    result = gapmend.fill(tmp_path / "site.csv", "linear")
+    for number, expected in enumerate(result.draws(2), 1):
+        drawn = gapmend.read(tmp_path / f"out.draw-{number}.csv")
+        np.testing.assert_allclose(drawn, expected, atol=1e-4)
+        np.testing.assert_array_equal(drawn != filled, result.flags == "filled")
+        assert run("fill", tmp_path / f"out.draw-{number}.csv") == 2
+
+
 def test_a_name_never_becomes_a_formula(tmp_path):
     fill_file(save(tmp_path, ["time,=cmd(),-5", *ramp_lines(absent=(5,))]))
     assert list(pd.read_csv(tmp_path / "site.filled.estimates.csv")["channel"]) == ["'=cmd()", "-5"]
@@ -127,10 +143,16 @@ def test_strict_fails_on_a_gap_left_missing(tmp_path):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [(["--set", "rank"], "KEY=VALUE"), (["--method", "linear", "--set", "rank=5"], "rank"),
-     (["--method", "magic"], "no method"), (["--max-gap", "soon"], "6h"), (["--date-order", "x"], "dmy"),
-     (["--site", "none.toml"], "site file"), (["--time", "when"], "no column 'when'")],
-)  # fmt: skip
+    [
+        (["--set", "rank"], "KEY=VALUE"),
+        (["--method", "linear", "--set", "rank=5"], "rank"),
+        (["--method", "magic"], "no method"),
+        (["--max-gap", "soon"], "6h"),
+        (["--date-order", "x"], "dmy"),
+        (["--site", "none.toml"], "site file"),
+        (["--time", "when"], "no column 'when'"),
+    ],
+)
 def test_a_bad_option_is_named(site, options, message, capsys):
     assert run("fill", site, *options) == 2
     assert message in capsys.readouterr().err

@@ -24,30 +24,88 @@ LAYOUTS = {
     "bars": (["time|level|temp"], "{time}|{level}|{temp}", "%d %b %Y %H:%M", str, []),
     "decimal commas": (["time;level;temp"], "{time};{level};{temp}", "%d/%m/%Y %H:%M", commas, []),
     "quoted decimal commas": (
-        ['"time","level","temp"'], '"{time}"|"{level}"|"{temp}"', "%Y/%m/%d %H:%M:%S +01:00",
-        lambda line: commas(line).replace("|", ","), [],
+        ['"time","level","temp"'],
+        '"{time}"|"{level}"|"{temp}"',
+        "%Y/%m/%d %H:%M:%S +01:00",
+        lambda line: commas(line).replace("|", ","),
+        [],
     ),
     "padded": (["time, level, temp"], "{time}, {level}, {temp}", "%m/%d/%y %I:%M %p", str, []),
-    "blanks": (["date time level temp"], "{time} {level:9.2f} {temp:7.2f}", "%Y/%m/%d %H:%M:%S.0", str, ["END"]),
-    "one name over two fields": (["time  level  temp"], "{time} {level} {temp}", "%Y-%m-%d %H:%M", str, []),
+    "blanks": (
+        ["date time level temp"],
+        "{time} {level:9.2f} {temp:7.2f}",
+        "%Y/%m/%d %H:%M:%S.0",
+        str,
+        ["END"],
+    ),
+    "one name over two fields": (
+        ["time  level  temp"],
+        "{time} {level} {temp}",
+        "%Y-%m-%d %H:%M",
+        str,
+        [],
+    ),
     "title, calibration and footer": (
         ["Dam, left bank", "Exported,2024-04-01 10:00", "Gain,1.5,2.5", "", HEADER, ",mm,°C"],
-        "{time},{level},{temp}", "%d.%m.%Y %H:%M", str, ["", "Mean,1245,4", "end of file"],
+        "{time},{level},{temp}",
+        "%d.%m.%Y %H:%M",
+        str,
+        ["", "Mean,1245,4", "end of file"],
     ),
     "a stamp in the preamble": (
-        ["2024-04-01 10:00,export,1", HEADER], "{time},{level},{temp}", "%Y-%m-%d %H:%M", str, []
+        ["2024-04-01 10:00,export,1", HEADER],
+        "{time},{level},{temp}",
+        "%Y-%m-%d %H:%M",
+        str,
+        [],
     ),
-    "groups above names": ([",Piezometer,", HEADER], "{time},{level},{temp}", "%Y%m%d%H%M", str, []),
+    "groups above names": (
+        [",Piezometer,", HEADER],
+        "{time},{level},{temp}",
+        "%Y%m%d%H%M",
+        str,
+        [],
+    ),
     "comments": (["# a, b, c", "# " + HEADER], "{time},{level},{temp}", "%b %d %Y %Hh%M", str, []),
-    "trailing separator": ([HEADER + ","], "{time},{level},{temp},", "%y-%m-%d %H:%M", str, [",,,"]),
-    "date and time": (["Date,Time,level,temp"], "{time},{level},{temp}", "%d/%m/%Y,%H:%M:%S", str, []),
-    "calendar columns": (["Year,Month,Day,Hour,level,temp"], "{time},{level},{temp}", "%Y,%-m,%-d,%-H", str, []),
-    "day of year": (["Year,DOY,HHMM,level,temp"], "{time},{level},{temp}", "%Y,%-j,%-H00", lambda s: s.replace(",000,", ",0,"), []),
+    "trailing separator": (
+        [HEADER + ","],
+        "{time},{level},{temp},",
+        "%y-%m-%d %H:%M",
+        str,
+        [",,,"],
+    ),
+    "date and time": (
+        ["Date,Time,level,temp"],
+        "{time},{level},{temp}",
+        "%d/%m/%Y,%H:%M:%S",
+        str,
+        [],
+    ),
+    "calendar columns": (
+        ["Year,Month,Day,Hour,level,temp"],
+        "{time},{level},{temp}",
+        "%Y,%-m,%-d,%-H",
+        str,
+        [],
+    ),
+    "day of year": (
+        ["Year,DOY,HHMM,level,temp"],
+        "{time},{level},{temp}",
+        "%Y,%-j,%-H00",
+        lambda s: s.replace(",000,", ",0,"),
+        [],
+    ),
     "time last": (["level,temp,time"], "{level},{temp},{time}", "%Y-%m-%d %H:%M", str, []),
     "units in cells": ([HEADER], "{time},{level} mm,{temp}°C", "%Y-%m-%d %H:%M", str, []),
     "exponents": ([HEADER], "{time},{level:.7E},{temp:.7E}", "%Y-%m-%d %H:%M", str, []),
-    "site number": (["site_no,time,level,temp"], "0042,{time},{level},{temp}", "%Y-%m-%d %H:%M", str, []),
-}  # fmt: skip
+    "site number": (
+        ["site_no,time,level,temp"],
+        "0042,{time},{level},{temp}",
+        "%Y-%m-%d %H:%M",
+        str,
+        [],
+    ),
+}
 
 
 def laid_out(name, absent=()):
@@ -116,8 +174,15 @@ def test_campbell_codes_spare_the_record_counter(tmp_path):
 
 
 def test_names_and_units_come_from_a_preamble_of_settings(tmp_path):
-    blocks = ["[Channel 1]", "  Identification  =PRESSURE", "  Reference level =400.0   cm",
-              "[Channel 2]", "  Identification  =TEMPERATURE", "  Reference level =-20.0   °C", "[Data]"]  # fmt: skip
+    blocks = [
+        "[Channel 1]",
+        "  Identification  =PRESSURE",
+        "  Reference level =400.0   cm",
+        "[Channel 2]",
+        "  Identification  =TEMPERATURE",
+        "  Reference level =-20.0   °C",
+        "[Data]",
+    ]
     path = save(
         tmp_path, [*blocks, "29", *ramp_lines("{time}  {level}  {temp}", absent=(3,))], "a.MON"
     )
@@ -162,8 +227,18 @@ def test_metadata_on_the_first_row_is_no_channel(tmp_path):
 
 def test_every_row_is_kept_or_listed(tmp_path):
     rows = ramp_lines()
-    damaged = [HEADER, *rows[:9], "", "2024-03-1@ 19:00:00,1239.5,1.25", "logger restarted", HEADER,
-               *rows[10:20], rows[19], rows[20] + ",7,8", *rows[21:29]]  # fmt: skip
+    damaged = [
+        HEADER,
+        *rows[:9],
+        "",
+        "2024-03-1@ 19:00:00,1239.5,1.25",
+        "logger restarted",
+        HEADER,
+        *rows[10:20],
+        rows[19],
+        rows[20] + ",7,8",
+        *rows[21:29],
+    ]
     path = tmp_path / "site.csv"
     path.write_text("\n".join([*damaged, rows[29][:23]]))
     frame = gapmend.read(path)
@@ -200,9 +275,21 @@ def test_in_a_single_column_a_blank_line_is_a_lost_reading(tmp_path):
 
 @pytest.mark.parametrize(
     ("cell", "value"),
-    [("Not av.", np.nan), ("N.C.", np.nan), ("#DIV/0!", np.nan), ("-", np.nan), ("0", 0), ("−2.5", -2.5),
-     ("(2.5)", -2.5), ("2.5-", -2.5), ('"1,234.5"', 1234.5), ("1 234.5", 1234.5), ("１２", 12), ("-9999.0", np.nan)],
-)  # fmt: skip
+    [
+        ("Not av.", np.nan),
+        ("N.C.", np.nan),
+        ("#DIV/0!", np.nan),
+        ("-", np.nan),
+        ("0", 0),
+        ("−2.5", -2.5),
+        ("(2.5)", -2.5),
+        ("2.5-", -2.5),
+        ('"1,234.5"', 1234.5),
+        ("1 234.5", 1234.5),
+        ("１２", 12),
+        ("-9999.0", np.nan),
+    ],
+)
 def test_cells_as_people_type_them(tmp_path, cell, value):
     rows = ramp_lines()
     rows[7] = rows[7].replace("1237.5", cell)

@@ -123,10 +123,24 @@ def test_tdms_takes_its_time_from_the_waveform(tmp_path):
 @pytest.mark.parametrize("x_columns", ["No", "One"])
 def test_lvm(tmp_path, x_columns):
     pytest.importorskip("lvm_read")
-    head = ["LabVIEW Measurement\t", "Separator\tTab", "Decimal_Separator\t.", "Multi_Headings\tNo", f"X_Columns\t{x_columns}",
-            "***End_of_Header***\t", "\t", "Channels\t2\t\t", "Samples\t9\t9\t", "Date\t2024/03/13\t2024/03/13\t",
-            "Time\t10:00:00,5\t10:00:00,5\t", "Y_Unit_Label\tg\tN\t", "X0\t0\t0\t", "Delta_X\t0.25\t0.25\t",
-            "***End_of_Header***\t\t\t", "X_Value\ta\tb\tComment"]  # fmt: skip
+    head = [
+        "LabVIEW Measurement\t",
+        "Separator\tTab",
+        "Decimal_Separator\t.",
+        "Multi_Headings\tNo",
+        f"X_Columns\t{x_columns}",
+        "***End_of_Header***\t",
+        "\t",
+        "Channels\t2\t\t",
+        "Samples\t9\t9\t",
+        "Date\t2024/03/13\t2024/03/13\t",
+        "Time\t10:00:00,5\t10:00:00,5\t",
+        "Y_Unit_Label\tg\tN\t",
+        "X0\t0\t0\t",
+        "Delta_X\t0.25\t0.25\t",
+        "***End_of_Header***\t\t\t",
+        "X_Value\ta\tb\tComment",
+    ]
     rows = [f"{n / 4 if x_columns == 'One' else ''}\t{n}\t{-n}" for n in range(9)]
     frame = gapmend.read(save(tmp_path, head + rows, "a.lvm"))
     assert frame.attrs["units"] == {"a": "g", "b": "N"}
@@ -137,9 +151,20 @@ def test_lvm(tmp_path, x_columns):
 def test_uff58(tmp_path):
     pyuff = pytest.importorskip("pyuff")
     history = pyuff.prepare_58(
-        binary=0, func_type=1, rsp_node=1, rsp_dir=3, ref_node=0, ref_dir=0, id1="deck", data=WAVE, x=WAVE / 100,
-        abscissa_spacing=1, abscissa_spec_data_type=17, ordinate_spec_data_type=12, orddenom_spec_data_type=0,
-    )  # fmt: skip
+        binary=0,
+        func_type=1,
+        rsp_node=1,
+        rsp_dir=3,
+        ref_node=0,
+        ref_dir=0,
+        id1="deck",
+        data=WAVE,
+        x=WAVE / 100,
+        abscissa_spacing=1,
+        abscissa_spec_data_type=17,
+        ordinate_spec_data_type=12,
+        orddenom_spec_data_type=0,
+    )
     pyuff.UFF(str(tmp_path / "a.uff")).write_sets(history, "add")
     assert gapmend.read(tmp_path / "a.uff")["deck"].loc[0.07] == 7
 

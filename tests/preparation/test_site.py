@@ -88,17 +88,28 @@ def test_errors_name_the_key(tmp_path, text, message):
 
 
 def test_kinds_are_guessed_from_names_and_never_from_values():
-    kinds = {"Rain_mm_Tot": "rain", "strain": "level", "drain_flow": "level", "WindDir": "angle",
-             "bearing_mm": "level", "pump_status": "status"}  # fmt: skip
+    kinds = {
+        "Rain_mm_Tot": "rain",
+        "strain": "level",
+        "drain_flow": "level",
+        "WindDir": "angle",
+        "bearing_mm": "level",
+        "pump_status": "status",
+    }
     zeros_and_ones = RAMP.assign(**dict.fromkeys(kinds, np.arange(30) % 2))[list(kinds)]
     assert {each.name: each.kind for each in prepare(zeros_and_ones).record.channels} == kinds
 
 
 @pytest.mark.parametrize(
     ("given", "span"),
-    [(12, Span(12)), ("12", Span(12)), ("1h 30min", Span(5400, "seconds")), ("250ms", Span(0.25, "seconds")),
-     (timedelta(days=2), Span(172_800, "seconds"))],
-)  # fmt: skip
+    [
+        (12, Span(12)),
+        ("12", Span(12)),
+        ("1h 30min", Span(5400, "seconds")),
+        ("250ms", Span(0.25, "seconds")),
+        (timedelta(days=2), Span(172_800, "seconds")),
+    ],
+)
 def test_lengths(given, span):
     assert span_of(given) == span
 

@@ -41,6 +41,10 @@ def fill(
     flag_columns: Annotated[
         bool, Option("--flag-columns", help="Put each channel's flags beside its values.")
     ] = False,
+    draws: Annotated[
+        int,
+        Option("--draws", min=0, max=1000, metavar="N", help="Also write N random completions."),
+    ] = 0,
     join: options.Join = False,
     as_runs: options.AsRuns = False,
     strict: Annotated[
@@ -70,7 +74,7 @@ def fill(
         request = load(model).request(max_gap, edges, level, replace_suspects)
     work = FileFill(request, site, reading, flag_columns, overwrite, model)
     paths, skipped = find_inputs(inputs)
-    jobs = plan_jobs(paths, output, "join" if join else "runs" if as_runs else "apart")
+    jobs = plan_jobs(paths, output, "join" if join else "runs" if as_runs else "apart", draws)
     if skipped:
         say(f"Skipped gapmend's own outputs: {len(skipped)}.\n")
     status = 0
@@ -89,7 +93,6 @@ def run_and_report(work: "FileFill", job: "Job") -> "list[Result]":
     with progress_bars(f"Filling {job.inputs[0][0].name}"):
         results = work.run(job)
     for result, inputs, outputs in zip(results, job.inputs, job.outputs, strict=True):
-        estimates, run, data = outputs.paths
         say(f"{', '.join(path.name for path in inputs)}: {result.summary()}\n")
-        say(f"Wrote {data}\n      {estimates}\n      {run}\n")
+        say("Wrote " + "\n      ".join(map(str, reversed(outputs.paths))) + "\n")
     return results

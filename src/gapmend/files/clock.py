@@ -34,7 +34,8 @@ class Clock:
         return len(self.ticks)
 
     def __getitem__(self, rows: Ints | Bools | slice) -> Self:
-        shift, seconds = (None if a is None else a[rows] for a in (self.shift, self.seconds))
+        shift = None if self.shift is None else self.shift[rows]
+        seconds = None if self.seconds is None else self.seconds[rows]
         return replace(self, ticks=self.ticks[rows], shift=shift, seconds=seconds)
 
     def moved(self, ticks: Ints) -> Self:

@@ -54,7 +54,7 @@ def _rising(ticks: Ints) -> bool:
 
 
 def _turns_back(wall: Ints, values: Floats, rows: Ints) -> list[int]:
-    """The first row of each second pass: back within one hour of such a night, with new readings."""
+    """Where each second pass begins: back within an hour of such a night, with new readings."""
     steps = np.diff(wall)
     usual = np.median(steps[steps > 0]) if (steps > 0).any() else np.inf
     back = np.flatnonzero((steps <= 0) & (steps + HOUR <= 3.5 * usual) & (usual <= 1.1 * HOUR)) + 1

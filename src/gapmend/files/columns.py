@@ -53,7 +53,9 @@ UNIT = re.compile(
 def channel_named(name: str, unit: str = "") -> Channel:
     """A channel, of the kind and unit that its name shows. Values never decide a kind."""
     words = words_of(name)
-    kind = next((kind for kind, pattern in KINDS.items() if pattern.search(words)), "level")
+    kind: ChannelKind = next(
+        (kind for kind, pattern in KINDS.items() if pattern.search(words)), "level"
+    )
     if not unit:
         written = re.findall(r"\[([^\]]+)\]|\(([^)]+)\)|, (\S+)|_([a-zA-Z]{2,4}|[mC])$", name)
         unit = next((text for parts in written if UNIT.fullmatch(text := "".join(parts))), "")

@@ -1,4 +1,4 @@
-"""Which reader a file needs. A new format is a function from a path to a `Table`, and a line here."""
+"""Which reader a file needs. A new format is a function that gives a `Table`, and a line here."""
 
 from collections.abc import Sequence
 from dataclasses import replace

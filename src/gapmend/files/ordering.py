@@ -52,7 +52,7 @@ def in_order(
 def _merged(
     table: Table, clock: Clock, values: Floats, columns: tuple[int, ...], first: Ints, again: Ints
 ) -> tuple[Table, Floats]:
-    """Complete each `first` row from the row that repeats its time, which must not contradict it."""
+    """Complete each `first` row from the one that repeats its time, unless they disagree."""
     values, cells = values.copy(), list(table.columns)
     for column, own in enumerate(table.columns):
         k = columns.index(column) if column in columns else None

@@ -4,7 +4,9 @@ import hashlib
 import json
 import re
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 from gapmend.errors import InputError
@@ -14,8 +16,8 @@ RUN_SUFFIX = ".run.json"
 ESTIMATES_SUFFIX = ".estimates.csv"
 ESTIMATES_HEADER = "time,channel,value,lower,upper,flag,method,reason"
 
-_OWN_NAME = re.compile(r"\.filled(\.|$| \(| - )|\.run\.json$", re.IGNORECASE)
-_FLAG_CELL = re.compile(rb"\bmeasured\b")
+_OWN_NAME = re.compile(r"\.(filled|draw-\d+)(\.|$| \(| - )|\.run\.json$", re.IGNORECASE)
+_FLAG_COLUMNS = re.compile(rb'_flag.*?[0-9]"? *[,;|\t ]"?measured\b', re.DOTALL)
 _PEEK = 1 << 16
 
 
@@ -32,9 +34,9 @@ def is_own_output(path: Path) -> bool:
         size = path.stat().st_size
         head = file.read(_PEEK)
         file.seek(max(size - _PEEK, 0))
-        if head.startswith(ESTIMATES_HEADER.encode()) or (
-            b"_flag" in head and _FLAG_CELL.search(head)
-        ):
+        if head.startswith(ESTIMATES_HEADER.encode()):
+            return True
+        if b"measured" in head and _FLAG_COLUMNS.match(head, max(head.find(b"_flag"), 0)):
             return True
         if head.startswith(b"PAR1") and SIGNATURE in file.read():
             return True
@@ -52,16 +54,20 @@ def _workbook_properties(path: Path) -> bytes:
 
 def _lists(run_file: Path, path: Path, size: int) -> bool:
     """Whether a run file names `path` as its output, or one with the same bytes and estimates."""
-    with suppress(OSError, ValueError, KeyError, TypeError), run_file.open("rb") as file:
-        # The gap table can be large, and what is needed here is on the lines before it.
-        opening = file.read(_PEEK).decode(errors="replace").partition('"output":')[2]
-        output, _ = json.JSONDecoder().raw_decode(opening.lstrip())
-        if output["name"] == path.name:
-            return True
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        output = _output_of(run_file, run_file.stat().st_mtime_ns)
+        may_be_copy = output["estimates"] and output["bytes"] == size
         return bool(
-            output["estimates"] and output["bytes"] == size and output["sha256"] == digest(path)
+            output["name"] == path.name or (may_be_copy and output["sha256"] == digest(path))
         )
     return False
+
+
+@lru_cache(maxsize=10_000)
+def _output_of(run_file: Path, modified: int) -> Any:
+    with run_file.open("rb") as file:  # this comes first, and the gap table may be large
+        opening = file.read(4096).decode(errors="replace").partition('"output":')[2]
+    return json.JSONDecoder().raw_decode(opening.lstrip())[0]
 
 
 def refuse_own_output(path: Path) -> None:

@@ -78,16 +78,13 @@ def interpret(
         ordered.table, ordered.rows, columns, writers, groups, roles.decimal, suffixes, backwards
     )
     channels, set_aside = _channels(origin), ordered.table.set_aside
-    runs = (
-        (groups.codes[ordered.rows[:, 0]], groups.names)
-        if groups and groups.are_runs
-        else (None, ())
-    )
+    run = groups.codes[ordered.rows[:, 0]] if groups and groups.are_runs else None
+    names = groups.names if groups and groups.are_runs else ()
     form = times.form if times and not options.rate else f"counted at {options.rate or 1:g} Hz"
     notes = table.notes | _notes(origin, roles, clock, form)
     warnings = _warnings(ordered.values, channels, set_aside)
     return Readings(
-        ordered.clock, ordered.values, channels, *runs, set_aside, notes, warnings
+        ordered.clock, ordered.values, channels, run, names, set_aside, notes, warnings
     ), origin
 
 

@@ -31,14 +31,14 @@ class Placement:
 
     @classmethod
     def of(
-        cls, origin: Origin, reading: Ints, restored: Bools, clock: Clock, has_value: Bools
+        cls, origin: Origin, reading: Ints, restored: Bools, clock: Clock, filled: Floats
     ) -> Self:
         """A wide table gets every absent row back, a long one a row for each new value."""
         rows = origin.rows[reading]
         if origin.groups is None or origin.groups.are_runs:
             return cls(origin, rows[:, 0], restored, np.arange(len(rows)), 0, clock)
         own = (rows >= 0) & ~restored[:, None]
-        wanted = own | has_value.reshape(*rows.shape, -1).any(axis=2)
+        wanted = own | ~np.isnan(filled).reshape(*rows.shape, -1).all(axis=2)
         by_sensor = (np.diff(origin.groups.codes) >= 0).all()
         row, sensor = np.nonzero(wanted.T)[::-1] if by_sensor else np.nonzero(wanted)
         new = ~own[row, sensor]
@@ -67,11 +67,9 @@ class Placement:
 
     def sources(self, column: int) -> Ints:
         """The table's row for each cell of a column that is carried through, or -1 for none."""
-        return (
-            self.model
-            if not self.new.any() or self._identifies(column)
-            else np.where(self.new, -1, self.model)
-        )
+        if not self.new.any() or self._identifies(column):
+            return self.model
+        return np.where(self.new, -1, self.model)
 
     def _identifies(self, column: int) -> bool:
         """Whether a column says whose row it is. Counters and qualifiers say more than we know."""
@@ -104,13 +102,12 @@ class Placement:
     def numbers(self, values: Floats, column: int) -> Column:
         """A channel column, in its own type if that holds every value exactly."""
         cells, kind = self.cells(values, column), self.origin.table.columns[column].type
+        if pa.types.is_integer(kind) and self.is_unchanged(cells, column):
+            return self.carried(column)
         numbers = pa.array(cells, from_pandas=True)
-        whole = pa.types.is_integer(kind) and not (cells % 1 > 0).any()
-        if kind == pa.float32() or (whole and self._is_unchanged(cells, column)):
-            return self.carried(column) if whole else numbers.cast(kind, safe=False)
-        return numbers
+        return numbers.cast(kind, safe=False) if kind == pa.float32() else numbers
 
-    def _is_unchanged(self, cells: Floats, column: int) -> bool:
+    def is_unchanged(self, cells: Floats, column: int) -> bool:
         own = array_of(self.carried(column).cast(pa.float64(), safe=False))
         return np.array_equal(own, cells, equal_nan=True)
 
@@ -161,15 +158,11 @@ class Filled:
                 named.append((name, unquoted(cells) if table.is_text else cells))
             elif column == min(origin.writers):
                 named.append(("time", pa.array(rows.clock.index())))
+        names = unique_names(name for name, _ in named)
+        units = table.units if own_times else table.units | {"time": ""}
         fields = [
-            pa.field(
-                name,
-                cells.type,
-                metadata={"unit": unit}
-                if (unit := table.units.get(name)) and (own_times or name != "time")
-                else None,
-            )
-            for name, (_, cells) in zip(unique_names(name for name, _ in named), named, strict=True)
+            pa.field(name, cells.type, metadata={"unit": units[name]} if units.get(name) else None)
+            for name, (_, cells) in zip(names, named, strict=True)
         ]
         return pa.table([cells for _, cells in named], schema=pa.schema(fields)), changed
 

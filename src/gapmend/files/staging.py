@@ -44,7 +44,7 @@ def check_writable(paths: Sequence[Path], inputs: Sequence[Path] = ()) -> None:
 
 @contextmanager
 def staged(paths: Sequence[Path], overwrite: bool) -> Iterator[list[Path]]:
-    """Give a draft to write for each of `paths`, and put them in place, in order, once all are whole."""
+    """Give a draft for each of `paths`, and put them in place, in order, once all are whole."""
     drafts = [_draft_of(path) for path in paths]
     try:
         yield drafts

@@ -11,8 +11,7 @@ from gapmend.errors import InputError
 from gapmend.files.columns import UNIT
 from gapmend.files.numerals import PLAIN, USUAL_MARK, is_numeral, read_numeral
 from gapmend.files.stamps import match_stamp
-from gapmend.files.time_parts import words_of
-from gapmend.files.times import TIME_NAME
+from gapmend.files.times import names_time
 
 Cells = Sequence[str]  # one line's, without quotes and padding
 Line = TypeVar("Line")
@@ -171,7 +170,7 @@ def _name_score(cells: Cells, shape: Shape) -> float:
     distinct = {cell for cell in cells[: shape.width] if cell}
     score = sum(0.4 if UNIT.fullmatch(cell) or is_value(cell) else 1.0 for cell in distinct)
     key = "".join(cells[shape.key : shape.key + 1])
-    if TIME_NAME.search(words_of(key)) and not re.search(r"^(ts|sec|seconds)$|:$", key.lower()):
+    if names_time(key) and not re.search(r"^(ts|sec|seconds)$|:$", key.lower()):
         score += 1 + shape.width / 4
     misfit = max(shape.width - len(cells), 0) + sum(map(bool, cells[shape.width :]))
     is_comment = re.match("#.", "".join(cells[:1]))

@@ -55,6 +55,8 @@ _UNIT_WORDS: dict[TimeUnit, str] = {
 }
 _EPOCHS: tuple[TimeUnit, ...] = ("epoch", "epoch-ms", "epoch-us", "epoch-ns")
 LARGEST_TICK = 8.8e18
+EXCEL_DAYS, MATLAB_DAYS = (25_569, 60_000), (700_000, 760_000)  # serial dates of our era
+_USUAL_MINUTES = np.array([1, 2, 5, 10, 15, 20, 30, 60, 120, 180, 240, 360, 480, 720])
 
 
 def words_of(name: str) -> str:
@@ -179,9 +181,11 @@ def _guess_unit(table: Table, column: int, values: Floats) -> TimeUnit:
     for unit, spellings in _UNIT_WORDS.items():
         if re.search(rf"\b({spellings})\b", words):
             return unit
-    if 7.0e5 < middle < 7.6e5 and _is_serial(table, column, values, words):
-        return "matlab"
-    return "excel" if 25569 < middle < 60000 and _is_serial(table, column, values, words) else "s"
+    serials: dict[TimeUnit, tuple[int, int]] = {"matlab": MATLAB_DAYS, "excel": EXCEL_DAYS}
+    for unit, (low, high) in serials.items():
+        if low < middle < high and _is_serial(table, column, values, words):
+            return unit
+    return "s"
 
 
 def _is_serial(table: Table, column: int, values: Floats, words: str) -> bool:
@@ -190,10 +194,7 @@ def _is_serial(table: Table, column: int, values: Floats, words: str) -> bool:
     if re.search(r"dat[eu]|serial|excel|matlab", words) or not steps.any():
         return True
     step = float(np.median(steps[steps > 0]))
-    per_day = 1 / step
-    as_days = step >= 1 or any(
-        abs(per_day * seconds / 86400 - 1) < 0.002 for seconds in _USUAL_STEPS
-    )
+    as_days = step >= 1 or np.isclose(step * 1440, _USUAL_MINUTES, rtol=0.002).any()
     as_seconds = abs(float(f"{step:.2g}") / step - 1) < 1e-4
     if as_days and as_seconds:
         raise InputError(
@@ -201,8 +202,3 @@ def _is_serial(table: Table, column: int, values: Floats, words: str) -> bool:
             "could be serial dates or seconds. Give --time-unit excel, matlab or s."
         )
     return not as_seconds
-
-
-_USUAL_STEPS = [
-    60 * minutes for minutes in (1, 2, 5, 10, 15, 20, 30, 60, 120, 180, 240, 360, 480, 720)
-]

@@ -70,12 +70,7 @@ def find_times(table: Table, options: ReadOptions) -> Times | None:
             else typed_part(table, column)
             for column in stamped
         }
-        finer = {"date": ("hour", "hhmm", "minute", "second", "ms")}.get(
-            kinds[stamped[-1]], ("ms",)
-        )
-        if not any(part.dated for part in parts.values()) and _has_date(fields):
-            finer = ("year", "month", "day", "day_of_year", "ms")
-        fields = {name: column for name, column in fields.items() if name in finer}
+        fields = _completing(fields, [kinds[column] for column in stamped], max(stamped))
         parts |= _calendar_parts(table, fields, options)
     elif _has_date(fields):
         parts = _calendar_parts(table, fields, options)
@@ -98,13 +93,13 @@ def _kind(table: Table, column: int, named: bool) -> str | None:
     sample = table.samples[column][::5]
     if pa.types.is_integer(cells.type):
         sample = [str(cell) for cell in cells.slice(0, 20).to_pylist()]
-    if sample and is_numeral(sample[0]) and not (named or _has_time_name(table, column)):
+    if sample and is_numeral(sample[0]) and not (named or names_time(table.names[column])):
         return None  # 20240131 is a date only under a heading that says so
     return stamp_kind(sample)
 
 
-def _has_time_name(table: Table, column: int) -> bool:
-    return bool(TIME_NAME.search(words_of(table.names[column])))
+def names_time(name: str) -> bool:
+    return TIME_NAME.search(words_of(name)) is not None
 
 
 def _stamp_columns(table: Table, kinds: dict[int, str]) -> list[int]:
@@ -143,7 +138,9 @@ def _is_numeric(table: Table, column: int) -> bool:
 def _is_numeric_time(table: Table, column: int) -> bool:
     """By its name; or, under a name that leaves doubt, only if it also runs one way."""
     name = table.names[column]
-    if not (_has_time_name(table, column) or name == "column 1") or not _is_numeric(table, column):
+    if not (names_time(table.names[column]) or name == "column 1") or not _is_numeric(
+        table, column
+    ):
         return False
     if re.match(r"(time|date)( ?stamps?)?( \w+)?$", words_of(name)):
         return True
@@ -166,6 +163,16 @@ def _calendar_fields(table: Table, among: list[int]) -> dict[str, int]:
     if "day" in found and "month" not in found:
         found["day_of_year"] = found.pop("day")
     return found
+
+
+def _completing(fields: dict[str, int], kinds: list[str], last: int) -> dict[str, int]:
+    """The fields that give what columns of these kinds lack."""
+    wanted = {"ms"} if fields.get("ms") == last + 1 else set()  # elsewhere it may be a speed
+    if kinds == ["date"] and fields.keys() & {"hour", "hhmm"}:
+        wanted = {"hour", "hhmm", "minute", "second", "ms"}
+    elif kinds == ["time"] and _has_date(fields):
+        wanted |= {"year", "month", "day", "day_of_year"}
+    return {field: column for field, column in fields.items() if field in wanted}
 
 
 def _has_date(fields: dict[str, int]) -> bool:

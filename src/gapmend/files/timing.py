@@ -55,7 +55,8 @@ def with_times_only(table: Table, times: Times) -> tuple[Table, Times]:
 
 
 def _any_matches(columns: list[Column], pattern: str) -> Bools:
-    return np.any([array_of(pc.match_substring_regex(each, pattern)) for each in columns], axis=0)
+    matches = [array_of(pc.match_substring_regex(each, pattern)) for each in columns]
+    return np.asarray(np.any(matches, axis=0))
 
 
 def _check_heading(table: Table, row: int, cells: list[str]) -> None:

@@ -1,8 +1,9 @@
 """Workbooks: reading any that calamine can, and writing xlsx."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -29,31 +30,20 @@ _FORMATS = {
 
 
 def read_workbook(path: Path, options: ReadOptions) -> Table:
-    from python_calamine import CalamineWorkbook
-
-    with path.open("rb") as file:
-        book = CalamineWorkbook.from_filelike(file)
-        sheets = {
-            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
-                skip_empty_area=False
-            )
-            for name in book.sheet_names
-        }
+    sheets = _sheets(path)
     name, structure = _data_sheet(sheets, options, path.name)
-    rows, start = sheets[name], structure.start
+    rows, start, header = sheets[name], structure.start, structure.names_line
     stop = next(
         n for n in range(len(rows), start, -1) if structure.shape.is_row(_texts(rows[n - 1]))
     )
-    header = structure.names_line
     names = unique_names([""] * len(rows[start]) if header is None else _texts(rows[header]))
+    units = [] if structure.units_line is None else _texts(rows[structure.units_line])
     return Table.of(
         path.name,
         names,
         [_column(cells) for cells in zip(*rows[start:stop], strict=True)],
         np.arange(start, stop) + 1,
-        units={}
-        if structure.units_line is None
-        else units_in(names, _texts(rows[structure.units_line])),
+        units=units_in(names, units),
         layout=SheetLayout(sheets | {name: rows[:start]}, name, header, rows[stop:]),
         notes={
             "sheet": name,
@@ -61,6 +51,17 @@ def read_workbook(path: Path, options: ReadOptions) -> Table:
             "header_line": 0 if header is None else header + 1,
         },
     )
+
+
+def _sheets(path: Path) -> dict[str, Rows]:
+    from python_calamine import CalamineWorkbook
+
+    with path.open("rb") as file:
+        book = CalamineWorkbook.from_filelike(file)
+        sheets = (
+            book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
+        )
+        return {sheet.name: sheet.to_python(skip_empty_area=False) for sheet in sheets}
 
 
 def _data_sheet(sheets: dict[str, Rows], options: ReadOptions, title: str) -> tuple[str, Structure]:
@@ -101,67 +102,48 @@ def _column(cells: Sequence[Any]) -> Column:
     return column_of(values)
 
 
-def check_size(rows: int, columns: int) -> None:
-    if rows > MOST_ROWS or columns > MOST_COLUMNS:
-        raise InputError(
-            f"A sheet holds {MOST_ROWS:,} rows and {MOST_COLUMNS:,} columns, and this record "
-            f"needs {rows:,} and {columns:,}. Write Parquet or CSV instead."
-        )
-
-
 def write_workbook(path: Path, filled: Filled) -> None:
     """Values only, with changed cells coloured. Text never becomes a formula or a link."""
     import xlsxwriter
 
-    own = filled.rows.origin.table.layout
-    table, changed = filled.typed(own_times=isinstance(own, SheetLayout))
-    layout = (
-        own
-        if isinstance(own, SheetLayout)
-        else SheetLayout({"data": [table.column_names]}, "data", None, [])
-    )
+    layout = filled.rows.origin.table.layout
+    table, changed = filled.typed(own_times=isinstance(layout, SheetLayout))
+    if not isinstance(layout, SheetLayout):
+        layout = SheetLayout({"data": [table.column_names]}, "data", None, [])
     above = _with_flag_names(layout, filled)
-    check_size(len(above) + len(table) + len(layout.below), table.num_columns)
-    plain = {f"strings_to_{what}": False for what in ("formulas", "urls", "numbers")}
-    with (
-        path.open("wb") as file,
-        xlsxwriter.Workbook(
-            file,
-            plain | {"constant_memory": True, "remove_timezone": True, "nan_inf_to_errors": True},
-        ) as book,
-    ):
+    if len(above) + len(table) + len(layout.below) > MOST_ROWS or table.num_columns > MOST_COLUMNS:
+        raise InputError(
+            f"A sheet holds {MOST_ROWS:,} rows and {MOST_COLUMNS:,} columns, too few for this "
+            "record. Write Parquet or CSV instead."
+        )
+    body = zip(*(column.to_pylist() for column in table.columns), strict=True)
+    marked = {
+        (len(above) + row, c) for c, cells in changed.items() for row in np.flatnonzero(cells)
+    }
+    settings = {"constant_memory": True, "remove_timezone": True, "nan_inf_to_errors": True}
+    with path.open("wb") as file, xlsxwriter.Workbook(file, settings) as book:
+        # A fixed date keeps the bytes the same from run to run.
         book.set_properties({"comments": SIGNATURE.decode(), "created": datetime(2000, 1, 1)})
-        formats = {kind: book.add_format({"num_format": code}) for kind, code in _FORMATS.items()}
-        coloured = book.add_format({"bg_color": FILLED_COLOUR})
         for name, rows in layout.sheets.items():
-            sheet = book.add_worksheet(name)
-            marks = set()
             if name == layout.name:
-                sheet.set_column(0, table.num_columns - 1, 19)
-                marks = {
-                    (len(above) + row, c)
-                    for c, cells in changed.items()
-                    for row in np.flatnonzero(cells).tolist()
-                }
-                rows = [
-                    *above,
-                    *map(list, zip(*(c.to_pylist() for c in table.columns), strict=True)),
-                    *layout.below,
-                ]
-            for row, cells in enumerate(rows):
-                for column, cell in enumerate(cells):
-                    _write_cell(
-                        sheet, row, column, cell, coloured if (row, column) in marks else formats
-                    )
+                _write_sheet(book, name, chain(above, body, layout.below), marked)
+            else:
+                _write_sheet(book, name, rows, set())
 
 
-def _write_cell(sheet: Any, row: int, column: int, cell: Any, style: Any) -> None:
-    if isinstance(style, dict):
-        style = next((each for kind, each in style.items() if isinstance(cell, kind)), None)
-    if cell is None or isinstance(cell, int | float | date | time | timedelta):
-        sheet.write(row, column, cell, style)
-    elif cell != "":
-        sheet.write_string(row, column, str(cell), style)
+def _write_sheet(book: Any, name: str, rows: Iterable[Sequence[Any]], marked: set[Any]) -> None:
+    sheet, coloured = book.add_worksheet(name), book.add_format({"bg_color": FILLED_COLOUR})
+    formats = {kind: book.add_format({"num_format": code}) for kind, code in _FORMATS.items()}
+    sheet.set_column(0, 50, 19)
+    for row, cells in enumerate(rows):
+        for column, cell in enumerate(cells):
+            if isinstance(cell, date | time | timedelta):
+                style = next(each for kind, each in formats.items() if isinstance(cell, kind))
+                sheet.write_datetime(row, column, cell, style)
+            elif cell is None or isinstance(cell, int | float):
+                sheet.write(row, column, cell, coloured if (row, column) in marked else None)
+            elif cell != "":
+                sheet.write_string(row, column, str(cell))
 
 
 def _with_flag_names(layout: SheetLayout, filled: Filled) -> Rows:

@@ -20,7 +20,7 @@ Grouping = Literal["apart", "join", "runs"]
 
 
 def find_inputs(given: Sequence[str]) -> tuple[list[Path], list[Path]]:
-    """The files that these names, folders and globs stand for, and own outputs that were skipped."""
+    """The files that names, folders and globs stand for, and the own outputs among them."""
     found: dict[Path, Path] = {}
     for name in given:
         path = Path(name).expanduser()
@@ -52,28 +52,32 @@ class Job:
     outputs: tuple[Outputs, ...]
 
 
-def plan_jobs(inputs: Sequence[Path], output: str | None, grouping: Grouping) -> list[Job]:
-    records = [tuple(inputs)] if grouping == "join" else [(path,) for path in inputs]
-    outputs = _destinations(records, output)
+def plan_jobs(
+    inputs: Sequence[Path], output: str | None, grouping: Grouping, draws: int = 0
+) -> list[Job]:
+    records: list[tuple[Path, ...]] = (
+        [tuple(inputs)] if grouping == "join" else [(path,) for path in inputs]
+    )
+    outputs = [Outputs(path, draws) for path in _destinations(records, output or "")]
     if grouping == "runs":
         return [Job(tuple(records), tuple(outputs))]
     return [Job((record,), (own,)) for record, own in zip(records, outputs, strict=True)]
 
 
-def _destinations(records: list[tuple[Path, ...]], output: str | None) -> list[Outputs]:
+def _destinations(records: list[tuple[Path, ...]], output: str) -> list[Path]:
     target = Path(output).expanduser() if output else None
     if (
-        output
-        and target
-        and target.suffix
-        and not (target.is_dir() or output.endswith(("/", "\\")))
+        target
+        and not output.endswith(("/", "\\"))
+        and not target.is_dir()
+        and (target.suffix or target.exists())
     ):
         if len(records) > 1:
             raise InputError(
                 f"{len(records)} files cannot all be written to {target}. Name a folder with -o, "
                 "or give --join if they are one logger's."
             )
-        return [Outputs(target)]
+        return [target]
     stems = Counter((target or first.parent, stem_of(first)) for first, *_ in records)
     paths = []
     for first, *joined in records:
@@ -82,14 +86,15 @@ def _destinations(records: list[tuple[Path, ...]], output: str | None) -> list[O
         paths.append(folder / f"{stem}{'.joined' if joined else ''}.filled{_suffix(first)}")
     if len(set(paths)) < len(paths):
         raise InputError(
-            f"Two inputs would both be written to {Counter(paths).most_common(1)[0][0]}. Fill their folders one by one."
+            f"Two inputs would both be written to {Counter(paths).most_common(1)[0][0]}. "
+            "Fill their folders one by one."
         )
     if target:
         try:
             target.mkdir(exist_ok=True)
         except OSError as error:
             raise InputError(f"Cannot write to the folder {target}: {error.strerror}.") from None
-    return [Outputs(path) for path in paths]
+    return paths
 
 
 def _suffix(path: Path) -> str:
@@ -98,12 +103,10 @@ def _suffix(path: Path) -> str:
         name = format_of(path)
     except InputError:
         return path.suffix  # the file fails alone, when its turn comes
+    if name == "delimited text" and format_named(path) == "Excel":
+        return ".txt"
     if name == "delimited text":
-        return (
-            path.name.removeprefix(stem_of(path))
-            if format_named(path) != "Excel" and path.suffix
-            else ".txt"
-        )
+        return path.name.removeprefix(stem_of(path)) or ".txt"
     return ".xlsx" if name == "Excel" else ".parquet"
 
 

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral
-from os import PathLike
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +13,7 @@ from gapmend.pipeline.mending import Policy
 from gapmend.pipeline.model import fit_model
 from gapmend.pipeline.prepared import Prepared, prepare, stacked, unstacked
 from gapmend.pipeline.result import Result
-from gapmend.preparation.site import span_of
+from gapmend.preparation.site import SiteSource, span_of
 
 
 @dataclass(frozen=True)
@@ -36,20 +34,18 @@ class Request:
         seed: int,
         replace_suspects: bool,
     ) -> Self:
-        if not isinstance(seed, Integral) or not 0 <= int(seed) < 2**63:
-            raise InputError(f"The seed must be a whole number, 0 or more, not {seed!r}.")
         if not isinstance(level, float | int | np.floating):
             raise InputError(f"The level must be a number such as 0.9, not {level!r}.")
         recipe = method if isinstance(method, Recipe) else recipe_type(str(method))()
         longest = None if max_gap is None else span_of(max_gap)
-        return cls(recipe, Policy(longest, edges, float(level), replace_suspects), int(seed))
+        return cls(recipe, Policy(longest, edges, float(level), replace_suspects), seed)
 
     def carry_out(self, parts: Sequence[Prepared]) -> list[Result]:
         """Fill one record, or several as runs of the same sensors."""
         record = stacked(parts)
         mending = fit_model(record, self.recipe, self.policy, self.seed).mend(record, self.policy)
         shares = unstacked(mending, parts)
-        return [Result(part, share, self.policy) for part, share in zip(parts, shares, strict=True)]
+        return [Result(*each, self.policy, self.seed) for each in zip(parts, shares, strict=True)]
 
 
 def fill(
@@ -61,7 +57,7 @@ def fill(
     seed: int = 0,
     *,
     replace_suspects: bool = False,
-    site: str | PathLike[str] | dict[str, Any] | None = None,
+    site: SiteSource = None,
     **reading: Any,
 ) -> Result:
     """Fill the gaps in a record, with a flag for every cell and an interval for every estimate.

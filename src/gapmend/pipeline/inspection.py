@@ -6,20 +6,19 @@ import numpy as np
 
 from gapmend.files.clock import duration_text
 from gapmend.files.own_outputs import is_own_output
-from gapmend.pipeline.prepared import Prepared, on_grid
-from gapmend.pipeline.sources import open_source, paths_in
-from gapmend.pipeline.summary import aligned, outline
-from gapmend.preparation.site import Site
+from gapmend.pipeline.prepared import Prepared, prepare_any
+from gapmend.pipeline.sources import paths_in
+from gapmend.pipeline.summary import aligned, outline, paragraphs
+from gapmend.preparation.site import SiteSource
 from gapmend.scoring.gaps import Gaps
 
 SHORTEST = (1, 2, 4, 11, 31, 101, 1001)  # of each class of gap, in steps
 MOST_ROWS_SHOWN = 10
 
 
-def inspect(data: Any, site: Any = None, **reading: Any) -> dict[str, Any]:
+def inspect(data: Any, site: SiteSource = None, **reading: Any) -> dict[str, Any]:
     """Everything about a record that can be said without filling it, as plain JSON values."""
-    settings = Site.load(site)
-    prepared = on_grid(open_source(data, settings.read.updated(reading)), settings)
+    prepared = prepare_any(data, site, **reading)
     readings, record = prepared.source.readings, prepared.record
     gaps = Gaps.of(~record.known, record.bounds)
     ends = readings.clock[np.array([0, -1])].index()
@@ -106,7 +105,7 @@ def describe(report: dict[str, Any]) -> str:
         [f"Set aside ({len(report['set_aside'])}):", *set_aside] if set_aside else [],
         [f"Warning: {warning}" for warning in report["warnings"]],
     ]
-    return "\n\n".join("\n".join(lines) for lines in sections if lines)
+    return paragraphs(sections)
 
 
 def _spelt(note: Any, indent: int = 0) -> str:

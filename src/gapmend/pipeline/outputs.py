@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from gapmend.files.text_writer import number_style
 from gapmend.files.writing import kind_of, write_csv, write_filled
 from gapmend.pipeline.result import Result
 from gapmend.pipeline.sources import FileSource
-from gapmend.record import Bools
+from gapmend.record import Bools, Floats
 
 
 def stem_of(path: Path) -> str:
@@ -34,14 +34,17 @@ class Outputs:
     """Where one record's files go."""
 
     data: Path
+    draws: int = 0
 
     def beside(self, suffix: str) -> Path:
         return self.data.with_name(stem_of(self.data) + suffix)
 
     @property
-    def paths(self) -> tuple[Path, Path, Path]:
+    def paths(self) -> tuple[Path, ...]:
         """In the order that they appear: the filled data never stand without their flags."""
-        return self.beside(ESTIMATES_SUFFIX), self.beside(RUN_SUFFIX), self.data
+        suffix = self.data.name.removeprefix(stem_of(self.data))
+        drawn = [self.beside(f".draw-{number + 1}{suffix}") for number in range(self.draws)]
+        return self.beside(RUN_SUFFIX), self.beside(ESTIMATES_SUFFIX), *drawn, self.data
 
     def check(self, inputs: list[Path], provenance: dict[str, Any], overwrite: bool) -> None:
         """Refuse at once what would be refused after the long work."""
@@ -66,27 +69,32 @@ class Outputs:
         flag_columns: bool,
         overwrite: bool,
     ) -> None:
-        grid = result.prepared.grid
-        changed = _changed(result)
-        rows = source.placement(grid, result.values).in_file_order()
+        changed = _changed(result, result.values)
+        rows = source.placement(result.prepared.grid, result.values).in_file_order()
         filled = Filled(rows, result.values, changed, result.flag_codes if flag_columns else None)
         estimates = result.estimates
         if source.origin.table.is_text and kind_of(self.data) == "text":
             estimates = _as_written(result, source, changed)
-        with staged(self.paths, overwrite) as (estimates_draft, run_draft, data_draft):
+        with staged(self.paths, overwrite) as (run_draft, estimates_draft, *drawn, data_draft):
             write_filled(data_draft, self.data, filled)
             write_csv(estimates_draft, pa.Table.from_pandas(estimates, preserve_index=False))
+            for draft, values in zip(drawn, result.drawn_values(self.draws), strict=True):
+                write_filled(
+                    draft,
+                    self.data,
+                    replace(filled, values=values, changed=_changed(result, values)),
+                )
             output = fingerprint(data_draft, self.data.name) | {"estimates": int(changed.sum())}
-            run_draft.write_text(_run_record(result, output, provenance), "utf-8")
+            run_draft.write_text(_run_record(result, output, provenance), "utf-8", "replace")
 
 
-def _changed(result: Result) -> Bools:
-    """The cells whose value is not the source's."""
+def _changed(result: Result, values: Floats) -> Bools:
+    """The cells of `values` that are not the source's."""
     grid, (rows, channels) = result.prepared.grid, result.unmeasured
     own = result.prepared.source.readings.values[grid.reading[rows], channels]
     own[grid.restored[rows]] = np.nan
-    new = result.values[rows, channels]
-    changed = np.zeros(result.values.shape, dtype=bool)
+    new = values[rows, channels]
+    changed = np.zeros(values.shape, dtype=bool)
     changed[rows, channels] = (new != own) & ~(np.isnan(new) & np.isnan(own))
     return changed
 
@@ -105,10 +113,10 @@ def _as_written(result: Result, source: FileSource, changed: Bools) -> pd.DataFr
 
 def json_rows(table: pd.DataFrame) -> str:
     """A table as a JSON list with a row on each line, and its times as text."""
-    times = {name: table[name].astype(str) for name in table if table[name].dtype.kind == "M"}
-    lines = table.assign(**times).to_json(
-        orient="records", lines=True, force_ascii=False, double_precision=12, default_handler=str
-    )  # type: ignore[arg-type]
+    times = {name: str for name in table if table[name].dtype.kind == "M"}
+    lines = table.astype(times).to_json(
+        orient="records", lines=True, force_ascii=False, double_precision=12
+    )
     return "[\n    " + lines.strip().replace("\n", ",\n    ") + "\n  ]" if len(table) else "[]"
 
 
@@ -124,8 +132,5 @@ def _run_record(result: Result, output: dict[str, Any], provenance: dict[str, An
     }
     tables = {"set_aside": result.set_aside, "rehearsal": result.rehearsal, "gaps": result.gaps}
     text = json.dumps(opening, indent=2, ensure_ascii=False).removesuffix("\n}")
-    return (
-        text
-        + "".join(f',\n  "{name}": {json_rows(table)}' for name, table in tables.items())
-        + "\n}\n"
-    )
+    listed = "".join(f',\n  "{name}": {json_rows(table)}' for name, table in tables.items())
+    return f"{text}{listed}\n}}\n"

@@ -9,10 +9,11 @@ import numpy as np
 from gapmend.errors import InputError
 from gapmend.files.options import listing
 from gapmend.files.own_outputs import refuse_own_output
+from gapmend.pipeline.in_memory import open_data
 from gapmend.pipeline.mending import Mending
-from gapmend.pipeline.sources import Source, open_source, paths_in
+from gapmend.pipeline.sources import Source, open_files, paths_in
 from gapmend.preparation.grid import Grid, lay_grid
-from gapmend.preparation.site import Site
+from gapmend.preparation.site import Site, SiteSource
 from gapmend.record import Record
 
 
@@ -32,21 +33,24 @@ class Prepared:
         return self.source.readings.warnings + self.grid.warnings
 
 
-def prepare(data: Any, site: Any = None, **reading: Any) -> Prepared:
-    """Read measured `data` as `gapmend.fill` does. `reading` overrides the site's `[read]` table."""
+def prepare(data: Any, site: SiteSource = None, **reading: Any) -> Prepared:
+    """Read data that must be measurements. `reading` overrides the site's `[read]` table."""
     for path in paths_in(data):
         refuse_own_output(path)
+    return prepare_any(data, site, **reading)
+
+
+def prepare_any(data: Any, site: SiteSource = None, **reading: Any) -> Prepared:
+    """Like `prepare`, for work that may also look at gapmend's own outputs."""
     settings = Site.load(site)
-    return on_grid(open_source(data, settings.read.updated(reading)), settings)
-
-
-def on_grid(source: Source, site: Site) -> Prepared:
+    options, paths = settings.read.updated(reading), paths_in(data)
+    source = open_files(paths, options) if paths else open_data(data, options)
     grid = lay_grid(source.readings, source.place)
-    return Prepared(source, grid, site.apply(grid.record, grid.clock[grid.on_grid]))
+    return Prepared(source, grid, settings.apply(grid.record, grid.clock[grid.on_grid]))
 
 
 def stacked(parts: Sequence[Prepared]) -> Record:
-    """Separate records of the same sensors, as the runs of one, in the first's order of channels."""
+    """Records of the same sensors as the runs of one, in the first's order of channels."""
     first = parts[0].record
     if len(parts) == 1:
         return first
@@ -88,7 +92,15 @@ def _columns_in(part: Prepared, first: Record) -> list[int]:
             f"are not in both the first run and that at {part.source.place(0)}. "
             "Choose the shared ones with --channels."
         )
-    return [own.index(name) for name in wanted]
+    columns = [own.index(name) for name in wanted]
+    for column, channel in zip(columns, first.channels, strict=True):
+        unit = part.record.channels[column].unit
+        if unit and channel.unit and unit != channel.unit:
+            raise InputError(
+                f"{channel.name} is in {channel.unit} in the first run, but in {unit} at "
+                f"{part.source.place(0)}. Convert it, or fill these files apart."
+            )
+    return columns
 
 
 def unstacked(mending: Mending, parts: Sequence[Prepared]) -> list[Mending]:

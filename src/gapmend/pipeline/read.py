@@ -7,13 +7,13 @@ import pandas as pd
 
 from gapmend.errors import InputError
 from gapmend.pipeline.sources import open_files, paths_in
-from gapmend.preparation.site import Site
+from gapmend.preparation.site import Site, SiteSource
 
 
 def read(
     path: str | PathLike[str] | list[Any],
     *,
-    site: str | PathLike[str] | dict[str, Any] | None = None,
+    site: SiteSource = None,
     **reading: Any,
 ) -> pd.DataFrame:
     """Read a file, or a list of one logger's files: a time index and a float column per channel.
@@ -35,7 +35,7 @@ def read(
         )
     source = open_files(paths, Site.load(site).read.updated(reading))
     readings = source.readings
-    frame = source.frame(readings.values, readings.clock, slice(None), copy=False)
+    frame = source.frame(readings.values, readings.clock, slice(None))
     frame.attrs = {
         "units": {channel.name: channel.unit for channel in readings.channels if channel.unit},
         "reading": readings.notes,

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gapmend.errors import InputError
 from gapmend.files.restoring import FLAG_NAMES
 from gapmend.pipeline.mending import Mending, Policy
 from gapmend.pipeline.prepared import Prepared
@@ -23,6 +24,7 @@ class Result:
     prepared: Prepared
     mending: Mending  # the same on plain arrays, for the rows on the grid
     policy: Policy
+    seed: int = 0
 
     @cached_property
     def data(self) -> Any:
@@ -92,7 +94,7 @@ class Result:
 
     @cached_property
     def rehearsal(self) -> pd.DataFrame:
-        """The mean error on hidden readings beside linear interpolation's, in each channel's unit."""
+        """The mean error on hidden readings beside a straight line's, in each channel's unit."""
         table = self.mending.rehearsal
         columns = table["channel"].to_numpy(int)
         units = [channel.unit for channel in self.prepared.record.channels]
@@ -116,6 +118,17 @@ class Result:
         """The rows that were read but not kept, and why."""
         rows = map(vars, self.prepared.source.readings.set_aside)
         return pd.DataFrame(rows, columns=["place", "reason", "cells"])
+
+    def draws(self, count: int) -> list[Any]:
+        """Random completions, each like `data`, as rough as the readings and not smoothed."""
+        return [self._rebuilt(each) for each in self.drawn_values(count)]
+
+    def drawn_values(self, count: int) -> list[Floats]:
+        if not isinstance(count, int | np.integer) or count < 0:
+            raise InputError(f"The number of draws must be a whole number, not {count!r}.")
+        return (
+            [self.all_rows(each) for each in self.mending.draws(count, self.seed)] if count else []
+        )
 
     def summary(self) -> str:
         """What was filled, what was not and why, and how well rehearsal went."""

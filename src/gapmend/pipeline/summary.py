@@ -1,5 +1,6 @@
 """The closing summary, in plain text."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,103 +10,39 @@ from gapmend.files.clock import duration_text
 from gapmend.files.options import listing
 from gapmend.pipeline.mending import Mending, Policy
 from gapmend.pipeline.prepared import Prepared
-from gapmend.record import Flag
+from gapmend.record import Channel, Flag
 
 MOST_CHANNELS = 30
 MOST_REASONS = 8
+ERROR_KEY = "error: the mean error on readings hidden in rehearsal. linear: a straight line's."
 
 
 def summarise(prepared: Prepared, mending: Mending, policy: Policy) -> str:
-    names = np.array([channel.name for channel in prepared.record.channels])
-    runs = mending.runs.assign(name=names[mending.runs["channel"].to_numpy(int)])
-    runs["cells"] = runs["stop"] - runs["start"]
-    filled, missing, suspect = (
-        runs[runs["flag"] == flag] for flag in (Flag.FILLED, Flag.MISSING, Flag.SUSPECT)
-    )
+    channels, runs = prepared.record.channels, mending.runs
+    lengths, flags = (runs["stop"] - runs["start"]).to_numpy(), runs["flag"].to_numpy()
     fate = "replaced where possible" if policy.replace_suspects else "kept as they are"
     sections = [
-        [outline(prepared), _headline(filled, missing, policy)],
-        _channel_table(prepared, mending) if len(runs) else [],
-        _reasons("Left missing:", missing, "reason"),
-        _reasons(f"Suspect readings, {fate}:", suspect, "reason"),
-        _reasons("Check before relying on:", runs[runs["warning"] != ""], "warning"),
+        [
+            outline(prepared),
+            _headline(lengths[flags == Flag.FILLED], lengths[flags == Flag.MISSING], policy),
+        ],
+        _channel_table(channels, mending) if len(runs) else [],
+        _tally("Left missing:", runs[flags == Flag.MISSING], "reason", "gap", channels),
+        _tally(
+            f"Suspect readings, {fate}:", runs[flags == Flag.SUSPECT], "reason", "run", channels
+        ),
+        _tally("Check before relying on:", runs[runs["warning"] != ""], "warning", "gap", channels),
         [f"Warning: {warning}" for warning in prepared.warnings + mending.warnings],
     ]
+    return paragraphs(sections)
+
+
+def paragraphs(sections: Sequence[Sequence[str]]) -> str:
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def outline(prepared: Prepared) -> str:
-    """One sentence on a record's size, span and schedule."""
-    record, notes, clock = prepared.record, prepared.notes, prepared.grid.clock
-    steps = notes.get("steps_seconds", [record.step])
-    pace = (
-        f"every {' or '.join(map(duration_text, steps))}" if record.step else "at irregular times"
-    )
-    span = (
-        f"in {counted(len(record.segments), 'run')}"
-        if record.runs
-        else f"from {clock.label(0)} to {clock.label(-1)}"
-    )
-    rows = [counted(len(prepared.source.readings.clock), "row")]
-    extras = {
-        "absent": notes["absent_rows"],
-        "between steps": notes["off_grid_rows"],
-        "set aside": len(prepared.source.readings.set_aside),
-    }
-    rows += [f"{count:,} {what}" for what, count in extras.items() if count]
-    bursts = f" in {notes['bursts']} bursts" if "bursts" in notes else ""
-    return f"{counted(len(record.channels), 'channel')}, {pace}{bursts}, {span}: {', '.join(rows)}."
-
-
-def _headline(filled: pd.DataFrame, missing: pd.DataFrame, policy: Policy) -> str:
-    def amount(runs: pd.DataFrame) -> str:
-        return f"{counted(len(runs), 'gap')} ({counted(int(runs['cells'].sum()), 'cell')})"
-
-    if filled.empty:
-        return (
-            "There are no gaps."
-            if missing.empty
-            else f"Filled nothing, and left {amount(missing)} missing."
-        )
-    left = f" Left {amount(missing)} missing." if len(missing) else ""
-    return f"Filled {amount(filled)}, with {100 * policy.level:g}% intervals.{left}"
-
-
-def _channel_table(prepared: Prepared, mending: Mending) -> list[str]:
-    counts = np.array([np.count_nonzero(mending.flags == flag, axis=0) for flag in Flag]).T
-    rehearsed = mending.rehearsal
-    weighted = rehearsed[["error", "linear_error"]].mul(rehearsed["cells"], axis=0)
-    errors = (
-        weighted.groupby(rehearsed["channel"])
-        .sum()
-        .div(rehearsed.groupby("channel")["cells"].sum(), axis=0)
-    )
-    touched = np.flatnonzero(counts[:, Flag.FILLED :].any(axis=1))
-    shown = np.sort(
-        touched[np.argsort(-counts[touched, Flag.FILLED], kind="stable")[:MOST_CHANNELS]]
-    )
-    rows = []
-    for column in shown.tolist():
-        channel = prepared.record.channels[column]
-        known = column in errors.index and counts[column, Flag.FILLED]
-        pair = (
-            [f"{error:.3g} {channel.unit}".strip() for error in errors.loc[column]]
-            if known
-            else ["-", "-"]
-        )
-        rows.append([channel.name, *(f"{count:,}" for count in counts[column]), *pair])
-    heads = ["channel", *(flag.name.lower() for flag in Flag), "error", "linear"]
-    more = (
-        [f"... and {len(touched) - len(shown)} more channels"] if len(touched) > len(shown) else []
-    )
-    key = [
-        "error: mean error on known readings hidden in rehearsal; linear: the same for a straight line."
-    ]
-    return aligned([heads, *rows]) + more + (key if any(row[-1] != "-" for row in rows) else [])
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
@@ -117,14 +54,73 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     ]
 
 
-def _reasons(heading: str, runs: pd.DataFrame, column: str) -> list[str]:
-    if runs.empty:
-        return []
-    groups = runs.groupby(column, observed=True, sort=False)
-    cells = groups["cells"].sum().sort_values(ascending=False, kind="stable")
-    lines = [
-        f"  {counted(int(count), 'cell')} of {listing(groups.get_group(text)['name'].unique(), 3)}: {text}"
-        for text, count in cells.head(MOST_REASONS).items()
+def outline(prepared: Prepared) -> str:
+    """One sentence on a record's size, span and schedule."""
+    record, notes, readings = prepared.record, prepared.notes, prepared.source.readings
+    pace = "at irregular times"
+    if record.step:
+        pace = "every " + " or ".join(map(duration_text, notes.get("steps_seconds", [record.step])))
+    if "bursts" in notes:
+        pace += f" in {notes['bursts']} bursts"
+    span = f"from {readings.clock.label(0)} to {readings.clock.label(-1)}"
+    if record.runs:
+        span = f"in {counted(len(readings.run_names), 'run')}"
+    extras = {
+        "absent": notes["absent_rows"],
+        "between steps": notes["off_grid_rows"],
+        "set aside": len(readings.set_aside),
+    }
+    rows = [
+        counted(len(readings.clock), "row"),
+        *(f"{n:,} {what}" for what, n in extras.items() if n),
     ]
-    more = ["  ... and more, in the gap table"] if len(cells) > MOST_REASONS else []
-    return [heading, *lines, *more]
+    return f"{counted(len(record.channels), 'channel')}, {pace}, {span}: {', '.join(rows)}."
+
+
+def _headline(filled: np.ndarray, missing: np.ndarray, policy: Policy) -> str:
+    """From the lengths of the gaps that were filled, and of those that were not."""
+    done, left = (
+        f"{counted(len(each), 'gap')} ({counted(int(each.sum()), 'cell')})"
+        for each in (filled, missing)
+    )
+    if not len(filled):
+        return f"Filled nothing, and left {left} missing." if len(missing) else "There are no gaps."
+    rest = f" Left {left} missing." if len(missing) else ""
+    return f"Filled {done}, with {100 * policy.level:g}% intervals.{rest}"
+
+
+def _channel_table(channels: Sequence[Channel], mending: Mending) -> list[str]:
+    counts = np.array([np.count_nonzero(mending.flags == flag, axis=0) for flag in Flag]).T
+    touched = np.flatnonzero(counts[:, Flag.FILLED :].any(axis=1))
+    most_filled = touched[np.argsort(-counts[touched, Flag.FILLED], kind="stable")]
+    rows = [["channel", *(flag.name.lower() for flag in Flag), "error", "linear"]]
+    for column in sorted(most_filled[:MOST_CHANNELS].tolist()):
+        channel, errors = channels[column], ["-", "-"]
+        own = mending.rehearsal[mending.rehearsal["channel"] == column]
+        if counts[column, Flag.FILLED] and own["cells"].sum():
+            means = np.average(own[["error", "linear_error"]], axis=0, weights=own["cells"])
+            errors = [f"{mean:.3g} {channel.unit}".strip() for mean in means]
+        rows.append([channel.name, *(f"{count:,}" for count in counts[column]), *errors])
+    lines = aligned(rows)
+    if len(touched) > MOST_CHANNELS:
+        lines.append(f"... and {counted(len(touched) - MOST_CHANNELS, 'more channel')}")
+    return [*lines, ERROR_KEY] if any(row[-1] != "-" for row in rows[1:]) else lines
+
+
+def _tally(
+    heading: str, runs: pd.DataFrame, column: str, noun: str, channels: Sequence[Channel]
+) -> list[str]:
+    """A line for each reason or warning, of which one run may have several warnings."""
+    counts: Counter[str] = Counter()
+    names: dict[str, dict[str, None]] = defaultdict(dict)
+    sizes = runs.groupby(["channel", column]).size()
+    for (channel, texts), size in zip(sizes.index, sizes.tolist(), strict=True):
+        for text in texts.split("; ") if column == "warning" else [texts]:
+            counts[text] += size
+            names[text][channels[channel].name] = None
+    lines = [
+        f"  {counted(count, noun)} in {listing(names[text], 3)}: {text}"
+        for text, count in counts.most_common(MOST_REASONS)
+    ]
+    more = ["  ... and more, in the gap table"] if len(counts) > MOST_REASONS else []
+    return [heading, *lines, *more] if lines else []

@@ -51,7 +51,7 @@ def lay_grid(readings: Readings, place: Place) -> Grid:
     """Find the readings' schedule and restore the rows that it lacks."""
     count = len(readings.clock)
     cuts = [] if readings.run is None else (np.flatnonzero(np.diff(readings.run)) + 1).tolist()
-    has_reading = ~np.isnan(readings.values).all(axis=1)
+    has_reading = np.asarray(~np.isnan(readings.values).all(axis=1))
     runs = [
         _lay_run(readings, np.arange(start, stop), has_reading, place)
         for start, stop in pairwise([0, *cuts, count])
@@ -123,7 +123,7 @@ def _pace(clock: Clock) -> tuple[Ints, Callable[[Ints], Ints]]:
         months = (wall + lead).view("M8[ns]").astype("M8[M]")
         into = wall - months.astype("M8[ns]").view(np.int64)
         if not np.ptp(into):
-            return months.view(np.int64) * MONTH, lambda paced, into=int(into[0]): from_wall(  # type: ignore[misc]
+            return months.view(np.int64) * MONTH, lambda paced, into=int(into[0]): from_wall(
                 (paced // MONTH).astype("M8[M]").astype("M8[ns]").view(np.int64) + into
             )
     if np.gcd.reduce(np.diff(wall)) > np.gcd.reduce(np.diff(clock.ticks)):

@@ -106,7 +106,7 @@ def _neat_step(intervals: Ints, counts: Floats) -> float:
     mean = float(intervals.sum() / counts.sum())
     jitter = float(np.std(intervals - counts * mean))
     slack = 3 * (jitter + 0.3) * np.sqrt(1 + breaks / 2) / counts.sum()
-    round_figures = [round(mean / unit) * unit for unit in (DAY, HOUR, MINUTE, SECOND)]
+    round_figures: list[float] = [round(mean / unit) * unit for unit in (DAY, HOUR, MINUTE, SECOND)]
     for digits in range(1, 8):
         round_figures += [
             float(f"{mean:.{digits}g}"),

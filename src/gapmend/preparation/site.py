@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import date, datetime, timedelta
 from fnmatch import fnmatchcase
 from numbers import Real
+from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -17,6 +18,8 @@ from gapmend.errors import InputError
 from gapmend.files.clock import DAY, SECOND, Clock
 from gapmend.files.options import ReadOptions, Settings, Texts, listing
 from gapmend.record import Bools, Channel, ChannelKind, Record, Ruling, Span
+
+SiteSource = str | PathLike[str] | dict[str, Any] | None
 
 _SECONDS_IN = {
     "us|µs": 1e-6, "ms": 1e-3, "s|secs?|seconds?": 1.0, "m|mins?|minutes?": 60.0,
@@ -112,14 +115,14 @@ class Site(Settings):
     veto: tuple[Period, ...] = ()
 
     @classmethod
-    def load(cls, source: "str | Path | dict[str, Any] | Self | None") -> Self:
+    def load(cls, source: SiteSource) -> Self:
         """A site from its file, or from the same keys in a dict."""
-        if isinstance(source, cls):
-            return source
-        if not isinstance(source, str | Path):
-            return cls.checked(dict(source or {}), "site")
+        if source is None or isinstance(source, dict):
+            return cls.checked(source or {}, "site")
         try:
-            return cls.checked(tomllib.loads(Path(source).read_text("utf-8-sig")), str(source))
+            return cls.checked(
+                tomllib.loads(Path(source).expanduser().read_text("utf-8-sig")), str(source)
+            )
         except OSError as error:
             raise InputError(f"Cannot read the site file {source}: {error.strerror}.") from None
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
@@ -187,7 +190,7 @@ def _ticks(moment: date | float) -> tuple[int, int]:
     """The first and last nanosecond of a moment. A date alone is the whole day."""
     if not isinstance(moment, date):
         return round(moment * SECOND) - 1, round(moment * SECOND) + 1
-    first = int(np.datetime64(pd.Timestamp(moment).asm8, "us").astype(np.int64)) * 1000
+    first = int(pd.Timestamp(moment).asm8.astype("M8[us]").astype(np.int64)) * 1000
     return first, first if isinstance(moment, datetime) else first + DAY - 1
 
 
