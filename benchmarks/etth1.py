@@ -36,7 +36,8 @@ def main(folder):
             rows.append([*errors, filled.isna().to_numpy()[hidden & scored].mean(), seconds])
         ours, linear, unfilled, seconds = np.mean(rows, axis=0)
         print(
-            f"{loss:.0%} loss: MAE {ours:.4f}, linear {linear:.4f}, left to linear {unfilled:.1%}, {seconds:.1f} s"
+            f"{loss:.0%} loss: MAE {ours:.4f}, linear {linear:.4f}, "
+            f"left to linear {unfilled:.1%}, {seconds:.1f} s"
         )
 
 

@@ -12,6 +12,7 @@ from gapmend.scoring.gaps import GapKind, Gaps
 # Long gaps get more cells, because their errors come in few independent lumps.
 KIND_SHARES = {GapKind.SHORT: 1.0, GapKind.BLOCK: 2.0, GapKind.BLACKOUT: 1.5}
 MOST_TEMPLATES = 4000
+MOST_OUTAGES = 1500  # more would teach little, and make rehearsal harder than the real thing
 MOST_CUTS = 60
 
 
@@ -73,7 +74,8 @@ class Outages:
         chance = 1 / members  # an outage of n channels was listed n times
         chance = chance / np.sqrt(np.bincount(octave, chance)[octave])
         chance /= chance.sum()
-        count = max(1, round(cells / (chance @ (members * self.length))))
+        most = max(MOST_OUTAGES, 40 * self.channels.shape[1])
+        count = int(np.clip(round(cells / (chance @ (members * self.length))), 1, most))
         return self[rng.choice(len(self), count, p=chance)]
 
 

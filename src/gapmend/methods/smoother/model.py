@@ -138,13 +138,9 @@ class Smoother(Method):
             raise FitError(f"An order of {self.order} needs three times as many rows. Lower it.")
         alone = list(np.arange(len(record.channels))[:, None])
         groups = related_groups(record) if self.joint else alone
-        orders = [
-            self.order or affordable_order(record.known[:, columns], self.brief)
-            for columns in groups
-        ]
-        orders = [max(min(order, longest // (3 if self.order else 8)), 1) for order in orders]
+        orders = self._orders(record, groups)
         period = None if record.runs else dominant_period(record)
-        if period and (period < SHORTEST_CYCLE or (self.joint and 2 * period <= min(orders))):
+        if period and (period < SHORTEST_CYCLE or (self.joint and period <= max(orders))):
             period = None
         view = View.of(record, self.warp, period)
 
@@ -153,8 +149,8 @@ class Smoother(Method):
             short = max(order // 4, min(order, 3))
             state = panel.first_state(panel.walk_variance)
             if short > 5 and not self.brief:
-                _, state = panel.improved(short // 2, state, 6, rng)
-            pilot, state = panel.improved(short, state, 4 if self.brief else 8, rng)
+                _, state = panel.improved(short // 2, state, 12, rng)
+            pilot, state = panel.improved(short, state, 4 if self.brief else 10, rng)
             if order // 2 > short and not self.brief:
                 _, state = panel.improved(order // 2, state, 3, rng)
             model = (
@@ -180,15 +176,19 @@ class Smoother(Method):
         def refit_group(number: int, panel: Panel, rng: np.random.Generator) -> Group:
             group = earlier.groups[number]
             state = panel.redrawn(group.model, group.state(panel), rng)
-            return replace(
-                group,
-                pilot=panel.regressed(group.pilot.order, state),
-                model=panel.improved(group.model.order, state, int(not self.brief), rng)[0],
-            )
+            model, state = panel.improved(orders[number], state, int(not self.brief), rng)
+            return replace(group, pilot=panel.regressed(group.pilot.order, state), model=model)
 
         groups = [group.columns for group in earlier.groups]
-        orders = [group.model.order for group in earlier.groups]
+        orders = self._orders(record, groups)
         return self._fitted(record, earlier.view, groups, orders, refit_group, seed)
+
+    def _orders(self, record: Record, groups: list[Ints]) -> list[int]:
+        longest = max(int(np.diff(record.bounds).max()) // (3 if self.order else 8), 1)
+        return [
+            min(self.order or affordable_order(record.known[:, columns], self.brief), longest)
+            for columns in groups
+        ]
 
     def _fitted(
         self,

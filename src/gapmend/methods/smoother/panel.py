@@ -11,7 +11,7 @@ from gapmend.methods.smoother.sizing import band_heights
 from gapmend.methods.smoother.volatility import moving_sum, row_weights
 from gapmend.record import Bools, Floats, Ints
 
-MOMENTUM = 0.7
+MOMENTUM = 0.6
 SETTLED = 0.02  # change in the log of the one-step error, on a complete record
 
 
@@ -32,6 +32,7 @@ class Panel:
         self.ages = ages(bounds)
         self.width = known.shape[1]
         self.readings = self.known @ np.ones(self.width)  # in each row
+        self.share_known = max(float(self.known.mean()), 0.01)
         self._unknowns: dict[int, Unknowns] = {}
 
     def unknowns(self, order: int) -> Unknowns:
@@ -88,14 +89,14 @@ class Panel:
         used = (self.ages >= order) & (moving_sum(self.readings, order + 1) > 0)
         if not used.any():
             used = self.ages >= order
-        count = max(self.readings @ used / self.width, 1.0)
+        # Draws carry the last round's shrinkage, so the more is unknown, the less is added.
+        count = np.count_nonzero(used) / self.share_known**0.7
         return regress(state.values, order, state.weights * used, count, self.walk_variance)
 
     def improved(
         self, order: int, state: State, rounds: int, rng: np.random.Generator
     ) -> tuple[Dynamics, State]:
         """Up to `rounds` of EM with momentum, until the one-step error stops changing."""
-        share = self.readings.mean() / self.width
         model = ahead = self.regressed(order, state)
         for _ in range(rounds):
             earlier, before = model, model.sharpness + np.log(state.weights).mean() / 2
@@ -103,7 +104,7 @@ class Panel:
             model = self.regressed(order, state)
             if (
                 abs(model.sharpness + np.log(state.weights).mean() / 2 - before)
-                < SETTLED * share**2
+                < SETTLED * self.share_known**2
             ):
                 break
             ahead = model.beyond(earlier, MOMENTUM)

@@ -95,7 +95,7 @@ def _cross_terms(gram: Floats, left: Floats, variance: Floats, count: float) -> 
 
 
 def regress(values: Floats, order: int, weights: Floats, count: float, walk: Floats) -> Dynamics:
-    """The dynamics of `values`, where `count` is how many rows' worth were really measured."""
+    """The dynamics of `values`, shrunk as befits `count` rows of evidence."""
     width = values.shape[1]
     flat, mean = lagged_moments(values, order, levelled(weights))
     flat /= np.count_nonzero(weights)

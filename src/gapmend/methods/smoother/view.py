@@ -1,9 +1,10 @@
 """The record as the autoregression sees it: rescaled, and perhaps with its cycle taken out."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gapmend.methods.baselines import interpolate
 from gapmend.methods.cycles import FEWEST_CYCLES
@@ -12,6 +13,7 @@ from gapmend.record import Bools, Floats, Record
 BANDS = 8  # of equally many readings, each with its own scale
 WARP_POWER = 0.6
 CYCLES_EACH_SIDE = 12
+MOST_HARMONICS = 10
 
 
 @dataclass(frozen=True)
@@ -84,42 +86,43 @@ def local_cycle(values: Floats, known: Bools, period: float) -> Floats:
     """Each channel's cycle, averaged over the cycles nearby so that it may change slowly.
 
     Averaging with alternate signs cancels the cycle and leaves the noise, which says how much of
-    each harmonic to keep.
+    each harmonic to keep. Past two empty harmonics in a row, any more would be chance.
     """
     steps, width = values.shape
+    cycle = np.zeros_like(values)
     if steps < FEWEST_CYCLES * period:
-        return np.zeros_like(values)
-    bins = int(period)
+        return cycle
+    span, turns = round(period), np.arange(steps) / period
     sums = np.cumsum(np.vstack([np.zeros(width), values]), axis=0)
-    first = np.clip(np.arange(steps) - bins // 2, 0, steps - bins)
-    wiggles = (values - (sums[first + bins] - sums[first]) / bins) * known
-    cell = (np.arange(steps) * bins / period + 1e-9).astype(np.int64)  # cycle · bins + phase
-    count = cell[-1] // bins + 1
-    starts = np.flatnonzero(np.diff(cell, prepend=-1))
-    totals, counts = np.zeros((2, count * bins, width))
-    totals[: len(starts)] = np.add.reduceat(wiggles, starts)
-    counts[: len(starts)] = np.add.reduceat(known.astype(np.float64), starts)
-    totals, counts = (each.reshape(count, bins, width) for each in (totals, counts))
-    signs = 1 - 2 * (np.arange(count) % 2)[:, None, None]
-    nearby = _nearby(counts) + 1e-9
-    signal, noise = (
-        np.fft.rfft(_nearby(each) / nearby, axis=1) for each in (totals, totals * signs)
-    )
-    power, noise_power = (np.mean(np.abs(each) ** 2, axis=0) for each in (signal, noise))
-    beside = np.pad(noise_power[1:], ((3, 2), (0, 0)), mode="edge")
-    noise_power = sum(beside[shift : shift + len(power)] for shift in range(5)) / 5
-    gain = np.clip(1 - 3 * noise_power / (power + 1e-30), 0, 1)
-    gain[0] = 0
-    # Past two empty harmonics in a row, any that stands out does so by chance.
-    gain[3:] *= np.cumprod((gain[1:-2] > 0) | (gain[2:-1] > 0), axis=0)
-    return np.fft.irfft(signal * gain, bins, axis=1).reshape(-1, width)[cell]
+    first = np.clip(np.arange(steps) - span // 2, 0, steps - span)
+    wiggles = (values - (sums[first + span] - sums[first]) / span) * known
+    starts = np.flatnonzero(np.diff(np.floor(turns + 1e-9), prepend=-1))
+    counts = _nearby(np.add.reduceat(known.astype(np.float64), starts)) + 1e-9
+    signs = 1 - 2 * (np.arange(len(starts)) % 2)[:, None]
+    place = np.clip(turns - 0.5, 0, len(starts) - 1.000001)
+    before, share = place.astype(np.int64), place[:, None] % 1
+    misses = np.zeros(width)
+    for harmonic in range(1, min(MOST_HARMONICS, (span - 1) // 2) + 1):
+        live = np.flatnonzero(misses < 2)
+        wave = np.exp(2j * np.pi * harmonic * turns)[:, None]
+        totals = np.add.reduceat(wiggles[:, live] * wave.conj(), starts)
+        signal, noise = (_nearby(each) / counts[:, live] for each in (totals, totals * signs))
+        power, noise_power = (np.mean(np.abs(each) ** 2, axis=0) for each in (signal, noise))
+        gain = np.maximum(1 - 3 * noise_power / (power + 1e-30), 0)
+        misses[live] = np.where(gain > 0, 0, misses[live] + 1)
+        amplitude = signal[before] * (1 - share) + signal[before + 1] * share
+        term = 2 * gain * (amplitude * wave).real
+        cycle[:, live] += term
+        wiggles[:, live] -= term * known[:, live]
+    return cycle
 
 
-def _nearby(table: Floats) -> Floats:
+def _nearby(table: NDArray[Any]) -> NDArray[Any]:
     """Sums along the first axis with weights that fall off slowly, and so span any gap."""
-    size, fade = len(table), 1 - 2 / CYCLES_EACH_SIDE
     forward, backward = table.copy(), table.copy()
-    for cycle in range(1, size):
-        forward[cycle] += fade * forward[cycle - 1]
-        backward[size - 1 - cycle] += fade * backward[size - cycle]
+    shift, fade = 1, 1 - 2 / CYCLES_EACH_SIDE
+    while shift < len(table):  # each pass doubles the reach of the fading sums
+        forward[shift:] += fade**shift * forward[:-shift]
+        backward[:-shift] += fade**shift * backward[shift:]
+        shift *= 2
     return np.asarray(forward + backward - table + table.mean(axis=0))
