@@ -88,6 +88,27 @@ def test_odd_shapes_are_filled_close_to_their_lines(network, shape):
     assert np.allclose(filled[~record.known], 4, atol=0.1)
 
 
+@pytest.mark.parametrize("scaling", ["residual", "standard", "minmax"])
+def test_channels_that_hiding_leaves_constant_or_empty_do_not_touch_the_others(scaling):
+    values = slope(200)[1].values
+    poor = np.column_stack(
+        [values, np.where(np.arange(200) % 7, 0.1, np.nan), np.full(200, np.nan)]
+    )
+    fitted = LSTM(**BRIEF, scaling=scaling).fit(Record.of(poor))
+    filled = fitted.fill(Record.of(poor)).mean
+    assert np.isfinite(filled[:, :3]).all()
+    assert np.array_equal(filled[:, 3:], poor[:, 3:], equal_nan=True)
+    poor[::2, 3:] = 1e6
+    assert np.array_equal(fitted.fill(Record.of(poor)).mean[:, :3], filled[:, :3])
+
+
+def test_a_short_record_is_filled_whatever_the_seed():
+    record = Record.of([0, 1, np.nan, 3, np.nan, np.nan, 6, np.nan, 8, 9])
+    for seed in range(12):
+        filled = LSTM(**BRIEF).fit(record, seed=seed).fill(record).mean
+        assert np.allclose(filled.ravel(), np.arange(10), atol=0.3)
+
+
 def test_a_record_without_enough_readings_is_refused():
     with pytest.raises(FitError, match="too few readings"):
         LSTM(**BRIEF).fit(Record.of([1.0, np.nan, 2.0]))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from gapmend.errors import InputError
+from gapmend.methods.baselines import channel_means
 from gapmend.methods.neural.batches import Anchors, Inputs
 from gapmend.record import Floats, Record
 
@@ -51,7 +52,7 @@ class Framing(ABC):
     """A scaling of each channel, and a way to present the scaled record."""
 
     centre: Floats
-    unit: Floats
+    unit: Floats  # NaN for a channel that never varied in training: it is not read or filled
     daily: bool  # the time of day is shown
 
     side: ClassVar[int] = 0  # F of `Inputs.side`
@@ -86,16 +87,21 @@ class PlainFraming(Framing):
 
     @classmethod
     def standard(cls, record: Record) -> Self:
-        spread = np.nanstd(record.values, axis=0)
-        centre = np.nanmean(record.values, axis=0)
-        return cls(centre, np.where(spread > 0, spread, 1.0), spans_days(record))
+        centre = channel_means(record)
+        spread = np.sqrt(channel_means(record.with_values((record.values - centre) ** 2)))
+        least, most = _extremes(record)
+        return cls(centre, np.where(most > least, spread, np.nan), spans_days(record))
 
     @classmethod
     def minmax(cls, record: Record) -> Self:
-        least, most = np.nanmin(record.values, axis=0), np.nanmax(record.values, axis=0)
-        return cls(least, np.where(most > least, most - least, 1.0), spans_days(record))
+        least, most = _extremes(record)
+        return cls(least, np.where(most > least, most - least, np.nan), spans_days(record))
 
     def scene(self, scaled: Record) -> Scene:
         values = tensor(np.where(scaled.known, scaled.values, 0))
         side = torch.empty(*values.shape, 0)
         return Scene(Inputs(values, tensor(scaled.known), side, self.clock(scaled)))
+
+
+def _extremes(record: Record) -> tuple[Floats, Floats]:
+    return np.fmin.reduce(record.values, axis=0), np.fmax.reduce(record.values, axis=0)

@@ -89,6 +89,9 @@ class NeuralMethod(Method):
         if validation is None or not (validation & record.known).any():
             outages = GapMasking.like(record, self._longest_gap(record)).own
             validation = inner_gaps(record, outages, VALIDATION_SHARE, np.random.default_rng(seed))
+            # A short record's draw may hit no reading, so add each channel's middle one.
+            rank = record.known.cumsum(axis=0)
+            validation |= (rank == (rank[-1] + 1) // 2) & (rank[-1] > 2)
         return self.fit_apart(record.without(validation), record, validation & record.known, seed)
 
     def fit_apart(
@@ -96,10 +99,10 @@ class NeuralMethod(Method):
     ) -> "FittedNetwork":
         """Learn from one record, and stop early on the cells `validation` of another."""
         device, rng = choose_device(self.device), np.random.default_rng(seed)
-        if not validation.any() or training.known.sum(axis=0).min() < 2:
-            raise FitError(f"The record has too few readings to train {self.name}.")
         longest = self._longest_gap(checking.without(validation))
         framing = self._framing(training, longest)
+        if not validation[:, np.isfinite(framing.unit)].any():
+            raise FitError(f"The record has too few readings to train {self.name}.")
         lessons = self._lessons(training, framing, longest)
         total = self.steps * lessons.count if self.steps else -(-len(training) // lessons.stretch)
         course = self._course(-(-total // lessons.count), device)

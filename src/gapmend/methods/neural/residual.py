@@ -11,7 +11,6 @@ from typing import Self
 import numpy as np
 import torch
 
-from gapmend.errors import FitError
 from gapmend.methods.baselines import interpolate
 from gapmend.methods.neural import shapes
 from gapmend.methods.neural.batches import Anchors, Inputs
@@ -39,11 +38,8 @@ class ResidualFraming(Framing):
     def of(cls, record: Record, longest: int) -> Self:
         """The framing of a record with gaps of up to `longest` steps."""
         readings = [series[~np.isnan(series)] for series in record.values.T]
-        unit = np.array([typical_size(np.diff(series)) for series in readings])
-        if not unit.all():
-            name = record.channels[int(unit.argmin())].name
-            raise FitError(f"Channel {name} has too few differing readings for a network.")
-        centre = np.array([series[0] for series in readings])
+        unit = np.array([typical_size(np.diff(series)) or np.nan for series in readings])
+        centre = np.array([series[0] if len(series) else np.nan for series in readings])
         scaled = record.with_values(snap((record.values - centre) / unit))
         bends = shapes.bends(interpolate(scaled), scaled.known, scaled.bounds, WIDTHS)
         sizes = np.array(
