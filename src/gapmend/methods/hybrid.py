@@ -24,6 +24,7 @@ class Hybrid(Recipe):
 
     preset: Literal["paper"] | None = None
     epochs: PositiveInt | None = None
+    steps: PositiveInt | None = None
     time_limit: PositiveFloat | None = None
     device: Literal["auto", "cpu", "cuda", "mps"] | None = None
     threads: PositiveInt | None = None
