@@ -10,7 +10,7 @@ from gapmend.pipeline.mending import Mending, Policy
 from gapmend.pipeline.permission import Texts, no_texts, refusals
 from gapmend.preparation.cleaning import Cleaned, clean
 from gapmend.preparation.screening import Verdict
-from gapmend.record import Bools, Flag, Ints, Record
+from gapmend.record import Bools, Flag, Floats, Ints, Record
 from gapmend.scoring.gaps import LONGEST_SHORT_GAP, GapKind, Gaps
 from gapmend.selection.blend import SCORES, Blend
 
@@ -83,10 +83,10 @@ def _run_table(
     return pd.concat(tables).sort_values(["channel", "start"], ignore_index=True)
 
 
-def _rehearsal_table(blend: Blend, columns: Ints) -> pd.DataFrame:
-    channel, kind = np.nonzero(blend.scores[..., 0])
-    table = pd.DataFrame(blend.scores[channel, kind], columns=list(SCORES)).astype({"cells": int})
-    table.insert(0, "kind", KIND_NAMES[kind])
+def _score_table(scores: Floats, columns: Ints, name: str, labels: np.ndarray) -> pd.DataFrame:
+    channel, place = np.nonzero(scores[..., 0])
+    table = pd.DataFrame(scores[channel, place], columns=list(SCORES)).astype({"cells": int})
+    table.insert(0, name, labels[place])
     table.insert(0, "channel", columns[channel])
     return table
 
@@ -137,7 +137,8 @@ def mend(record: Record, policy: Policy, blend: Blend, columns: Ints, longest_ga
         upper,
         flags,
         runs=_run_table(record, cleaned, flags, pd.DataFrame(texts, dtype=object), gaps),
-        rehearsal=_rehearsal_table(blend, columns),
+        rehearsal=_score_table(blend.scores, columns, "kind", KIND_NAMES),
+        by_length=_score_table(blend.scores_by_length, columns, "steps", 2 ** np.arange(48)),
         warnings=tuple(_record_warnings(record, cleaned, blend, kept & ~found.checked)),
         draws=Sampler(cleaned, found, written, values, blend, columns, policy.level),
     )

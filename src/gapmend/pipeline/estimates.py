@@ -40,7 +40,7 @@ def _describe(blend: Blend, mixture: Mixture, gaps: Gaps) -> tuple[Texts, Texts]
     _, examples, alike = np.unique(keys, return_index=True, return_inverse=True)
     methods, remarks = no_texts(len(examples)), no_texts(len(examples))
     for number, gap in enumerate(examples):
-        shares = mixture.shares[first[gap]]
+        shares = mixture.shares[first[gap] : first[gap] + gaps.length[gap]].mean(axis=0)
         used = [k for k in np.argsort(-shares, kind="stable") if shares[k] > 0.005]
         names = [members[k][0] + (f" {shares[k]:.0%}" if len(used) > 1 else "") for k in used]
         methods[number] = " + ".join(names) or "linear"

@@ -34,7 +34,8 @@ class Mending:
     reason and warning (text, empty where there is nothing to say).
 
     `rehearsal` has a row for each channel and kind of gap that was rehearsed: channel (position),
-    kind, cells, error and linear_error (mean absolute, in the channel's unit), and coverage.
+    kind, cells, error, linear_error and mean_error (mean absolute, in the channel's unit), and
+    the coverage of 90% intervals. `by_length` is the same for gaps of up to 1, 2, 4, … steps.
     """
 
     values: Floats
@@ -43,5 +44,6 @@ class Mending:
     flags: NDArray[np.int8]
     runs: pd.DataFrame
     rehearsal: pd.DataFrame
+    by_length: pd.DataFrame
     warnings: tuple[str, ...]  # about the record as a whole
     draws: Callable[[int, int], list[Floats]]  # (count, seed) → random completions of `values`

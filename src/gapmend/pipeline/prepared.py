@@ -120,14 +120,14 @@ def unstacked(mending: Mending, parts: Sequence[Prepared]) -> list[Mending]:
 
 def with_columns(mending: Mending, columns: Sequence[int]) -> Mending:
     """The mending with its channel k moved to position `columns[k]`."""
-    runs, rehearsal = (
+    runs, rehearsal, by_length = (
         table.assign(channel=np.take(columns, table["channel"].to_numpy(int))).sort_values(
             "channel", kind="stable", ignore_index=True
         )
-        for table in (mending.runs, mending.rehearsal)
+        for table in (mending.runs, mending.rehearsal, mending.by_length)
     )
     moved = _indexed(mending, np.s_[:, np.argsort(columns)])
-    return replace(moved, runs=runs, rehearsal=rehearsal)
+    return replace(moved, runs=runs, rehearsal=rehearsal, by_length=by_length)
 
 
 def _indexed(mending: Mending, cells: Any) -> Mending:

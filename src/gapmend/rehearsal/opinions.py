@@ -29,6 +29,7 @@ class Opinions:
     channel: Ints
     kind: Ints
     length: Ints  # of the cell's gap
+    depth: Floats  # about the steps to the nearest reading
     runaway: Floats  # in an accelerating movement, how far off a guess at its shape may be; else 0
     fold: Ints  # cells are cross-fitted in stretches of time, by whole gaps
     linear: Floats  # the straight line across the gap
@@ -60,6 +61,7 @@ class Opinions:
             kind=around.kinds[gaps.owner],
             length=gaps.length[gaps.owner],
             fold=(gaps.start * 5 * FOLDS // len(around.record) % FOLDS)[gaps.owner],
+            depth=around.depth,
             runaway=np.where(around.accelerating, RUNAWAY * np.abs(around.rise), 0)[gaps.owner]
             * arch,
             linear=linear,

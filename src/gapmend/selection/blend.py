@@ -10,7 +10,7 @@ from gapmend.compute import side_by_side
 from gapmend.errors import FitError
 from gapmend.methods.baselines import interpolate
 from gapmend.methods.contract import Estimate, Fitted, Method, Recipe
-from gapmend.record import Floats, Record
+from gapmend.record import Floats, Ints, Record
 from gapmend.rehearsal.intervals import Calibration, Mixture
 from gapmend.rehearsal.opinions import REGIMES, Opinions
 from gapmend.rehearsal.surroundings import Scales, Surroundings
@@ -30,19 +30,16 @@ class Blend(Fitted):
     scales: Scales
     calibration: Calibration
     scores: Floats  # channels × kinds × SCORES, from the cross-fitted rehearsal
+    scores_by_length: Floats  # channels × octaves × SCORES: up to 1, 2, 4, … steps
+    rim: bool = True  # the first steps of a long gap are mixed like a short one
     failures: tuple[str, ...] = ()  # candidates that could not be fitted, and why
 
     @classmethod
     def straight(cls, scales: Scales) -> Self:
         """No members: straight lines with cautious intervals."""
-        shape = (len(scales.change), KINDS)
-        return cls(
-            {},
-            np.zeros((shape[0], REGIMES, 0)),
-            scales,
-            Calibration({}),
-            np.zeros((*shape, len(SCORES))),
-        )
+        weights = np.zeros((len(scales.change), REGIMES, 0))
+        scores = np.zeros((len(scales.change), KINDS, len(SCORES)))
+        return cls({}, weights, scales, Calibration({}), scores, scores)
 
     @classmethod
     def fit(cls, record: Record, recipe: Recipe, plan: Plan, scales: Scales) -> Self:
@@ -57,6 +54,8 @@ class Blend(Fitted):
         weights, shares = weigh(recipe, methods, rehearsal, width)
         mixture = Mixture(rehearsal.opinions, shares)
         calibration, ranks = Calibration.learn(mixture, rehearsal.truth, width)
+        cells, errors = rehearsal.opinions, _errors(record, rehearsal, mixture, ranks, scales)
+        octaves = np.ceil(np.log2(cells.length)).astype(np.int64)
         kept = np.flatnonzero(weights.any(axis=(0, 1)))
         earlier = [(methods[k], fit) for k in kept if isinstance(fit := rehearsal.fits[k], Fitted)]
         return cls(
@@ -64,7 +63,11 @@ class Blend(Fitted):
             weights=weights[..., kept],
             scales=scales,
             calibration=calibration,
-            scores=_scores(record, rehearsal, mixture, ranks, scales),
+            scores=_averaged(errors, cells.channel, cells.kind, (width, KINDS)),
+            scores_by_length=_averaged(
+                errors, cells.channel, octaves, (width, octaves.max(initial=0) + 1)
+            ),
+            rim=recipe.assignment() is None,
             failures=tuple(f"{methods[k].label}: {error}" for k, error in failed.items()),
         )
 
@@ -83,7 +86,7 @@ class Blend(Fitted):
                 return estimate
 
             cells = Opinions.of(around, side_by_side(ask, members)[::-1])
-        return Mixture(cells, shares_of(self.weights, cells))
+        return Mixture(cells, shares_of(self.weights, cells, self.rim))
 
     def fill(self, record: Record, variance: bool = False) -> Estimate:
         gaps = Gaps.of(~record.known, record.bounds)
@@ -124,19 +127,25 @@ def _refitted(
     return {method.label: fits[method.label] for method, _ in earlier}
 
 
-def _scores(
+def _errors(
     record: Record, rehearsal: Rehearsal, mixture: Mixture, ranks: Floats, scales: Scales
-) -> Floats:
-    cells, truth, width = rehearsal.opinions, rehearsal.truth, len(scales.change)
+) -> tuple[Floats, ...]:
+    """For each rehearsed cell, the amounts whose means are the SCORES."""
+    cells, truth = rehearsal.opinions, rehearsal.truth
     unit = scales.change[cells.channel]
     means = np.nanmean(record.values, axis=0)[cells.channel]
-    per_cell = (
+    return (
         np.abs((truth + cells.linear) * unit - values_of(mixture, scales)),
         np.abs(truth) * unit,
         np.abs((truth + cells.linear) * unit - means),
         np.where(np.isnan(ranks), np.nan, ranks <= SCORED_LEVEL),
     )
-    group = cells.channel * KINDS + cells.kind
-    counts = np.bincount(group, minlength=width * KINDS)
-    averages = [np.bincount(group, each, len(counts)) / np.maximum(counts, 1) for each in per_cell]
-    return np.column_stack([counts, *averages]).reshape(width, KINDS, -1)
+
+
+def _averaged(
+    errors: tuple[Floats, ...], channel: Ints, column: Ints, shape: tuple[int, int]
+) -> Floats:
+    group = channel * shape[1] + column
+    counts = np.bincount(group, minlength=shape[0] * shape[1])
+    averages = [np.bincount(group, each, len(counts)) / np.maximum(counts, 1) for each in errors]
+    return np.column_stack([counts, *averages]).reshape(*shape, -1)

@@ -18,13 +18,21 @@ STANDBY_GAPS = 30.0  # and that for the standby candidate in an accelerating mov
 STANDBY_SHARE = 1e-6  # counts only where every other candidate was dropped
 SMALLEST_SHARE = 0.02
 SWEEPS = 4
+RIM = 4.0  # steps
 
 Chooser = Callable[[Bools], Floats]  # cells to learn from → channels × regimes × candidates
 
 
-def shares_of(weights: Floats, cells: Opinions) -> Floats:
-    """Cells × candidates. A dropped candidate's share goes to the rest; if none is left, 0."""
-    shares = weights[cells.channel, cells.regime] * cells.usable
+def shares_of(weights: Floats, cells: Opinions, rim: bool) -> Floats:
+    """Cells × candidates. A dropped candidate's share goes to the rest; if none is left, 0.
+
+    With `rim`, the first steps of a long gap are mixed like a short one, which they resemble.
+    """
+    shares = weights[cells.channel, cells.regime]
+    if rim:
+        near = np.clip((RIM - cells.depth) / (RIM - 1), 0, 1) * (cells.kind != GapKind.EDGE)
+        shares += near[:, None] * (weights[cells.channel, GapKind.SHORT] - shares)
+    shares *= cells.usable
     return np.asarray(shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-300))
 
 
@@ -151,7 +159,7 @@ def weigh(
             assignment.get(kind, assignment[GapKind.BLOCK]) for kind in (*GapKind, GapKind.BLOCK)
         ]
         weights = np.tile(np.eye(len(methods))[chosen], (width, 1, 1))
-        return weights, shares_of(weights, cells)
+        return weights, shares_of(weights, cells, rim=False)
     working = np.array([not isinstance(fit, Exception) for fit in rehearsal.fits])
     errors = np.ascontiguousarray(rehearsal.truth[:, None] - cells.bends[:, working])
     costly = np.array([method.costly for method in methods])[working]
@@ -174,5 +182,5 @@ def weigh(
     shares = np.zeros_like(cells.bends)
     for fold in range(FOLDS):
         held = cells.fold == fold
-        shares[held] = shares_of(among_all(~held), cells[held])
+        shares[held] = shares_of(among_all(~held), cells[held], rim=True)
     return among_all(np.ones(len(cells), dtype=bool)), shares
