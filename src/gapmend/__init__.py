@@ -7,6 +7,8 @@ from gapmend.errors import InputError, import_extra
 
 if TYPE_CHECKING:
     from gapmend import methods
+    from gapmend.evaluation.comparison import evaluate
+    from gapmend.evaluation.tuning import tune
     from gapmend.pipeline.fill import fill
     from gapmend.pipeline.fit import SiteModel, fit, load
     from gapmend.pipeline.read import read
@@ -18,21 +20,25 @@ __all__ = [
     "InputError",
     "Result",
     "SiteModel",
+    "evaluate",
     "fill",
     "fit",
     "load",
     "methods",
     "read",
+    "tune",
 ]
 
 # Each name's module is loaded on first use, which keeps the command line quick to start.
 _HOMES = {
     "Result": "pipeline.result",
     "SiteModel": "pipeline.fit",
+    "evaluate": "evaluation.comparison",
     "fill": "pipeline.fill",
     "fit": "pipeline.fit",
     "load": "pipeline.fit",
     "read": "pipeline.read",
+    "tune": "evaluation.tuning",
 }
 
 

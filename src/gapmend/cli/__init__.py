@@ -8,9 +8,11 @@ import typer
 from gapmend import __version__
 from gapmend.cli.console import complain
 from gapmend.cli.demo import demo
+from gapmend.cli.evaluate import evaluate
 from gapmend.cli.fill import fill
 from gapmend.cli.fit import fit
 from gapmend.cli.inspect import inspect
+from gapmend.cli.tune import tune
 from gapmend.errors import InputError
 
 app = typer.Typer(
@@ -19,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (fill, fit, inspect, demo):
+for command in (fill, fit, inspect, evaluate, tune, demo):
     app.command()(command)
 
 

@@ -10,14 +10,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from gapmend.errors import InputError
-from gapmend.methods import METHODS, recipe_type
+from gapmend.methods import METHODS
 
 if TYPE_CHECKING:
     from gapmend.methods.contract import Recipe
 
 Inputs = Annotated[list[str], Argument(metavar="IN...", help="Files, folders or globs.")]
 MethodName = Annotated[
-    str, Option("--method", metavar="NAME", help=f"One of: {', '.join(METHODS)}.")
+    str,
+    Option(
+        "--method",
+        metavar="NAME",
+        help=f"One of: {', '.join(METHODS)}; or a file from gapmend tune.",
+    ),
 ]
 MethodSettings = Annotated[
     list[str] | None,
@@ -49,6 +54,7 @@ Device = Annotated[
 AsRuns = Annotated[
     bool, Option("--as-runs", help="The files are runs of the same sensors: fit to all.")
 ]
+Report = Annotated[bool, Option("--report", help="Also write a report, as one HTML file.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier outputs that differ.")]
 Join = Annotated[
     bool, Option("--join", help="The files are one logger's: make one record of them.")
@@ -112,19 +118,26 @@ def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+def value_of(text: str) -> Any:
+    """A number, truth value or list as JSON reads it, and anything else as text."""
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
+
+
 def recipe_from(method: str, settings: list[str] | None, device: str = "auto") -> "Recipe":
     """The method that `--method`, `--set` and `--device` describe."""
-    given = {}
+    from gapmend.pipeline.tuned import method_and_settings
+
+    kind, given = method_and_settings(method)
     for setting in settings or ():
         key, equals, text = setting.partition("=")
         if not equals:
             raise InputError(f"--set takes KEY=VALUE, such as rank=5, not {setting!r}.")
-        try:
-            given[key.strip().replace("-", "_")] = json.loads(text)
-        except ValueError:
-            given[key.strip().replace("-", "_")] = text
-    if "device" in recipe_type(method).model_fields:
+        given[key.strip().replace("-", "_")] = value_of(text)
+    if "device" in kind.model_fields:
         given.setdefault("device", device)
     elif device not in ("auto", "cpu"):
         raise InputError(f"Only the networks train on {device}. Leave --device out.")
-    return recipe_type(method)(**given)
+    return kind(**given)

@@ -16,7 +16,10 @@ RUN_SUFFIX = ".run.json"
 ESTIMATES_SUFFIX = ".estimates.csv"
 ESTIMATES_HEADER = "time,channel,value,lower,upper,flag,method,reason"
 
-_OWN_NAME = re.compile(r"\.(filled|draw-\d+)(\.|$| \(| - )|\.run\.json$", re.IGNORECASE)
+_OWN_NAME = re.compile(
+    r"\.(filled|draw-\d+)(\.|$| \(| - )|\.(run\.json|tuned\.json|evaluation\.(csv|html)|journal)$",
+    re.IGNORECASE,
+)
 _FLAG_COLUMNS = re.compile(rb'_flag.*?[0-9]"? *[,;|\t ]"?measured\b', re.DOTALL)
 _PEEK = 1 << 16
 

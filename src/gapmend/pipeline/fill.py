@@ -7,12 +7,12 @@ from typing import Any, Self
 import numpy as np
 
 from gapmend.errors import InputError
-from gapmend.methods import recipe_type
 from gapmend.methods.contract import Recipe
 from gapmend.pipeline.mending import Policy
 from gapmend.pipeline.model import fit_model
 from gapmend.pipeline.prepared import Prepared, prepare, stacked, unstacked
 from gapmend.pipeline.result import Result
+from gapmend.pipeline.tuned import recipe_of
 from gapmend.preparation.site import SiteSource, span_of
 
 
@@ -36,7 +36,7 @@ class Request:
     ) -> Self:
         if not isinstance(level, float | int | np.floating):
             raise InputError(f"The level must be a number such as 0.9, not {level!r}.")
-        recipe = method if isinstance(method, Recipe) else recipe_type(str(method))()
+        recipe = recipe_of(method)
         longest = None if max_gap is None else span_of(max_gap)
         return cls(recipe, Policy(longest, edges, float(level), replace_suspects), seed)
 
@@ -65,7 +65,8 @@ def fill(
     Args:
         data: A path (or a list of one logger's files, to be joined), a pandas or Polars table, a
             Series, or an array of steps, steps × channels, or steps × channels × runs.
-        method: A method's name, or a configured one such as `gapmend.methods.RLFT(rank=5)`.
+        method: A method's name, a file from `gapmend tune`, or a configured method such as
+            `gapmend.methods.RLFT(rank=5)`.
         max_gap: The longest gap to fill, as a count of steps or a duration such as `"6h"`.
             By default, the longest that can be rehearsed on this record.
         edges: Also fill gaps at either end, which are forecasts.

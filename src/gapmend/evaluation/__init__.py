@@ -1,0 +1,1 @@
+"""Compare methods, and search their settings, on readings hidden in the user's own record."""

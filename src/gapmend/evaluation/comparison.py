@@ -1,0 +1,131 @@
+"""`gapmend.evaluate`: run every cell of a design, and gather the scores."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+
+from gapmend import progress
+from gapmend.errors import InputError
+from gapmend.evaluation.cell import Outcome, scored_cells
+from gapmend.evaluation.design import USUAL_METHODS, Design, Loss
+from gapmend.evaluation.hiding import Ground
+from gapmend.evaluation.journal import Journal
+from gapmend.evaluation.ranking import Advice, recommend
+from gapmend.pipeline.prepared import Prepared, prepare
+from gapmend.preparation.site import SiteSource
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    prepared: Prepared
+    design: Design
+    ground: Ground
+    outcomes: dict[tuple[str, Loss], Outcome]
+    resumed: int  # the cells that came from the journal
+
+    @classmethod
+    def of(cls, prepared: Prepared, design: Design, journal: Path | None = None) -> Self:
+        ground, kept = Ground.of(prepared.record), Journal(journal)
+        outcomes = {}
+        with progress.task("Comparing", len(design.losses) * len(design.recipes)) as advance:
+            for loss in design.losses:
+                hidden = loss.hidden(ground, design.seed)
+                if not scored_cells(ground.record, hidden).any():
+                    raise InputError(
+                        f"Pattern {loss.pattern} at a rate of {loss.rate:g} hides no reading of "
+                        "this record. Raise the rate."
+                    )
+                tasks = [design.task(method, loss) for method in design.recipes]
+                done = kept.run(ground.record, hidden, tasks)
+                for method, outcome in zip(design.recipes, done, strict=True):
+                    outcomes[method, loss] = outcome
+                    advance()
+        if all(outcome.failure for outcome in outcomes.values()):
+            raise InputError(f"Every method failed. {next(iter(outcomes.values())).failure}")
+        return cls(prepared, design, ground, outcomes, kept.resumed)
+
+    @cached_property
+    def by_kind(self) -> pd.DataFrame:
+        """The scores for each kind of gap, and for `all` together. A failure has one row."""
+        rows = [
+            {
+                "method": method,
+                "pattern": str(loss.pattern),
+                "rate": loss.rate,
+                "repeat": loss.repeat,
+            }
+            | row
+            | {"failure": outcome.failure}
+            for (method, loss), outcome in self.outcomes.items()
+            for row in outcome.scores or [{"kind": "all"}]
+        ]
+        table = pd.DataFrame(rows).astype({"cells": "Int64"})
+        first = ["method", "pattern", "rate", "repeat", "channel", "unit", "kind"]
+        return table[[*first, *table.columns.drop([*first, "failure"]), "failure"]]
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """A row for each method, pattern, rate, repeat and channel."""
+        table = self.by_kind
+        return table[table["kind"] == "all"].drop(columns="kind").reset_index(drop=True)
+
+    @cached_property
+    def advice(self) -> list[Advice]:
+        return recommend(self.by_kind)
+
+    @property
+    def warnings(self) -> list[str]:
+        failures = Counter(
+            (method, each.failure) for (method, _), each in self.outcomes.items() if each.failure
+        )
+        trials = len(self.design.losses)
+        return [
+            *self.prepared.warnings,
+            *(
+                f"{method} failed in {count} of {trials} trials, and is not recommended: {why}"
+                for (method, why), count in failures.items()
+            ),
+        ]
+
+
+def evaluate(
+    data: Any,
+    methods: Any = USUAL_METHODS,
+    patterns: Any = "like",
+    rates: Any = 0.1,
+    repeats: int = 3,
+    seed: int = 0,
+    *,
+    level: float = 0.9,
+    raw: bool = False,
+    journal: str | PathLike[str] | None = None,
+    site: SiteSource = None,
+    **reading: Any,
+) -> pd.DataFrame:
+    """Hide known readings, fill them with each method, and score the fills.
+
+    Args:
+        data: As for `gapmend.fill`.
+        methods: Names or configured methods, or a dict of them by the names that the table should
+            use. `linear` and `mean` are always added.
+        patterns: Any of like, random, block, blackout, periodic, seasonal, trend and extremes.
+            `block:48` sets a length in steps.
+        rates: The shares of the readings to hide.
+        repeats: How many different sets of readings to hide for each pattern and rate.
+        raw: Score a single model's own fill, with no rehearsal, intervals or fallback.
+        journal: A file that keeps finished cells, so that an interrupted run resumes.
+
+    Returns:
+        A row for each method, pattern, rate, repeat and channel. `attrs["recommended"]` holds the
+        best method for each kind of gap.
+    """
+    design = Design.of(methods, patterns, rates, repeats, seed, level, raw)
+    path = None if journal is None else Path(journal).expanduser()
+    found = Evaluation.of(prepare(data, site, **reading), design, path)
+    found.scores.attrs["recommended"] = {each.kind: each.method for each in found.advice}
+    return found.scores

@@ -1,0 +1,292 @@
+"""`gapmend.tune`: search a method's settings by cross-validation over blocks of time."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from itertools import product
+from math import inf, isfinite, prod
+from os import PathLike
+from pathlib import Path
+from time import monotonic
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from gapmend import __version__, progress
+from gapmend.errors import InputError, import_extra
+from gapmend.evaluation.cell import Task, scored_cells
+from gapmend.evaluation.design import Design, check_count, describe, several
+from gapmend.evaluation.hiding import Ground
+from gapmend.evaluation.journal import Journal
+from gapmend.evaluation.ranking import pooled
+from gapmend.evaluation.spaces import Space, usual_space
+from gapmend.files.staging import check_writable, staged
+from gapmend.methods.contract import Recipe
+from gapmend.pipeline.prepared import prepare
+from gapmend.pipeline.summary import aligned, counted
+from gapmend.pipeline.tuned import recipe_of
+from gapmend.preparation.site import SiteSource, span_of
+from gapmend.record import Bools, Record
+from gapmend.scoring.gaps import Gaps
+
+BLOCKS_PER_FOLD = 3
+LARGEST_GRID = 10_000
+SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Search:
+    """What to search, and how. With `seconds` or `trials`, Optuna chooses what to try."""
+
+    base: Recipe
+    space: Space
+    design: Design  # of one loss
+    folds: int
+    seconds: float | None
+    trials: int | None
+
+    @classmethod
+    def of(
+        cls,
+        method: Any,
+        space: Mapping[str, Any] | None,
+        pattern: str,
+        rate: float,
+        folds: int,
+        budget: object,
+        trials: int | None,
+        seed: int,
+    ) -> Self:
+        base = recipe_of(method)
+        offered = type(base).model_fields
+        if not offered:
+            raise InputError(f"Method {base.name} has no settings to search. Choose another.")
+        choices: Space = {
+            name: several(each) for name, each in (space or usual_space(base)).items()
+        }
+        if not choices or not all(choices.values()) or set(choices) - set(offered):
+            raise InputError(
+                f"Name the settings to search, each with its values, as in --try KEY=A,B. "
+                f"Method {base.name} has: {', '.join(offered)}."
+            )
+        check_count("folds", folds, 2)
+        check_count("trials", 1 if trials is None else trials, 1)
+        design = Design.of([], [pattern], [rate], 1, seed, Task.level, raw=True)
+        search = cls(base, choices, design, folds, _seconds(budget), trials)
+        if search.sampled:
+            import_extra("optuna", "tune")
+        elif search.size > LARGEST_GRID:
+            raise InputError(f"A grid of {search.size:,} is too large. Give --budget or --trials.")
+        return search
+
+    @property
+    def size(self) -> int:
+        return prod(map(len, self.space.values()))
+
+    @property
+    def sampled(self) -> bool:
+        return self.seconds is not None or self.trials is not None
+
+    def recipe(self, settings: dict[str, Any]) -> Recipe:
+        return type(self.base)(**self.base.model_dump(exclude_unset=True) | settings)
+
+
+def _seconds(budget: object) -> float | None:
+    if budget is None:
+        return None
+    try:
+        seconds = span_of(f"{budget}s" if isinstance(budget, float) else budget).amount
+    except InputError:
+        seconds = 0
+    if not seconds:
+        raise InputError(f"The budget is a duration, such as 90s, 10min or 2h, not {budget!r}.")
+    return seconds
+
+
+def split(ground: Ground, search: Search) -> tuple[list[Bools], Bools]:
+    """The folds' cells and the test's. Blocks of time are dealt out in turn, with whole gaps."""
+    record, parts = ground.record, search.folds + 1
+    gaps = Gaps.of(search.design.losses[0].hidden(ground, search.design.seed), record.bounds)
+    part = gaps.start * parts * BLOCKS_PER_FOLD // len(record) % parts
+    *folds, test = (
+        gaps[part == k].mask(record.values.shape) for k in range(min(parts, len(gaps) + 2))
+    )
+    if not all(scored_cells(record, cells).any() for cells in (*folds, test)):
+        raise InputError(
+            f"There are too few gaps for {search.folds} folds and a test. Lower --folds, "
+            "raise --loss, or give --pattern random."
+        )
+    return folds, test
+
+
+@dataclass
+class _Judge:
+    """Scores settings on the folds of a record from which the test cells are already gone."""
+
+    record: Record
+    folds: list[Bools]
+    search: Search
+    journal: Journal
+    deadline: float
+    tried: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    def __call__(self, settings: dict[str, Any]) -> float:
+        """The mean over the folds of the error over linear's; infinite for a failure."""
+        key = repr(settings)
+        if key not in self.tried:
+            errors, failure = [], ""
+            try:
+                recipe = self.search.recipe(settings)
+                for hidden in self.folds:
+                    if len(self.tried) > 1 and monotonic() > self.deadline:
+                        return inf
+                    errors.append(_error(self.record, hidden, recipe, self.search, self.journal))
+            except InputError as error:
+                errors, failure = [np.nan] * len(self.folds), str(error)
+            scores = {"relative_mae": np.mean(errors), "sd": np.std(errors, ddof=1)}
+            self.tried[key] = {"settings": settings, **scores, "failure": failure}
+        return inf if self.tried[key]["failure"] else float(self.tried[key]["relative_mae"])
+
+
+def _error(
+    record: Record, hidden: Bools, recipe: Recipe, search: Search, journal: Journal
+) -> float:
+    (outcome,) = journal.run(record, hidden, [Task(recipe, search.design.seed, raw=True)])
+    if outcome.failure:
+        raise InputError(outcome.failure)
+    scores = pd.DataFrame(outcome.scores).assign(failure="")
+    return float(pooled(scores, ["kind"]).set_index("kind")["relative_mae"]["all"])
+
+
+def _sample(judge: _Judge, search: Search) -> None:
+    """Optuna's tree of Parzen estimators, over each setting's position in its list of values."""
+    optuna = import_extra("optuna", "tune")
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=search.design.seed % 2**32))
+    most = min(search.trials or search.size, search.size)
+    with progress.task("Searching", most) as advance:
+        # The sampler may keep returning to settings that it has tried, which cost nothing.
+        for _ in range(20 * most):
+            before = len(judge.tried)
+            if before > most or (before > 1 and monotonic() > judge.deadline):
+                break
+            trial = study.ask()
+            settings = {
+                name: values[trial.suggest_int(name, 0, len(values) - 1)]
+                for name, values in search.space.items()
+            }
+            study.tell(trial, judge(settings))
+            if len(judge.tried) > before:
+                advance()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tuning:
+    """The settings that did best. Errors are mean absolute ones, over linear interpolation's."""
+
+    method: Recipe  # for `gapmend.fill` and `gapmend.evaluate`
+    trials: pd.DataFrame  # settings, relative_mae, sd (over the folds), failure; the best first
+    test: dict[str, float]  # of the `chosen` and the `starting` settings, on unseen readings
+    search: Search
+
+    @classmethod
+    def of(cls, record: Record, search: Search, journal: Path | None = None) -> Self:
+        deadline, kept = monotonic() + (search.seconds or inf), Journal(journal)
+        ground = Ground.of(record)
+        folds, test = split(ground, search)
+        judge = _Judge(ground.record.without(test), folds, search, kept, deadline)
+        judge({})
+        if search.sampled:
+            _sample(judge, search)
+        else:
+            with progress.task("Searching", search.size) as advance:
+                for values in product(*search.space.values()):
+                    judge(dict(zip(search.space, values, strict=True)))
+                    advance()
+        trials = pd.DataFrame(judge.tried.values())
+        if (trials["failure"][1:] != "").all():
+            raise InputError(f"None of the settings could be used. {trials['failure'][1]}")
+        trials = trials.sort_values("relative_mae", kind="stable", ignore_index=True)
+        chosen, scores = search.recipe(trials["settings"][0]), {}
+        for name, recipe in (("chosen", chosen), ("starting", search.base)):
+            try:
+                scores[name] = _error(ground.record, test, recipe, search, kept)
+            except InputError:
+                scores[name] = np.nan
+        return cls(chosen, trials, scores, search)
+
+    def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
+        """Write a file to give as the `method` of `fill`, `fit` or `evaluate`."""
+        target, loss = Path(path).expanduser(), self.search.design.losses[0]
+        told = {
+            "version": __version__,
+            "method": self.method.name,
+            "settings": self.method.model_dump(mode="json", exclude_unset=True, exclude={"device"}),
+            "hidden": {"pattern": str(loss.pattern), "rate": loss.rate, "folds": self.search.folds},
+            "seed": self.search.design.seed,
+            "test": {name: each if isfinite(each) else None for name, each in self.test.items()},
+            "trials": json.loads(self.trials.to_json(orient="records")),
+        }
+        check_writable([target])
+        with staged([target], overwrite) as (draft,):
+            draft.write_text(json.dumps(told, indent=2) + "\n", "utf-8")
+
+    def __repr__(self) -> str:
+        failed = self.trials["failure"] != ""
+        rows = [
+            [_settings_text(row.settings), f"{row.relative_mae:.3f} ± {row.sd:.3f}"]
+            for row in self.trials[~failed].head(SHOWN).itertuples()
+        ]
+        chosen, starting = (
+            f"{each:.3f}" if isfinite(each) else "a failure" for each in self.test.values()
+        )
+        lines = [
+            f"Tried {counted(len(self.trials), 'setting')} on {self.search.folds} folds.",
+            *aligned([["settings", "error over linear"], *rows]),
+            *(
+                f"{counted(int(n), 'setting')} failed: {why}"
+                for why, n in _causes(self.trials[failed])
+            ),
+            f"\nChosen: {describe(self.method)}",
+            f"On test readings that the search never saw: {chosen}, against {starting} as it was.",
+        ]
+        return "\n".join(lines)
+
+
+def _settings_text(settings: Any) -> str:
+    return ", ".join(f"{name}={value}" for name, value in settings.items()) or "as it was"
+
+
+def _causes(failed: pd.DataFrame) -> Iterable[tuple[Any, int]]:
+    return failed["failure"].value_counts().head(3).items()
+
+
+def tune(
+    data: Any,
+    method: Any,
+    space: Mapping[str, Any] | None = None,
+    *,
+    pattern: str = "like",
+    rate: float = 0.2,
+    folds: int = 3,
+    budget: object = None,
+    trials: int | None = None,
+    seed: int = 0,
+    journal: str | PathLike[str] | None = None,
+    site: SiteSource = None,
+    **reading: Any,
+) -> Tuning:
+    """Search a method's settings, and test the best on readings that the search never saw.
+
+    Args:
+        method: A name, or a configured method whose settings hold unless they are searched.
+        space: The values to try for each setting. By default, the method's own space.
+        pattern, rate: The readings to hide, as in `gapmend.evaluate`. The folds and the test
+            share them.
+        budget: A duration such as `"10min"`. Optuna then samples the grid until it is spent.
+        trials: The most settings for Optuna to try. Unlike a budget, this repeats exactly.
+    """
+    search = Search.of(method, space, pattern, rate, folds, budget, trials, seed)
+    path = None if journal is None else Path(journal).expanduser()
+    return Tuning.of(prepare(data, site, **reading).record, search, path)

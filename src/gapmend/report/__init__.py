@@ -1,0 +1,1 @@
+"""The reports: each is one HTML file that needs nothing else."""
