@@ -12,6 +12,7 @@ from gapmend.pipeline.permission import refusals
 from gapmend.pipeline.planning import plan_rehearsal
 from gapmend.preparation.cleaning import clean
 from gapmend.record import Ints, Record
+from gapmend.rehearsal.sampling import sample_of
 from gapmend.rehearsal.surroundings import Scales
 from gapmend.scoring.gaps import Gaps
 from gapmend.selection.blend import Blend
@@ -55,12 +56,14 @@ def fit_model(
         wanted &= gaps.total(~record.known[gaps.cells]) > 0
     wanted_gaps = gaps[wanted].among(columns)
     modelled, resolutions = cleaned.record.select(columns), cleaned.resolutions[columns]
-    scales = Scales.of(modelled, resolutions)
-    blend, longest = Blend.straight(scales), 0
+    longest = 0
     if len(wanted_gaps) or (general and len(columns)):
-        plan = plan_rehearsal(modelled, wanted_gaps, resolutions, seed, general)
-        blend = Blend.fit(modelled, recipe, plan, scales)
+        sample = sample_of(modelled, int(wanted_gaps.length.max(initial=1)))
+        plan = plan_rehearsal(modelled, wanted_gaps, resolutions, seed, general, sample)
+        blend = Blend.fit(sample, recipe, plan, Scales.of(sample, resolutions), modelled)
         if general:
             longest = min(int(plan.inner.length.max()), int(np.diff(record.bounds).max()) // 10)
+    else:
+        blend = Blend.straight(Scales.of(modelled, resolutions))
     names = tuple(channel.name for channel in record.channels)
     return Model(recipe, names, record.step, int(seed), columns, blend, longest)

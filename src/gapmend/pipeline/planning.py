@@ -33,10 +33,19 @@ def same_sensor(record: Record, resolutions: Floats) -> Ints:
 
 
 def plan_rehearsal(
-    record: Record, wanted: Gaps, resolutions: Floats, seed: int, general: bool
+    record: Record,
+    wanted: Gaps,
+    resolutions: Floats,
+    seed: int,
+    general: bool,
+    sample: Record | None = None,
 ) -> Plan:
-    """Imitate the `wanted` gaps and, for a model that will meet other data, all usual ones."""
-    width, rows = len(record.channels), int(np.diff(record.bounds).max())
+    """Imitate the `wanted` gaps and, for a model that will meet other data, all usual ones.
+
+    They will be hidden in `sample`, if that is given.
+    """
+    sample = sample or record
+    width, rows = len(record.channels), int(np.diff(sample.bounds).max())
     longest = max(rows // 4, 1)
     tenth = max(rows // 10, 1)
     parts = [Outages.like(record, wanted[wanted.inner])] if wanted.inner.any() else []
@@ -51,6 +60,6 @@ def plan_rehearsal(
     return Plan(
         inner=Outages.joined(parts, longest),
         edge=Outages.joined(edges, longest) if edges else None,
-        sensor=same_sensor(record, resolutions),
+        sensor=same_sensor(sample, resolutions),
         seed=seed,
     )

@@ -42,8 +42,11 @@ class Blend(Fitted):
         return cls({}, weights, scales, Calibration({}), scores, scores)
 
     @classmethod
-    def fit(cls, record: Record, recipe: Recipe, plan: Plan, scales: Scales) -> Self:
-        """Rehearse the recipe's candidates, weigh them, and refit those that earned a share."""
+    def fit(cls, record: Record, recipe: Recipe, plan: Plan, scales: Scales, whole: Record) -> Self:
+        """Rehearse the recipe's candidates, weigh them, and refit those that earned a share.
+
+        `record` may be a sample of `whole`, which only a method that cannot carry over needs.
+        """
         if not recipe.blends:  # a method asked for by name gives its own values
             scales = replace(scales, lattice=np.zeros(len(record.channels)))
         methods, width = recipe.candidates(record), len(record.channels)
@@ -59,7 +62,7 @@ class Blend(Fitted):
         kept = np.flatnonzero(weights.any(axis=(0, 1)))
         earlier = [(methods[k], fit) for k in kept if isinstance(fit := rehearsal.fits[k], Fitted)]
         return cls(
-            members=_refitted(earlier, record, plan),
+            members=_refitted(earlier, record, whole, plan),
             weights=weights[..., kept],
             scales=scales,
             calibration=calibration,
@@ -112,13 +115,16 @@ def values_of(mixture: Mixture, scales: Scales) -> Floats:
 
 
 def _refitted(
-    earlier: list[tuple[Method, Fitted]], record: Record, plan: Plan
+    earlier: list[tuple[Method, Fitted]], record: Record, whole: Record, plan: Plan
 ) -> dict[str, Fitted]:
     with progress.task("Fitting", len(earlier)) as advance:
 
         def refit(pair: tuple[Method, Fitted]) -> tuple[str, Fitted]:
             method, fitted = pair
-            fitted = method.refit(fitted, record, plan.validation(method, record), plan.seed)
+            if fitted.portable or whole is record:
+                fitted = method.refit(fitted, record, plan.validation(method, record), plan.seed)
+            else:
+                fitted = method.fit(whole, plan.validation(method, whole), plan.seed)
             advance()
             return method.label, fitted
 

@@ -1,0 +1,56 @@
+"""A bounded part of a large record, to rehearse and fit on."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gapmend.record import Bools, Record
+
+SAMPLE_CELLS = 500_000
+FEWEST_ROWS = 2400  # however many channels there are
+WINDOWS = 8
+RESCUE_ROWS = 64
+
+
+def sample_of(record: Record, longest_gap: int) -> Record:
+    """The record if it is small; else windows spread over it, one of them at its liveliest.
+
+    The windows grow, within limits, to hold gaps as long as `longest_gap`.
+    """
+    budget = max(SAMPLE_CELLS // len(record.channels), FEWEST_ROWS)
+    if len(record) <= budget * (4 if record.runs else 1.25):
+        return record
+    length = min(
+        int(np.clip(4 * longest_gap, max(budget // WINDOWS, 600), 2 * budget)), len(record)
+    )
+    count = max(budget // length, 2)
+    chosen = np.zeros(len(record), dtype=bool)
+    for centre in (
+        *((np.arange(count - 1) + 0.5) * len(record) / (count - 1)),
+        _liveliest(record, length),
+    ):
+        start = int(np.clip(centre - length / 2, 0, len(record) - length))
+        chosen[start : start + length] = True
+    _rescue_channels(record, chosen)
+    rows = np.flatnonzero(chosen)
+    breaks = np.flatnonzero(np.diff(rows) > 1) + 1
+    bounds = np.union1d(breaks, np.searchsorted(rows, record.bounds))
+    return replace(
+        record, values=record.values[rows], elapsed=record.elapsed[rows], bounds=bounds, runs=False
+    )
+
+
+def _liveliest(record: Record, length: int) -> float:
+    stride = max(length // 64, 1)
+    changes = np.nan_to_num(np.abs(record.values[1::stride] - record.values[:-1:stride]))
+    activity = (changes / (changes.mean(axis=0) + 1e-300)).sum(axis=1)
+    return float(np.convolve(activity, np.ones(32), "same").round(6).argmax() * stride)
+
+
+def _rescue_channels(record: Record, chosen: Bools) -> None:
+    """Add the rows around the extremes of any channel that the windows show as dead or constant."""
+    seen = record.values[chosen]
+    for column in np.flatnonzero(~(np.fmax.reduce(seen) > np.fmin.reduce(seen))):
+        series = record.values[:, column]
+        for row in (np.nanargmin(series), np.nanargmax(series)):
+            chosen[max(int(row) - RESCUE_ROWS, 0) : row + RESCUE_ROWS] = True
