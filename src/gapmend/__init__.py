@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from gapmend import methods
     from gapmend.evaluation.comparison import evaluate
     from gapmend.evaluation.tuning import tune
+    from gapmend.live.stream import Stream
     from gapmend.pipeline.fill import fill
     from gapmend.pipeline.fit import SiteModel, fit, load
     from gapmend.pipeline.read import read
@@ -20,6 +21,7 @@ __all__ = [
     "InputError",
     "Result",
     "SiteModel",
+    "Stream",
     "evaluate",
     "fill",
     "fit",
@@ -33,6 +35,7 @@ __all__ = [
 _HOMES = {
     "Result": "pipeline.result",
     "SiteModel": "pipeline.fit",
+    "Stream": "live.stream",
     "evaluate": "evaluation.comparison",
     "fill": "pipeline.fill",
     "fit": "pipeline.fit",

@@ -95,6 +95,29 @@ LAYOUTS = {
         lambda s: s.replace(",000,", ",0,"),
         [],
     ),
+    "zero-padded calendar": (
+        ["#YY MM DD hh mm level temp", "#yr mo dy hr mn m K"],
+        "{time} {level} {temp}",
+        "%Y %m %d %H %M",
+        str,
+        [],
+    ),
+    "date and hhmmss": (
+        ["Date,Time,level,temp"],
+        "{time},{level},{temp}",
+        "%Y%m%d,%H%M%S",
+        str,
+        [],
+    ),
+    "dotted time of day": (
+        ["Data;Ora;level;temp"],
+        "{time};{level};{temp}",
+        "%d/%m/%Y;%H.%M.%S",
+        str,
+        [],
+    ),
+    "weekdays": ([HEADER], '"{time}",{level},{temp}', "%a, %d %b %Y %H:%M:%S GMT", str, []),
+    "year last": ([HEADER], "{time},{level},{temp}", "%a %b %d %H:%M:%S %Y", str, []),
     "time last": (["level,temp,time"], "{level},{temp},{time}", "%Y-%m-%d %H:%M", str, []),
     "units in cells": ([HEADER], "{time},{level} mm,{temp}°C", "%Y-%m-%d %H:%M", str, []),
     "exponents": ([HEADER], "{time},{level:.7E},{temp:.7E}", "%Y-%m-%d %H:%M", str, []),
@@ -200,8 +223,8 @@ def test_qualifiers_and_remarks_are_carried_but_never_copied_to_an_estimate(tmp_
 
 
 def test_a_remark_may_hold_the_separator_unquoted(tmp_path):
-    rows = ramp_lines("{time},{level},{temp},")
-    rows[3] += "wet, windy, 3 visitors"
+    rows = ramp_lines()
+    rows[3] += ",wet, windy, 3 visitors"
     path = save(tmp_path, [HEADER + ",remark", *rows])
     assert_is_ramp(gapmend.read(path))
     assert fill_file(path).read_bytes() == path.read_bytes()
@@ -223,6 +246,18 @@ def test_metadata_on_the_first_row_is_no_channel(tmp_path):
     assert_is_ramp(
         gapmend.read(save(tmp_path, [HEADER + ",latitude", rows[0] + "46.5", *rows[1:]]))
     )
+
+
+def test_counters_and_other_forms_of_the_time_are_no_channels(tmp_path):
+    rows = ramp_lines("{n},{time},{n}.5,2024,{level},{temp}")
+    frame = gapmend.read(save(tmp_path, ["Logger,time,Elapsed (h),Year,level,temp", *rows]))
+    assert_is_ramp(frame)
+    assert list(frame.attrs["reading"]["carried"]) == ["Logger", "Elapsed (h)", "Year"]
+
+
+def test_a_calendar_without_names_is_given_by_position(tmp_path):
+    path = save(tmp_path, ramp_lines("101,{time},{level},{temp}", "%Y,%j,%H%M"))
+    assert_is_ramp(gapmend.read(path, time=[2, 3, 4], carry=1))
 
 
 def test_every_row_is_kept_or_listed(tmp_path):

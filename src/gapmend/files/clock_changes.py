@@ -31,6 +31,8 @@ def steadied(
     if zone is None and clock.shift is not None:
         return clock
     wall = clock.wall
+    if zone is None and _rising(wall):
+        return clock
     forward = [rows[::-1] if newest_first(wall[rows]) else rows for rows in series]
     if zone is not None:
         return Clock(_in_zone(wall, forward, zone, place), zone=zone)

@@ -23,16 +23,19 @@ from gapmend.files.numerals import (
 from gapmend.files.options import ReadOptions
 from gapmend.files.table import Table, TextLayout, holds_numbers, holds_text
 from gapmend.files.time_parts import words_of
-from gapmend.record import Channel, ChannelKind
+from gapmend.files.times import names_time, runs_one_way
+from gapmend.record import Channel, ChannelKind, Floats
 
 COUNTER = re.compile(
     r"^(#|record|rec|row|index|idx|no|nr|sample|scan|seq|line|table|unnamed 0|index level 0)"
-    r"( (no|nr|num|number|#|id|index))?$|^recnbr$"
+    r"( (no|nr|num|number|#|id|index))?$|^recnbr$|^array #$"
 )
 IDENTIFIER = re.compile(
-    r"\b(id|uid|sn|nbr|no|nr)$|^(agency|site|station|serial|tz)( (cd|name|code|number))?$"
+    r"\b(id|uid|sn|nbr|no|nr)$|^(agency|site|station|stn|serial|tz)( (cd|name|code|number))?$"
 )
-QUALIFIER = re.compile(r"\b(cde?|code|qc|qa|qf|flags?|quality|qualifiers?)$|^(qc|flag|quality)\b")
+QUALIFIER = re.compile(
+    r"\b(cde?|code|qc|qa|qf|flags?|quality|qualifiers?)$|^(qc|qn|flag|quality)\b"
+)
 REMARK = re.compile(
     r"\b(remarks?|comments?|notes?|events?|bemerkung|kommentar|coupler|host connected|stopped|"
     r"end of file|button (up|down))\b"
@@ -43,8 +46,8 @@ KINDS: dict[ChannelKind, re.Pattern[str]] = {
     "angle": re.compile(r"\b(wind ?dir(ection)?|wdir|azimuth)\b(?!.*\b(sd|std|rad|gon)\b)"),
 }
 UNIT = re.compile(
-    r"(?:[kcmµμunhMG]?(?:m|Pa|N|Nm|V|A|Hz|g|s|bar|rad|strain|ε|e|Ohm|Ω|W|S|l|L)|[°º]\s?[CF]?|deg\s?[CF]?"
-    r"|[CFK%‰-]|psi|ft|in|volts?|millivolts?|digits?|counts?|ppm|degrees?|meters?|metres?|mH2O|gal)"
+    r"(?:[kcmµμunhMG]?(?:m|Pa|N|Nm|V|A|Hz|g|s|bar|rad|strain|ε|e|Ohm|Ω|W|S|l|L)|[°º]\s?[CF]?|deg\s?[CFT]?"
+    r"|[CFK%‰-]|yr|mo|dy|hr|mn|psi|ft|in|volts?|millivolts?|digits?|counts?|ppm|degrees?|meters?|metres?|mH2O|gal)"
     r"[²³23]?(?:/\w{1,3}(?:\^?[23²³])?)?|\[.*\]|\(.*\)",
     re.IGNORECASE,
 )
@@ -93,21 +96,33 @@ class Roles:
     channels: dict[int, Numerals]
     carried: dict[int, str]  # why each is no channel
     decimal: str
+    block: Floats  # a row for each column that was read, which its `Numerals` look into
+    order: tuple[int, ...]  # those columns
+
+    def values(self) -> Floats:
+        """Rows × channels, without a copy where the channels lie together."""
+        rows = [self.order.index(column) for column in self.channels]
+        together = rows[-1] - rows[0] == len(rows) - 1
+        return (self.block[rows[0] : rows[-1] + 1] if together else self.block[rows]).T
 
     def carrying(self, reasons: dict[int, str]) -> Self:
         channels = {column: each for column, each in self.channels.items() if column not in reasons}
         return replace(self, channels=channels, carried=self.carried | reasons)
 
 
-def read_channels(table: Table, columns: Sequence[int], options: ReadOptions) -> Roles:
-    """Read those of `columns` that are channels."""
+def read_channels(
+    table: Table, columns: Sequence[int], time: Sequence[int], options: ReadOptions
+) -> Roles:
+    """Read those of `columns` that are channels. The columns in `time` are not among them."""
     wanted = {table.position(name) for name in options.channels}
     unwanted = {table.position(name) for name in options.carry}
     missing = (*options.missing, *table.codes)
     readings = [c for c in columns if c not in unwanted and not _named_role(table.names[c])]
     decimal = _decimal_mark(table, readings, options)
 
-    def read(column: int) -> Numerals | str:
+    block = np.empty((len(columns), len(table)))
+
+    def read(column: int, out: Floats) -> Numerals | str:
         if column in unwanted or (wanted and column not in wanted):
             return "as asked"
         cells = table.columns[column]
@@ -115,19 +130,23 @@ def read_channels(table: Table, columns: Sequence[int], options: ReadOptions) ->
             return "not numbers"
         if column not in wanted and _is_prose(table.samples[column], missing):
             return "text"
-        numerals = read_numerals(cells, decimal, missing)
-        why_not = "" if column in wanted else _why_no_channel(table, column, numerals, missing)
+        numerals = read_numerals(cells, decimal, missing, out)
+        why_not = (
+            "" if column in wanted else _why_no_channel(table, column, numerals, missing, time)
+        )
         if not why_not:
             _check(table, column, numerals)
         return why_not or numerals
 
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         large = len(table) > 20_000
-        found = dict(zip(columns, (pool.map if large else map)(read, columns), strict=True))
+        found = dict(zip(columns, (pool.map if large else map)(read, columns, block), strict=True))
     return Roles(
         {column: each for column, each in found.items() if isinstance(each, Numerals)},
         {column: each for column, each in found.items() if isinstance(each, str)},
         decimal,
+        block,
+        tuple(columns),
     )
 
 
@@ -142,7 +161,9 @@ def _named_role(name: str) -> str:
     return next((role for role, pattern in roles.items() if pattern.search(words_of(name))), "")
 
 
-def _why_no_channel(table: Table, column: int, read: Numerals, missing: Sequence[str]) -> str:
+def _why_no_channel(
+    table: Table, column: int, read: Numerals, missing: Sequence[str], time: Sequence[int]
+) -> str:
     name, values = table.names[column], read.values
     count = len(table) - read.marks.total() - read.strays.total()
     words = Counter({mark: n for mark, n in read.marks.items() if not _is_mark(mark, missing)})
@@ -160,15 +181,25 @@ def _why_no_channel(table: Table, column: int, read: Numerals, missing: Sequence
     if role := _named_role(name):
         numbers = values[np.isfinite(values)]
         return role if not (numbers % 1).any() or not np.ptp(numbers) else ""
-    if name != f"column {column + 1}":
-        return ""
-    return (
-        "empty"
-        if not count
-        else "a counter"
-        if column == 0 and (np.diff(values) == 1).all()
-        else ""
-    )
+    if not count:
+        return "empty" if name == f"column {column + 1}" else ""
+    if time and _repeats_time(name, values):
+        return "another form of the time"
+    is_first = table.layout is not None and column == 0 < len(time)
+    return "a counter" if is_first and _counts_up(values) else ""
+
+
+@np.errstate(invalid="ignore")  # infinities are refused later
+def _repeats_time(name: str, numbers: Floats) -> bool:
+    if re.fullmatch(r"year|month|day|hour|minute|doy", words_of(name)):
+        return not (numbers % 1 > 0).any()
+    return len(name) > 1 and names_time(name) and runs_one_way(numbers)
+
+
+@np.errstate(invalid="ignore")
+def _counts_up(numbers: Floats) -> bool:
+    rises = np.abs(np.diff(numbers[:1000]))
+    return len(rises) > 1 and not (numbers[:1000] % 1 > 0).any() and np.mean(rises == 1) > 0.8
 
 
 def _is_mark(text: str, missing: Sequence[str]) -> bool:

@@ -21,7 +21,7 @@ from gapmend.files.splitting import (
 )
 from gapmend.files.structure import Shape, Structure, find_structure, is_stamp, units_in
 from gapmend.files.table import NO_TIME, SetAside, Table, TextLayout
-from gapmend.files.text_head import find_separator, first_lines, read_text, usual_newline
+from gapmend.files.text_head import Bytes, find_separator, first_lines, read_text, usual_newline
 
 MOST_COLUMNS = 10_000
 SEPARATOR_NAMES = {"\t": "tab", BLANKS: "space", WHOLE_LINE: "none"}
@@ -32,7 +32,7 @@ class _Body:
     """The part of a file that holds its rows, and what is known of them."""
 
     title: str
-    data: bytes
+    data: Bytes
     start: int
     stop: int
     first_line: int
@@ -65,6 +65,7 @@ def read_delimited(path: Path, options: ReadOptions) -> Table:
         separator,
         above,
         structure.names_line,
+        structure.shape.width,
         text.data[stop:].decode(),
     )
     first_line = len(text.data[:start].splitlines()) + 1
@@ -91,7 +92,7 @@ def read_delimited(path: Path, options: ReadOptions) -> Table:
     )
 
 
-def _end_of_rows(data: bytes, start: int, shape: Shape, separator: str) -> int:
+def _end_of_rows(data: Bytes, start: int, shape: Shape, separator: str) -> int:
     """Where the last row's cells end."""
     stop = len(data)
     for line in reversed(data[max(start, stop - 2 * LONGEST_LINE) :].splitlines(keepends=True)):

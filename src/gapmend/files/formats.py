@@ -47,6 +47,8 @@ def format_named(path: Path) -> str | None:
 
 
 def format_of(path: Path) -> str:
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is a folder or a stream. Name a file.")
     try:
         with path.open("rb") as file:
             start = file.read(4)

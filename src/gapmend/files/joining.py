@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from gapmend.errors import InputError
 from gapmend.files.options import listing
-from gapmend.files.table import Column, Table, TextLayout, holds_numbers, holds_text
+from gapmend.files.table import Column, Table, TextLayout, chunks_of, holds_numbers, holds_text
 
 
 def joined(tables: Sequence[Table]) -> Table:
@@ -59,11 +59,9 @@ def _stacked(tables: Sequence[Table], name: str) -> Column:
     elif any(map(holds_text, used)):
         kind = pa.string()
     else:
-        kind = pa.float64() if all(map(holds_numbers, used)) else used[0].type
+        kind = pa.float64() if all(map(chunks_of, holds_numbers, used)) else used[0].type
     parts = [
         part.cast(kind) if part.null_count < len(part) else pa.nulls(len(part), kind)
         for part in parts
     ]
-    return pa.chunked_array(
-        [chunk for part in parts for chunk in pa.chunked_array([part]).chunks], kind
-    )
+    return pa.chunked_array([chunk for part in parts for chunk in chunks_of(part)], kind)

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gapmend.files.table import PADDING, Column, array_of, holds_text
+from gapmend.files.table import PADDING, Column, array_of, chunks_of, holds_text
 from gapmend.record import Floats
 
 PLAIN = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
@@ -73,13 +73,15 @@ class Numerals:
     unit: str = ""
 
 
-def read_numerals(column: Column, decimal: str, missing: Sequence[str]) -> Numerals:
+def read_numerals(
+    column: Column, decimal: str, missing: Sequence[str], out: Floats | None = None
+) -> Numerals:
     """Read a column of text or numbers. `missing` lists further marks, as words or numbers."""
-    read = _read_text(column, decimal, missing) if holds_text(column) else _cast(column)
+    out = np.empty(len(column)) if out is None else out
+    read = _read_text(column, decimal, missing, out) if holds_text(column) else _cast(column, out)
     for mark in missing:
-        coded = _coded(read.values, mark, column)
-        if coded is not None and coded.any():
-            read.values = np.where(coded, np.nan, read.values)
+        if (coded := _coded(out, mark, column)) is not None:
+            out[coded] = np.nan
             read.marks[mark] += int(coded.sum())
     read.marks = +read.marks
     return read
@@ -96,20 +98,23 @@ def _coded(values: Floats, mark: str, column: Column) -> np.ndarray | None:
     return np.asarray(values == stored)
 
 
-def _cast(column: Column) -> Numerals:
-    values = array_of(column.cast(pa.float64(), safe=False))
-    unknown = int(np.count_nonzero(np.isnan(values)))
-    return Numerals(values, Counter(empty=column.null_count, NaN=unknown - column.null_count))
+def _cast(column: Column, out: Floats) -> Numerals:
+    start = 0
+    for chunk in chunks_of(column):  # one by one, each stays in the cache
+        out[start : start + len(chunk)] = array_of(chunk.cast(pa.float64(), safe=False))
+        start += len(chunk)
+    unknown = int(np.count_nonzero(np.isnan(out)))
+    return Numerals(out, Counter(empty=column.null_count, NaN=unknown - column.null_count))
 
 
-def _read_text(column: Column, decimal: str, missing: Sequence[str]) -> Numerals:
+def _read_text(column: Column, decimal: str, missing: Sequence[str], out: Floats) -> Numerals:
     if decimal == ".":
         with suppress(pa.ArrowInvalid):
-            return _cast(column)
+            return _cast(column, out)
     cells = pc.utf8_trim(column, PADDING).fill_null("")
     is_plain = pc.match_substring_regex(cells, f"^{PLAIN.replace('.', decimal)}$")
     numbers = pc.if_else(is_plain, cells, None)
-    read = Numerals(_cast(pc.replace_substring(numbers, decimal, ".")).values.copy())
+    read = Numerals(_cast(pc.replace_substring(numbers, decimal, "."), out).values)
     # What is left is rare, or a few marks over and over, so each spelling is read once.
     others = cells.filter(pc.invert(is_plain))
     spellings = pc.unique(others)

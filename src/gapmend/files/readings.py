@@ -65,10 +65,7 @@ def interpret(
         raise no_time(table)
     writers = times.writers if times else {}
     roles, groups = _roles(table, list(writers), times.clock.ticks if times else None, options)
-    columns, values = (
-        tuple(roles.channels),
-        np.stack([each.values for each in roles.channels.values()]).T,
-    )
+    columns, values = tuple(roles.channels), roles.values()
     series = groups.rows() if groups else [np.arange(len(table))]
     clock = row_clock(table, times, series, values, options)
     ordered = in_order(table, clock, values, columns, groups)
@@ -93,7 +90,7 @@ def _roles(
 ) -> tuple[Roles, Groups | None]:
     keys = [table.position(name) for name in (*options.sensor, options.runs) if name]
     roles = read_channels(
-        table, [c for c in range(len(table.names)) if c not in time + keys], options
+        table, [c for c in range(len(table.names)) if c not in time + keys], time, options
     )
     groups = find_groups(table, ticks, roles, options)
     if groups:

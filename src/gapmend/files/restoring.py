@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from gapmend.files.clock import Clock
 from gapmend.files.columns import IDENTIFIER, QUALIFIER, REMARK
 from gapmend.files.readings import Origin
-from gapmend.files.table import Column, array_of, unique_names
+from gapmend.files.table import Column, array_of, chunks_of, unique_names
 from gapmend.files.time_parts import words_of
 from gapmend.record import Bools, Flag, Floats, Ints
 
@@ -114,10 +114,7 @@ class Placement:
 
 def with_cells(column: Column, where: Bools, cells: Column) -> Column:
     """`column` with `cells` in the places marked."""
-    chunks = [
-        *pa.chunked_array([column]).chunks,
-        *pa.chunked_array([cells.cast(column.type)]).chunks,
-    ]
+    chunks = chunks_of(column) + chunks_of(cells.cast(column.type))
     source = np.where(where, len(column) + np.cumsum(where) - 1, np.arange(len(column)))
     return pa.chunked_array(chunks).take(source)
 

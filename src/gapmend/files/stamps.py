@@ -1,19 +1,17 @@
-"""Dates and times written as text: reading a column of them, and writing more in its style."""
+"""Dates and times written as text, in whatever form."""
 
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapmend.errors import InputError
-from gapmend.files.clock import DAY, HOUR, MINUTE, SECOND, Clock, offset_of
+from gapmend.files.clock import DAY, HOUR, MINUTE, SECOND, offset_of
 from gapmend.files.options import DateOrder
 from gapmend.files.table import Column, array_of
 from gapmend.record import Bools, Ints
@@ -37,12 +35,15 @@ _COMPACT = (
     r"(?P<a>(?:19|20)[0-9]{2})(?P<b>[01][0-9])(?P<c>[0-3][0-9])(?:[T _-]?(?P<hour>[012][0-9])"
     rf"(?::?(?P<minute>[0-5][0-9])(?::?(?P<second>[0-5][0-9]){_FRACTION})?)?)?"
 )
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_WEEKDAY = rf"(?:(?P<weekday>(?:{'|'.join(day[:3] for day in WEEKDAYS)})[a-z]*),? )?"
 PATTERNS = tuple(
     re.compile(f"^{pattern}$")
     for pattern in (
-        rf"{_DATE}(?:[T _,:-]+{_DOTTED_TIME}{_HALF}{_ZONE})?",
+        rf"{_WEEKDAY}{_DATE}(?:[T _,:-]+{_DOTTED_TIME}{_HALF}{_ZONE})?",
         rf"{_TIME}{_HALF}[ ,]+{_DATE}",
         rf"{_TIME}{_HALF}{_ZONE}",
+        rf"{_WEEKDAY}(?P<a>{_MONTH}) +(?P<b>[0-9]{{1,2}}) {_TIME}{_ZONE} (?P<c>[0-9]{{4}})",
         r"(?P<a>(?:19|20)[0-9]{2})[-/](?P<b>[01][0-9])",
         rf"{_COMPACT}{_ZONE}",
     )
@@ -106,28 +107,27 @@ def read_stamps(
     if "a" in field:
         order, days, valid = _dates(field, valid, order, f"{where} (such as {sample[0]})")
         wall = wall + days * DAY
-    return Stamps(wall, valid, order or "ymd", *_zones(field.get("zone"), valid))
+    return _zoned(Stamps(wall, valid, order or "ymd"), field.get("zone"))
 
 
 def is_summer(zone: str) -> bool:
-    return (
-        zone in ("BST", "MESZ")
-        or zone.endswith("DT")
-        or (len(zone) == 4 and zone[1:] == "EST" and zone != "AEST")
-    )
+    return re.fullmatch(r"[A-Z]{1,2}DT|[CEW]EST|BST|MESZ", zone) is not None
 
 
 def _decoded(texts: Column, meaning: Any) -> Ints:
     """`meaning` of each cell, worked out once for each spelling."""
     spellings = pc.unique(texts)
     meanings = np.array([meaning(text) for text in spellings.to_pylist()], dtype=np.int64)
-    return meanings[array_of(pc.index_in(texts, spellings))]  # type: ignore[no-any-return]
+    return np.asarray(meanings[array_of(pc.index_in(texts, spellings))])
+
+
+def month_named(text: str) -> int:
+    """From 1 to 12, or 0 for a word that is no month."""
+    return _MONTH_OF.get(text[:4].lower(), _MONTH_OF.get(text[:3].lower(), 0))
 
 
 def _number(text: str) -> int:
-    if not text or text.isdecimal():
-        return int(text or 0)
-    return _NAMED + _MONTH_OF.get(text[:4].lower(), _MONTH_OF.get(text[:3].lower(), 0))
+    return int(text or 0) if not text or text.isdecimal() else _NAMED + month_named(text)
 
 
 def _time_of_day(field: dict[str, Column], valid: Bools) -> tuple[Ints, Bools]:
@@ -199,89 +199,12 @@ def _settled_order(readings: dict[DateOrder, tuple[Ints, Bools]], where: str) ->
     return first
 
 
-def _zones(zones: Column | None, valid: Bools) -> tuple[Ints | None, Bools | None]:
+def _zoned(stamps: Stamps, zones: Column | None) -> Stamps:
     if zones is None:
-        return None, None
+        return stamps
     stated = _decoded(zones, lambda text: offset_of(text.strip()) is not None).astype(bool)
-    if stated[valid].all():
-        return _decoded(zones, lambda text: offset_of(text.strip()) or 0), None
+    if stated.any():  # then a stamp without an offset cannot be placed
+        offset = _decoded(zones, lambda text: offset_of(text.strip()) or 0)
+        return replace(stamps, valid=stamps.valid & stated, offset=offset)
     summer = _decoded(zones, is_summer).astype(bool)
-    return None, summer if summer.any() else None
-
-
-def write_stamps(sample: Sequence[str], order: DateOrder, clock: Clock) -> Column:
-    """The times of `clock`, written as the cells in `sample` are."""
-    matches = [match for cell in sample if (match := match_stamp(cell))]
-    model = max(
-        matches,
-        key=lambda m: (sum(map(bool, m.groups())), len(m.groupdict().get("fraction") or "")),
-    )
-    names = [name for name in model.re.groupindex if model[name]]
-    seen = {name: [m[name] for m in matches if m.re is model.re and m[name]] for name in names}
-    digits = min(len(model["fraction"]), 9) if "fraction" in seen else 0
-    tick = 10 ** (9 - digits)
-    times = pd.DatetimeIndex(((clock.wall + tick // 2) // tick * tick).view("M8[ns]"))
-    order = "ymd" if "a" in seen and re.fullmatch(r"\d{4}", model["a"]) else order
-    meaning = dict(
-        zip("abc", ({"y": "year", "m": "month", "d": "day"}[k] for k in order), strict=True)
-    )
-    if "a" not in seen and max(map(int, seen["hour"])) > 24:
-        meaning["hour"] = "hours in all"
-    # A field that never drops below 10 shows nothing of its padding, so the date's others tell.
-    terse_date = any(len(text) == 1 for name in "abc" for text in seen.get(name, ()))
-    pieces: list[Any] = []
-    end = 0
-    for name in sorted(names, key=model.start):
-        terse = any(len(text) == 1 for text in seen[name])
-        terse |= name in "abc" and terse_date and not any(t[0] == "0" for t in seen[name])
-        write = partial(_write_field, meaning.get(name, name), model[name], terse)
-        pieces += [model.string[end : model.start(name)], write(times, clock, "half" in seen)]
-        end = model.end(name)
-    return pc.binary_join_element_wise(*pieces, model.string[end:], "")
-
-
-def _write_field(
-    name: str, example: str, terse: bool, times: pd.DatetimeIndex, clock: Clock, twelve: bool
-) -> Column:
-    def digits(numbers: Any, width: int) -> Column:
-        return pc.utf8_lpad(pa.array(np.asarray(numbers)).cast(pa.string()), width, "0")
-
-    if name == "zone":
-        return _write_zone(example, clock)
-    if name == "half":
-        letters = "AP" if example[0].isupper() else "ap"
-        return pa.array([letter + example[1:] for letter in letters]).take(
-            np.asarray(times.hour // 12)
-        )
-    if name == "fraction":
-        nine = digits(times.to_numpy().view(np.int64) % SECOND, 9)
-        return pc.utf8_slice_codeunits(nine, 0, len(example))
-    if name == "month" and not example.isdecimal():
-        words = [month.split()[0][: 3 if len(example) == 3 else None] for month in MONTHS]
-        words = [word.upper() if example.isupper() else word for word in words]
-        words[_number(example) - _NAMED - 1] = example
-        return pa.array(words).take(np.asarray(times.month - 1))
-    if name == "year":
-        return digits(times.year % 10 ** len(example), len(example))
-    numbers = (
-        times.to_numpy().view(np.int64) // HOUR if name == "hours in all" else getattr(times, name)
-    )
-    return digits(
-        (numbers + 11) % 12 + 1 if name == "hour" and twelve else numbers, 1 if terse else 2
-    )
-
-
-def _write_zone(example: str, clock: Clock) -> Column:
-    sign = re.search(r"[-+]", example)
-    if sign is None:
-        return pa.repeat(example, len(clock))
-
-    def spelt(ahead: int) -> str:
-        if ahead == offset_of(example.strip()):
-            return example
-        hours, minutes = divmod(abs(ahead) // MINUTE, 60)
-        colon = ":" if ":" in example else ""
-        return f"{example[: sign.start()]}{'-' if ahead < 0 else '+'}{hours:02}{colon}{minutes:02}"
-
-    offsets, which = np.unique(clock.wall - clock.ticks, return_inverse=True)
-    return pa.array([spelt(ahead) for ahead in offsets.tolist()], pa.string()).take(which)
+    return replace(stamps, summer=summer) if summer.any() else stamps

@@ -125,7 +125,8 @@ def _shape(sample: Sequence[Cells], title: str) -> Shape:
     valued = valued or (counts.index(max(counts)),)
     full = [column for column in valued if 2 * len(columns[column]) >= len(rows)] or list(valued)
     stamps = [c for c in full if 2 * sum(map(is_stamp, columns[c][-12:])) > len(columns[c][-12:])]
-    return Shape(width, valued, (stamps or full)[0], bool(stamps))
+    numbers = [column for column in full if any(map(is_numeral, columns[column][-12:]))]
+    return Shape(width, valued, (stamps or numbers or full)[0], bool(stamps))
 
 
 def _is_heading(cells: Cells, shape: Shape) -> bool:

@@ -43,6 +43,7 @@ class TextLayout:
     separator: str  # empty where blanks separate the cells, which then keep their own
     above: tuple[str, ...]  # every line before the first row
     names_line: int | None  # its position in `above`
+    width: int  # the cells in a usual row, which may leave out empty ones at its end
     below: str  # all that follows the last row's last cell
 
 
@@ -153,6 +154,10 @@ def holds_numbers(column: Column) -> bool:
     return bool(
         pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind)
     )
+
+
+def chunks_of(column: Column) -> list[Column]:
+    return list(column.chunks) if isinstance(column, pa.ChunkedArray) else [column]
 
 
 def array_of(column: Column) -> Any:

@@ -6,14 +6,18 @@ import re
 import zlib
 from collections import Counter
 from dataclasses import dataclass
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
+import numpy as np
 from charset_normalizer import from_bytes
 
 from gapmend.errors import InputError
 from gapmend.files.options import ReadOptions
 from gapmend.files.splitting import BLANKS, LONGEST_LINE, WHOLE_LINE, bare_cells
 from gapmend.files.structure import HEAD_LINES, is_value, probes, weight_by_width
+
+Bytes = bytes | mmap
 
 # Left to choose among all encodings, the detector takes a lone "°C" for Chinese.
 USUAL_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
@@ -29,13 +33,17 @@ _CLOSES_QUOTE = re.compile(rb'([^"]|"")*" *([,;|\t\r\n]|$)')
 
 @dataclass(frozen=True)
 class Text:
-    data: bytes  # as UTF-8
+    data: Bytes  # as UTF-8
     encoding: str  # the file's own
     byte_order_mark: bytes
 
 
 def read_text(path: Path, stated: str | None) -> Text:
-    raw = path.read_bytes()
+    with path.open("rb") as file:
+        mapped = mmap(file.fileno(), 0, access=ACCESS_READ)
+    if stated is None and np.frombuffer(mapped, np.uint8).max() < 128 and b"\0" not in mapped[:100]:
+        return Text(mapped, "utf-8", b"")  # nothing to unpack or decode, so nothing to copy
+    raw = bytes(mapped)
     try:
         raw = gzip.decompress(raw) if raw.startswith(b"\x1f\x8b") else raw
     except (OSError, EOFError, zlib.error) as error:
@@ -43,11 +51,9 @@ def read_text(path: Path, stated: str | None) -> Text:
     mark = next((mark for mark in _MARKS if raw.startswith(mark)), b"")
     found = from_bytes(raw, cp_isolation=USUAL_ENCODINGS, threshold=1.0).best()
     try:
-        encoding = codecs.lookup(
-            _MARKS.get(mark) or stated or getattr(found, "encoding", "utf-8")
-        ).name
-        is_utf8 = found and found.encoding == "utf_8" and encoding == "utf-8"
-        data = raw[len(mark) :] if is_utf8 else raw[len(mark) :].decode(encoding).encode()
+        name = _MARKS.get(mark) or stated or (found.encoding if found else "utf-8")
+        encoding = codecs.lookup(name).name
+        data = raw[len(mark) :].decode(encoding).encode()
     except (LookupError, UnicodeError) as error:
         raise InputError(
             f"Cannot read {path.name} as text: {error}. If it is text, name its encoding with "
@@ -56,7 +62,7 @@ def read_text(path: Path, stated: str | None) -> Text:
     return Text(data, encoding.removesuffix("-sig"), mark)
 
 
-def first_lines(data: bytes, title: str) -> list[bytes]:
+def first_lines(data: Bytes, title: str) -> list[bytes]:
     """All of a preamble and enough rows to show their form, each with its line end."""
     size = 1 << 15
     while True:
@@ -124,4 +130,9 @@ def find_separator(lines: list[str], options: ReadOptions) -> str:
         # Blanks also find the numbers in other files' remarks, so they must win clearly.
         return max(weights.values(), default=0) * (0.8 if separator == BLANKS else 1.0)
 
-    return max(("\t", ";", ",", "|", WHOLE_LINE, BLANKS), key=merit)
+    glued = [
+        any(re.search(r"[,;|]", c) and not is_value(c) for c in line.split())
+        for line in sample[-16:]
+    ]
+    candidates = ["\t", ";", ",", "|", WHOLE_LINE]
+    return max(candidates if 2 * sum(glued) > len(glued) else [*candidates, BLANKS], key=merit)

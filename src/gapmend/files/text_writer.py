@@ -44,7 +44,12 @@ def write_text(path: Path, filled: Filled, layout: TextLayout, packed: bool) -> 
         file.write(_encoded(above, layout))
         for start in range(0, count, ROWS_AT_ONCE):
             block = [column.slice(start, ROWS_AT_ONCE).fill_null("") for column in columns]
-            lines = pc.binary_join_element_wise(*block, separator).to_pylist()
+            joined = pc.binary_join_element_wise(*block, separator)
+            if optional := min(len(origin.table.names) - layout.width, 999):
+                joined = pc.replace_substring_regex(
+                    joined, f"{re.escape(separator or ' ')}{{1,{optional}}}$", ""
+                )
+            lines = joined.to_pylist()
             file.write(_encoded(layout.newline * (start > 0) + layout.newline.join(lines), layout))
         file.write(_encoded(layout.below, layout))
 

@@ -9,13 +9,15 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from gapmend.errors import InputError
 from gapmend.files.clock import DAY, HOUR, MINUTE, SECOND, Clock
-from gapmend.files.numerals import NumberStyle, decimal_evidence, read_numerals
+from gapmend.files.numerals import NumberStyle, decimal_evidence, is_numeral, read_numerals
 from gapmend.files.options import DateOrder, ReadOptions, TimeUnit
-from gapmend.files.stamps import Stamps, read_stamps, write_stamps
-from gapmend.files.table import Column, Table, array_of, holds_text
+from gapmend.files.stamp_writer import write_stamps
+from gapmend.files.stamps import Stamps, read_stamps, stamp_kind
+from gapmend.files.table import Column, Table, array_of, holds_numbers, holds_text
 from gapmend.record import Floats
 
 Writer = Callable[[Clock], Column]  # new cells for a time column, in its own type and style
@@ -29,6 +31,7 @@ class TimePart:
     dated: bool = True
     zone: tzinfo | None = None  # a typed column's own; its `stamps.wall` is then UTC
     seconds: Floats | None = None
+    wraps: bool = False  # it starts again each midnight
 
 
 # unit: (nanoseconds in one, the number that stands for 1970 if it is dated, its name in words)
@@ -65,20 +68,28 @@ def words_of(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+|#", spaced)).lower()
 
 
-def text_part(table: Table, column: int, options: ReadOptions) -> TimePart:
-    cells = table.text(column)
+def is_numeric(table: Table, column: int) -> bool:
+    sample = table.samples[column][::5]
+    return holds_numbers(table.columns[column]) or 2 * sum(map(is_numeral, sample)) > len(sample)
+
+
+def text_part(table: Table, column: int, options: ReadOptions, is_clock: bool) -> TimePart:
+    """With `is_clock`, cells are times of day even if they look like dates, as 10.15.00 does."""
+    cells, name = table.text(column), table.names[column]
     sample = table.samples[column] or cells.drop_null().slice(0, 50).to_pylist()
-    name = table.names[column]
+    example, dotted = sample[0], is_clock and stamp_kind(sample[:20]) != "time"
+    if dotted:
+        cells, sample = pc.replace_substring(cells, ".", ":"), [c.replace(".", ":") for c in sample]
     order = options.date_order or _order_in(f"{name} {table.units.get(name, '')}")
     stamps = read_stamps(cells, sample, order, f"{table.title}, column {name!r}")
-    dated = any(not re.fullmatch(r"\d+[:h]\d[\d:.,]*( ?[^\d\s].*)?", cell) for cell in sample[:50])
-    form = f"text such as {sample[0]}" + (f", {stamps.order}" if dated else "")
-    kind = table.columns[column].type
 
     def write(clock: Clock) -> Column:
-        return write_stamps(sample, stamps.order, clock).cast(kind)
+        written = write_stamps(sample, stamps.order, clock)
+        written = pc.replace_substring(written, ":", ".") if dotted else written
+        return written.cast(table.columns[column].type)
 
-    return TimePart(stamps, write, form, dated)
+    form = f"text such as {example}" + ("" if is_clock else f", {stamps.order}")
+    return TimePart(stamps, write, form, dated=not is_clock, wraps=is_clock)
 
 
 def _order_in(heading: str) -> DateOrder | None:
@@ -111,7 +122,7 @@ def typed_part(table: Table, column: int) -> TimePart:
 
     known_zone = pd.DatetimeTZDtype("ns", pa.lib.string_to_tzinfo(zone)).tz if zone else None
     stamps = Stamps(ticks, array_of(cells.is_valid()))
-    return TimePart(stamps, write, str(kind), not (is_clock or is_span), known_zone)
+    return TimePart(stamps, write, str(kind), not (is_clock or is_span), known_zone, wraps=is_clock)
 
 
 def numbers_of(
@@ -124,7 +135,9 @@ def numbers_of(
 
     def as_cells(values: Floats) -> Column:
         if holds_text(cells):
-            return pa.array(NumberStyle.of(sample, decimal).write(values), cells.type)
+            width = max((len(cell) for cell in sample if re.match(r"0\d", cell)), default=0)
+            texts = NumberStyle.of(sample, decimal).write(values)
+            return pa.array([text.zfill(width) for text in texts], cells.type)
         whole = pa.types.is_integer(cells.type)
         return pa.array(np.rint(values) if whole else values).cast(cells.type, safe=False)
 

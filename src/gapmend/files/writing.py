@@ -60,7 +60,7 @@ def write_csv(path: Path, table: pa.Table, packed: bool = False, separator: str 
         '"' + n.replace('"', '""') + '"' if re.search(rf'["\n{separator}]', n) else n for n in names
     ]
     columns = [
-        _inert(column) if holds_text(column) else _readable(column) for column in table.columns
+        _inert(column) if holds_text(column) else readable(column) for column in table.columns
     ]
     with pa.output_stream(str(path), compression="gzip" if packed else None) as file:
         file.write((separator.join(names) + "\n").encode())
@@ -69,17 +69,14 @@ def write_csv(path: Path, table: pa.Table, packed: bool = False, separator: str 
 
 
 def _inert(cells: Column) -> Column:
-    if not len(cells):
-        return cells
-    coded = pc.dictionary_encode(pa.chunked_array([cells]).combine_chunks())
-    words = coded.dictionary
+    words = pc.unique(cells)
     harmless = pc.match_substring_regex(words, f"^{PLAIN}$")
     return pc.if_else(harmless, words, pc.replace_substring_regex(words, _FORMULA, r"'\1")).take(
-        coded.indices
+        pc.index_in(cells, words)
     )
 
 
-def _readable(column: Column) -> Column:
+def readable(column: Column) -> Column:
     """Datetimes with no more digits than they need, and anything nested as text."""
     if pa.types.is_nested(column.type):
         return pa.array(

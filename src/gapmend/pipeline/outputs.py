@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from gapmend import __version__
 from gapmend.files.own_outputs import ESTIMATES_SUFFIX, RUN_SUFFIX, digest
 from gapmend.files.restoring import Filled
 from gapmend.files.staging import already_there, check_writable, staged
+from gapmend.files.table import Column
 from gapmend.files.text_writer import number_style
-from gapmend.files.writing import kind_of, write_csv, write_filled
+from gapmend.files.writing import kind_of, readable, write_csv, write_filled
 from gapmend.pipeline.result import Result
 from gapmend.pipeline.sources import FileSource
 from gapmend.record import Bools, Floats
@@ -111,13 +113,31 @@ def _as_written(result: Result, source: FileSource, changed: Bools) -> pd.DataFr
     return result.estimates.assign(value=numbers[:, 0], lower=numbers[:, 1], upper=numbers[:, 2])
 
 
-def json_rows(table: pd.DataFrame) -> str:
+def _json_rows(table: pd.DataFrame) -> str:
     """A table as a JSON list with a row on each line, and its times as text."""
-    times = {name: str for name in table if table[name].dtype.kind == "M"}
-    lines = table.astype(times).to_json(
-        orient="records", lines=True, force_ascii=False, double_precision=12
-    )
-    return "[\n    " + lines.strip().replace("\n", ",\n    ") + "\n  ]" if len(table) else "[]"
+    if table.empty:
+        return "[]"
+    pieces = []
+    for number, name in enumerate(table.columns):
+        pieces += [f"{',' if number else '    {'}{json.dumps(name)}:", _json_cells(table[name])]
+    rows = pc.binary_join_element_wise(*pieces, "}", "").to_pylist()
+    return "[\n" + ",\n".join(rows) + "\n  ]"
+
+
+def _json_cells(cells: "pd.Series[Any]") -> Column:
+    """Each distinct value is encoded once, since a million gaps share a few texts."""
+    codes, values = pd.factorize(cells)
+    if values.dtype.kind == "M":
+        texts = pc.binary_join_element_wise(
+            '"', readable(pa.array(values)).cast(pa.string()), '"', ""
+        )
+    elif values.dtype.kind == "f":
+        texts = pa.array(values, mask=~np.isfinite(values)).cast(pa.string())
+    else:
+        texts = pa.array(
+            [json.dumps(v, ensure_ascii=False, default=str) for v in values.tolist()], pa.string()
+        )
+    return texts.take(pa.array(codes, mask=codes < 0)).fill_null("null")
 
 
 def _run_record(result: Result, output: dict[str, Any], provenance: dict[str, Any]) -> str:
@@ -132,5 +152,5 @@ def _run_record(result: Result, output: dict[str, Any], provenance: dict[str, An
     }
     tables = {"set_aside": result.set_aside, "rehearsal": result.rehearsal, "gaps": result.gaps}
     text = json.dumps(opening, indent=2, ensure_ascii=False).removesuffix("\n}")
-    listed = "".join(f',\n  "{name}": {json_rows(table)}' for name, table in tables.items())
+    listed = "".join(f',\n  "{name}": {_json_rows(table)}' for name, table in tables.items())
     return f"{text}{listed}\n}}\n"
