@@ -27,8 +27,8 @@ def test_modes_and_fatigue_survive_lost_packets(together):
 
 @pytest.mark.parametrize("method", ["auto", "linear"])
 def test_draws_are_seeded_keep_the_readings_and_spread_like_the_intervals(method):
-    values = np.random.default_rng(0).normal(size=4000).cumsum()
-    values[np.arange(4000) % 200 > 179] = np.nan
+    values = np.random.default_rng(0).normal(size=12_000).cumsum()
+    values[np.arange(12_000) % 200 > 189] = np.nan
     result = gapmend.fill(values, method)
     draws = np.array(result.draws(60))
     np.testing.assert_array_equal(draws, gapmend.fill(values, method).draws(60))

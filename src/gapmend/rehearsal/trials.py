@@ -12,7 +12,7 @@ from gapmend.methods.contract import Estimate, Fitted, Method
 from gapmend.record import Bools, Floats, Ints, Record
 from gapmend.rehearsal.opinions import Opinions
 from gapmend.rehearsal.surroundings import Scales, Surroundings
-from gapmend.scoring.gaps import Gaps
+from gapmend.scoring.gaps import GapKind, Gaps
 from gapmend.scoring.patterns import Outages, edge_gaps, inner_gaps
 
 HIDDEN_SHARE = 0.12
@@ -20,6 +20,7 @@ EDGE_SHARE = 0.05
 VALIDATION_SHARE = 0.06
 FRAIL_READINGS = 30
 WANTED_CELLS = 160_000  # rounds are repeated until together they span this many
+WANTED_GAPS, MOST_CELLS = 40, 600_000  # and up to this many, until each kind has these gaps
 FEWEST_ROUNDS, MOST_ROUNDS = 2, 8
 
 
@@ -61,6 +62,22 @@ class Plan:
         if self.edge is not None:
             trials.append(edge_gaps(record, self.edge, EDGE_SHARE, rng))
         return [Trial(each, self._together(record, hidden)) for each, hidden in trials]
+
+    def rounds(self, record: Record) -> list[list[Trial]]:
+        """Enough rounds for a small record's chance to even out, and to try each kind of gap."""
+        rounds: list[list[Trial]] = []
+        tried = np.zeros(len(GapKind))
+        while len(rounds) < MOST_ROUNDS:
+            spent, enough = (len(rounds) + 1) * record.values.size, tried[self.inner.kind].min()
+            wanted = WANTED_CELLS if enough >= WANTED_GAPS else MOST_CELLS
+            if len(rounds) >= FEWEST_ROUNDS and spent > wanted:
+                break
+            rounds.append(self.round(record, len(rounds)))
+            hidden = rounds[-1][0].hidden
+            gaps = Gaps.of(hidden | ~record.known, record.bounds)
+            kinds = gaps[gaps.total(hidden[gaps.cells]) > 0].kinds(record.known & ~hidden)
+            tried += np.bincount(kinds, minlength=len(GapKind))
+        return rounds
 
     def validation(self, method: Method, record: Record) -> Bools | None:
         """Cells for a method to stop early on, if it wants them."""
@@ -115,10 +132,8 @@ def _judged(
 
 def rehearse(record: Record, methods: Sequence[Method], plan: Plan, scales: Scales) -> Rehearsal:
     """Try every method on the same hidden readings. A costly one takes the first round only."""
-    count = int(np.clip(WANTED_CELLS // record.values.size, FEWEST_ROUNDS, MOST_ROUNDS))
-    if all(method.costly for method in methods):
-        count = 1
-    rounds = [plan.round(record, number) for number in range(count)]
+    rounds = [plan.round(record, 0)] if all(m.costly for m in methods) else plan.rounds(record)
+    count = len(rounds)
     # The later candidates are the slower ones, and starting with them balances the cores.
     cheap = [(k, n) for k, m in enumerate(methods) if not m.costly for n in range(count)][::-1]
     costly = [(k, 0) for k, method in enumerate(methods) if method.costly]

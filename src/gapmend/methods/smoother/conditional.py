@@ -13,6 +13,7 @@ import numpy as np
 
 from gapmend.compute import kernel
 from gapmend.methods.smoother import band
+from gapmend.methods.smoother.dot import LANES, block_dot
 from gapmend.record import Bools, Floats, Ints
 
 
@@ -41,7 +42,7 @@ class Dynamics:
         width, span = len(self.filter), self.order + 1
         columns = self.by_cell.reshape(-1, width)
         products = (columns @ columns.T).reshape(width, span, width, span)
-        table = np.zeros_like(products)
+        table = np.zeros((width, span, width, -(-span // LANES) * LANES))  # padded for block_dot
         for apart in range(span):
             table[:, apart, :, : span - apart] = np.diagonal(products, -apart, 1, 3)
         return table
@@ -97,7 +98,7 @@ class Conditional:
     def __init__(self, model: Dynamics, cells: Unknowns, guess: Floats, weights: Floats) -> None:
         self._cells, self._guess = cells, guess
         full_past = cells.ages >= model.order
-        equations = np.concatenate([weights * full_past, np.zeros(model.order + 1)])
+        equations = np.concatenate([weights * full_past, np.zeros(2 * model.order + LANES)])
         self._band = np.empty(cells.offsets[-1])
         self._pull = np.empty(len(cells.rows))
         pulls = model.innovations(guess) * equations[: len(guess), None]
@@ -156,7 +157,7 @@ def _assemble(
     weighted_errors: Floats,
 ) -> None:
     """Write Q, and minus the gradient at the guess."""
-    width, span = overlaps.shape[:2]
+    width, span, _, padded = overlaps.shape
     flat_errors = weighted_errors.reshape(-1)
     for a in range(len(rows)):
         row, column = rows[a], columns[a]
@@ -165,13 +166,16 @@ def _assemble(
         for k in range(len(later)):
             total += by_cell[column, k] * later[k]
         pull[a] = -total
-        for below in range(offsets[a + 1] - offsets[a]):
-            apart = rows[a + below] - row
-            shared, scale = overlaps[column, apart, columns[a + below]], weights[row + apart :]
-            total = 0.0
-            for lag in range(span - apart):
-                total += shared[lag] * scale[lag]
-            precision[offsets[a] + below] = total
+        entries, later_rows, later_columns = (
+            precision[offsets[a] : offsets[a + 1]],
+            rows[a:],
+            columns[a:],
+        )
+        for below in range(len(entries)):
+            apart = later_rows[below] - row
+            shared = ((column * span + apart) * width + later_columns[below]) * padded
+            blocks = (span - apart + LANES - 1) // LANES
+            entries[below] = block_dot(overlaps, shared, weights, row + apart, blocks)
 
 
 @kernel

@@ -38,9 +38,12 @@ class GroupFilter:
         self._unknowns = _advance(*self._state, self._unknowns, *dynamics, moments)
         self._age += 1
         if not self._unknowns:
-            self._age = 0
-            self._state[1][:] = 0
+            self.restart()
             self.advance(moments)
+
+    def restart(self) -> None:
+        self._unknowns = self._age = 0
+        self._state[1][:] = 0
 
     def observe(self, scores: Floats, ago: int, moments: Floats) -> None:
         if ago <= min(self._order, self._age - 1):
@@ -64,6 +67,11 @@ class Filter:
     def recall(self, past: Record) -> None:
         """Take the cycle from the rows up to the newest, and repeat its last turn from now on."""
         self._cycle, self._since = np.asarray(self.view.scored(past)[1]), 0
+
+    def restart(self) -> None:
+        """Forget the rows so far."""
+        for group in self._groups:
+            group.restart()
 
     def advance(self) -> Floats:
         """Open a new row, and predict it from the rows before."""

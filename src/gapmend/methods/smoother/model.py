@@ -139,7 +139,8 @@ class Smoother(Method):
         alone = list(np.arange(len(record.channels))[:, None])
         groups = related_groups(record) if self.joint else alone
         orders = self._orders(record, groups)
-        period = None if record.runs else dominant_period(record)
+        # Vibration does not keep its phase, as a day or a tide does.
+        period = None if record.runs or record.step < 1 else dominant_period(record)
         if period and (period < SHORTEST_CYCLE or (self.joint and period <= max(orders))):
             period = None
         view = View.of(record, self.warp, period)

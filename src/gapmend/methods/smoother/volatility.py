@@ -43,4 +43,5 @@ def row_weights(squares: Floats, readings: Floats, width: int, tails: float) -> 
     variance = level**2 + (QUIETEST * overall) ** 2
     variance *= (squares / variance).sum() / readings.sum()
     weights = (tails + width) / ((tails + width - readings) * variance + squares)
-    return np.asarray(weights * readings.sum() / (weights @ squares))
+    # The step shrinks the mean of w·e² below 1. Unread cells never took it, so need no amends.
+    return np.asarray(weights * (readings.sum() / (weights @ squares)) ** (readings / width))
