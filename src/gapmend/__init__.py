@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from gapmend.pipeline.read import read
     from gapmend.pipeline.result import Result
     from gapmend.pipeline.transformer import GapFiller as GapFiller
+    from gapmend.report.fill_page import write_report
 
 __version__ = "0.1.0"
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "methods",
     "read",
     "tune",
+    "write_report",
 ]
 
 # Each name's module is loaded on first use, which keeps the command line quick to start.
@@ -42,6 +44,7 @@ _HOMES = {
     "load": "pipeline.fit",
     "read": "pipeline.read",
     "tune": "evaluation.tuning",
+    "write_report": "report.fill_page",
 }
 
 

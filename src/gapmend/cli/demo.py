@@ -24,12 +24,16 @@ def demo(
     ] = Path("gapmend-demo"),
     seed: options.Seed = 0,
 ) -> None:
-    """Simulate a slope and a bridge, and fill their gaps."""
+    """Simulate a slope and a bridge, fill their gaps, and write a report on each."""
     from gapmend import simulation
     from gapmend.pipeline.batches import FileFill, plan_jobs
     from gapmend.pipeline.fill import Request
+    from gapmend.pipeline.outputs import REPORT_SUFFIX
+    from gapmend.report.fill_page import fill_page
 
-    work = FileFill(Request.of("auto", None, False, 0.9, seed, False), overwrite=True)
+    work = FileFill(
+        Request.of("auto", None, False, 0.9, seed, False), overwrite=True, page=fill_page
+    )
     sites = {
         "slope": simulation.slope(seed=seed).readings,
         "bridge": simulation.bridge(runs=1, seed=seed).table().round(6),
@@ -38,9 +42,11 @@ def demo(
     for name, whole in sites.items():
         path = folder / f"simulated-{name}.csv"
         _save(simulation.with_outages(whole, seed=seed), path)
-        (result,) = run_and_report(work, plan_jobs([path], None, "apart")[0])
+        (result,) = run_and_report(
+            work, plan_jobs([path], None, "apart", extras=(REPORT_SUFFIX,))[0]
+        )
         say(_against_the_truth(result, whole) + "\n")
-    say("Now try a file of your own: gapmend fill FILE")
+    say("Open a report in a browser. Then try a file of your own: gapmend fill FILE --report")
 
 
 def _save(table: "pd.DataFrame", path: Path) -> None:

@@ -47,6 +47,23 @@ def fill(
     ] = 0,
     join: options.Join = False,
     as_runs: options.AsRuns = False,
+    report: options.Report = False,
+    start: Annotated[
+        str | None,
+        Option("--from", metavar="TIME", help="Write from this time on. The fit uses every row."),
+    ] = None,
+    end: Annotated[
+        str | None,
+        Option("--to", metavar="TIME", help="Write up to this time, or all this day or month."),
+    ] = None,
+    previous: Annotated[
+        list[Path] | None,
+        Option(
+            "--previous",
+            metavar="RUN",
+            help="An earlier .run.json: keep its estimates, and list what changed. Repeatable.",
+        ),
+    ] = None,
     strict: Annotated[
         bool, Option("--strict", help="Exit with status 1 on any warning, or gap left missing.")
     ] = False,
@@ -63,6 +80,8 @@ def fill(
     from gapmend.pipeline.batches import FileFill, find_inputs, plan_jobs
     from gapmend.pipeline.fill import Request
     from gapmend.pipeline.fit import load
+    from gapmend.pipeline.issued import Issued
+    from gapmend.pipeline.outputs import CHANGES_SUFFIX, REPORT_SUFFIX
 
     recipe = options.recipe_from(method, settings, device)
     if model is None:
@@ -72,9 +91,20 @@ def fill(
     else:
         model = model.expanduser()
         request = load(model).request(max_gap, edges, level, replace_suspects)
-    work = FileFill(request, site, reading, flag_columns, overwrite, model)
+    earlier = tuple(map(Issued.load, previous or ()))
+    page = None
+    if report:
+        from gapmend.report.fill_page import fill_page as page
+    work = FileFill(
+        request, site, reading, flag_columns, overwrite, model, start, end, earlier, page
+    )
     paths, skipped = find_inputs(inputs)
-    jobs = plan_jobs(paths, output, "join" if join else "runs" if as_runs else "apart", draws)
+    extras = (CHANGES_SUFFIX,) * bool(earlier) + (REPORT_SUFFIX,) * report
+    jobs = plan_jobs(
+        paths, output, "join" if join else "runs" if as_runs else "apart", draws, extras
+    )
+    if earlier and len(paths) > 1 and not join:
+        raise InputError("--previous continues one record. Fill one file, or give --join.")
     if skipped:
         say(f"Skipped gapmend's own outputs: {len(skipped)}.\n")
     status = 0

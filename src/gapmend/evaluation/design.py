@@ -71,7 +71,7 @@ class Design:
         for rate in (shares := several(rates)):
             if not isinstance(rate, Real) or not 0 < float(rate) <= HIGHEST_RATE:
                 raise InputError(
-                    f"A rate is a share above 0 and up to {HIGHEST_RATE}, such as 0.1, not {rate!r}."
+                    f"A rate is a share above 0, up to {HIGHEST_RATE}, such as 0.1, not {rate!r}."
                 )
         check_count("repeats", repeats, 1)
         check_count("seed", seed, 0)

@@ -18,6 +18,8 @@ def with_spread(mean: float, spread: float) -> str:
     """A figure to three digits, with its spread over the repeats where there is one."""
     if np.isnan(mean):
         return "-"
+    if abs(mean - round(mean)) < 1e-9 * abs(mean) < 0.01 and not spread > 1e-9 * abs(mean):
+        return f"{mean:,.0f}"
     if not 1e-4 <= abs(mean) < 1e7:
         return f"{mean:.3g}" + (f" ± {spread:.1g}" if spread > 0 else "")
     places = max(2 - int(np.floor(np.log10(abs(mean)) + 1e-6)), 0)

@@ -12,12 +12,14 @@ from zipfile import BadZipFile, ZipFile
 from gapmend.errors import InputError
 
 SIGNATURE = b"Filled by gapmend"  # in the metadata of the formats that have any
+HOLDS_ESTIMATES = "holds_estimates"  # in the attrs of a pandas table
 RUN_SUFFIX = ".run.json"
 ESTIMATES_SUFFIX = ".estimates.csv"
 ESTIMATES_HEADER = "time,channel,value,lower,upper,flag,method,reason"
 
 _OWN_NAME = re.compile(
-    r"\.(filled|draw-\d+)(\.|$| \(| - )|\.(run\.json|tuned\.json|evaluation\.(csv|html)|journal)$",
+    r"\.(filled|draw-\d+)(\.|$| \(| - )"
+    r"|\.(run\.json|tuned\.json|changes\.csv|report\.html|evaluation\.(csv|html)|journal)$",
     re.IGNORECASE,
 )
 _FLAG_COLUMNS = re.compile(rb'_flag.*?[0-9]"? *[,;|\t ]"?measured\b', re.DOTALL)

@@ -2,7 +2,7 @@
 
 import glob
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, cast
@@ -11,8 +11,11 @@ from gapmend.errors import InputError
 from gapmend.files.formats import format_named, format_of
 from gapmend.files.own_outputs import is_own_output, refuse_own_output
 from gapmend.pipeline.fill import Request
+from gapmend.pipeline.issued import Issued
 from gapmend.pipeline.outputs import Outputs, fingerprint, stem_of
-from gapmend.pipeline.prepared import prepare
+from gapmend.pipeline.period import Period
+from gapmend.pipeline.prepared import Prepared, prepare
+from gapmend.pipeline.reissue import check_follows, keeping
 from gapmend.pipeline.result import Result
 from gapmend.pipeline.sources import FileSource
 
@@ -53,12 +56,16 @@ class Job:
 
 
 def plan_jobs(
-    inputs: Sequence[Path], output: str | None, grouping: Grouping, draws: int = 0
+    inputs: Sequence[Path],
+    output: str | None,
+    grouping: Grouping,
+    draws: int = 0,
+    extras: tuple[str, ...] = (),
 ) -> list[Job]:
     records: list[tuple[Path, ...]] = (
         [tuple(inputs)] if grouping == "join" else [(path,) for path in inputs]
     )
-    outputs = [Outputs(path, draws) for path in _destinations(records, output or "")]
+    outputs = [Outputs(path, draws, extras) for path in _destinations(records, output or "")]
     if grouping == "runs":
         return [Job(tuple(records), tuple(outputs))]
     return [Job((record,), (own,)) for record, own in zip(records, outputs, strict=True)]
@@ -120,6 +127,10 @@ class FileFill:
     flag_columns: bool = False
     overwrite: bool = False
     model: Path | None = None  # the file that `request` came from
+    start: str | None = None
+    end: str | None = None
+    previous: tuple[Issued, ...] = ()
+    page: Callable[[Result, dict[str, Any]], bytes] | None = None  # makes the report
 
     def run(self, job: Job) -> list[Result]:
         inputs = [path for record in job.inputs for path in record]
@@ -131,11 +142,22 @@ class FileFill:
                 [*inputs, *filter(None, [self.site, self.model])], provenance, self.overwrite
             )
         parts = [prepare(list(record), self.site, **self.reading) for record in job.inputs]
-        results = self.request.carry_out(parts)
+        periods = list(map(self._period, parts))
+        results = [keeping(result, self.previous) for result in self.request.carry_out(parts)]
+        results = [
+            p.cut(result) if p else result for p, result in zip(periods, results, strict=True)
+        ]
         for result, outputs in zip(results, job.outputs, strict=True):
             source = cast(FileSource, result.prepared.source)
-            outputs.write(result, source, provenance, self.flag_columns, self.overwrite)
+            page = self.page(result, provenance) if self.page else b""
+            outputs.write(result, source, provenance, self.flag_columns, self.overwrite, page)
         return results
+
+    def _period(self, part: Prepared) -> Period | None:
+        """Also refuses, before the long work, an earlier run that does not suit the record."""
+        for earlier in self.previous:
+            check_follows(part, self.request.policy.level, earlier)
+        return Period.of(part, self.start, self.end) if self.start or self.end else None
 
     def _provenance(self, inputs: list[Path]) -> dict[str, Any]:
         """All that decides the outputs, as plain JSON values."""
@@ -148,6 +170,9 @@ class FileFill:
             "site": fingerprint(self.site) if self.site and self.site.is_file() else None,
             "model": fingerprint(self.model) if self.model else None,
             "reading": self.reading,
+            "from": self.start,
+            "to": self.end,
+            "previous": [earlier.fingerprint for earlier in self.previous],
         }
         return {
             "inputs": list(map(fingerprint, inputs)),

@@ -18,9 +18,13 @@ from gapmend.files.staging import already_there, check_writable, staged
 from gapmend.files.table import Column
 from gapmend.files.text_writer import number_style
 from gapmend.files.writing import kind_of, readable, write_csv, write_filled
+from gapmend.pipeline.issued import statement
 from gapmend.pipeline.result import Result
 from gapmend.pipeline.sources import FileSource
 from gapmend.record import Bools, Floats
+
+CHANGES_SUFFIX = ".changes.csv"
+REPORT_SUFFIX = ".report.html"
 
 
 def stem_of(path: Path) -> str:
@@ -37,6 +41,7 @@ class Outputs:
 
     data: Path
     draws: int = 0
+    extras: tuple[str, ...] = ()  # CHANGES_SUFFIX and REPORT_SUFFIX, where they are wanted
 
     def beside(self, suffix: str) -> Path:
         return self.data.with_name(stem_of(self.data) + suffix)
@@ -46,7 +51,8 @@ class Outputs:
         """In the order that they appear: the filled data never stand without their flags."""
         suffix = self.data.name.removeprefix(stem_of(self.data))
         drawn = [self.beside(f".draw-{number + 1}{suffix}") for number in range(self.draws)]
-        return self.beside(RUN_SUFFIX), self.beside(ESTIMATES_SUFFIX), *drawn, self.data
+        tables = map(self.beside, (RUN_SUFFIX, ESTIMATES_SUFFIX, *self.extras))
+        return *tables, *drawn, self.data
 
     def check(self, inputs: list[Path], provenance: dict[str, Any], overwrite: bool) -> None:
         """Refuse at once what would be refused after the long work."""
@@ -70,6 +76,7 @@ class Outputs:
         provenance: dict[str, Any],
         flag_columns: bool,
         overwrite: bool,
+        page: bytes = b"",
     ) -> None:
         changed = _changed(result, result.values)
         rows = source.placement(result.prepared.grid, result.values).in_file_order()
@@ -77,7 +84,13 @@ class Outputs:
         estimates = result.estimates
         if source.origin.table.is_text and kind_of(self.data) == "text":
             estimates = _as_written(result, source, changed)
-        with staged(self.paths, overwrite) as (run_draft, estimates_draft, *drawn, data_draft):
+        with staged(self.paths, overwrite) as (run_draft, estimates_draft, *rest, data_draft):
+            extras, drawn = dict(zip(self.extras, rest, strict=False)), rest[len(self.extras) :]
+            if REPORT_SUFFIX in extras:
+                extras[REPORT_SUFFIX].write_bytes(page)
+            if CHANGES_SUFFIX in extras:
+                changes = pa.Table.from_pandas(result.changes, preserve_index=False)
+                write_csv(extras[CHANGES_SUFFIX], changes)
             write_filled(data_draft, self.data, filled)
             write_csv(estimates_draft, pa.Table.from_pandas(estimates, preserve_index=False))
             for draft, values in zip(drawn, result.drawn_values(self.draws), strict=True):
@@ -87,7 +100,8 @@ class Outputs:
                     replace(filled, values=values, changed=_changed(result, values)),
                 )
             output = fingerprint(data_draft, self.data.name) | {"estimates": int(changed.sum())}
-            run_draft.write_text(_run_record(result, output, provenance), "utf-8", "replace")
+            told = provenance | {"issued": statement(result, estimates_draft)}
+            run_draft.write_text(_run_record(result, output, told), "utf-8", "replace")
 
 
 def _changed(result: Result, values: Floats) -> Bools:

@@ -8,13 +8,18 @@ import numpy as np
 
 from gapmend.errors import InputError
 from gapmend.files.options import listing
-from gapmend.files.own_outputs import refuse_own_output
+from gapmend.files.own_outputs import HOLDS_ESTIMATES, refuse_own_output
 from gapmend.pipeline.in_memory import open_data
 from gapmend.pipeline.mending import Mending
 from gapmend.pipeline.sources import Source, open_files, paths_in
 from gapmend.preparation.grid import Grid, lay_grid
 from gapmend.preparation.site import Site, SiteSource
 from gapmend.record import Record
+
+SECOND_HAND = (
+    "This table came from an earlier fill, whose estimates are flagged as measured here. "
+    "Fill the original readings instead."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +50,9 @@ def prepare_any(data: Any, site: SiteSource = None, **reading: Any) -> Prepared:
     settings = Site.load(site)
     options, paths = settings.read.updated(reading), paths_in(data)
     source = open_files(paths, options) if paths else open_data(data, options)
+    if getattr(data, "attrs", {}).get(HOLDS_ESTIMATES):
+        warnings = (SECOND_HAND, *source.readings.warnings)
+        source = replace(source, readings=replace(source.readings, warnings=warnings))
     grid = lay_grid(source.readings, source.place)
     return Prepared(source, grid, settings.apply(grid.record, grid.clock[grid.on_grid]))
 
@@ -110,12 +118,19 @@ def unstacked(mending: Mending, parts: Sequence[Prepared]) -> list[Mending]:
     shares, start = [], 0
     for part in parts:
         stop = start + len(part.record)
-        runs = mending.runs[mending.runs["start"].between(start, stop - 1)]
-        runs = runs.assign(start=runs["start"] - start, stop=runs["stop"] - start)
-        share = replace(_indexed(mending, np.s_[start:stop]), runs=runs)
+        share = with_rows(mending, start, stop)
         shares.append(with_columns(share, _columns_in(part, parts[0].record)))
         start = stop
     return shares
+
+
+def with_rows(mending: Mending, start: int, stop: int) -> Mending:
+    """The mending of rows `start` to `stop`."""
+    runs = mending.runs[(mending.runs["stop"] > start) & (mending.runs["start"] < stop)]
+    ends = {name: runs[name].clip(start, stop) - start for name in ("start", "stop")}
+    return replace(
+        _indexed(mending, np.s_[start:stop]), runs=runs.assign(**ends).reset_index(drop=True)
+    )
 
 
 def with_columns(mending: Mending, columns: Sequence[int]) -> Mending:

@@ -2,15 +2,22 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gapmend.errors import InputError
+from gapmend.files.own_outputs import HOLDS_ESTIMATES
 from gapmend.files.restoring import FLAG_NAMES
+from gapmend.pipeline.issued import Issued
+from gapmend.pipeline.ledger import extreme_warnings, ledger
 from gapmend.pipeline.mending import Mending, Policy
+from gapmend.pipeline.period import Period
 from gapmend.pipeline.prepared import Prepared
+from gapmend.pipeline.reissue import keeping
 from gapmend.pipeline.summary import summarise
 from gapmend.record import Flag, Floats, Ints
 
@@ -25,6 +32,9 @@ class Result:
     mending: Mending  # the same on plain arrays, for the rows on the grid
     policy: Policy
     seed: int = 0
+    period: Period | None = None  # where this is one period of `history`
+    history: "Result | None" = None
+    changes: pd.DataFrame | None = None  # since the runs whose estimates it keeps
 
     @cached_property
     def data(self) -> Any:
@@ -100,10 +110,25 @@ class Result:
         units = [channel.unit for channel in self.prepared.record.channels]
         return table.assign(channel=self._names(columns), unit=_words(units, columns))
 
-    @property
+    @cached_property
+    def channels(self) -> pd.DataFrame:
+        """Each channel's availability, last reading, extremes and net change, as measured."""
+        return ledger(self)
+
+    def between(self, start: object = None, end: object = None) -> "Result":
+        """One period of the result, both ends included. A month or a date is the whole of it."""
+        whole = self.history or self
+        return Period.of(whole.prepared, start, end).cut(whole)
+
+    def keeping(self, *runs: str | PathLike[str]) -> "Result":
+        """The result with the estimates that earlier run files issued, and with `changes`."""
+        kept = keeping(self.history or self, [Issued.load(Path(run)) for run in runs])
+        return self.period.cut(kept) if self.period else kept
+
+    @cached_property
     def warnings(self) -> tuple[str, ...]:
         """What to know of the record as a whole. Those about one gap are in `gaps`."""
-        return self.prepared.warnings + self.mending.warnings
+        return self.prepared.warnings + self.mending.warnings + extreme_warnings(self)
 
     @property
     def needs_attention(self) -> bool:
@@ -132,7 +157,7 @@ class Result:
 
     def summary(self) -> str:
         """What was filled, what was not and why, and how well rehearsal went."""
-        return summarise(self.prepared, self.mending, self.policy)
+        return summarise(self)
 
     def __repr__(self) -> str:
         return self.summary()
@@ -170,7 +195,10 @@ class Result:
         return every
 
     def _rebuilt(self, array: np.ndarray) -> Any:
-        return self.prepared.source.rebuild(array, self.prepared.grid, self.values)
+        rebuilt = self.prepared.source.rebuild(array, self.prepared.grid, self.values)
+        if hasattr(rebuilt, "attrs") and (self.mending.runs["method"] != "").any():
+            rebuilt.attrs[HOLDS_ESTIMATES] = True
+        return rebuilt
 
     def _names(self, columns: Ints) -> Any:
         return _words([channel.name for channel in self.prepared.record.channels], columns)

@@ -2,39 +2,63 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from gapmend.files.clock import duration_text
 from gapmend.files.options import listing
-from gapmend.pipeline.mending import Mending, Policy
+from gapmend.pipeline.mending import Mending
 from gapmend.pipeline.prepared import Prepared
 from gapmend.record import Channel, Flag
+
+if TYPE_CHECKING:
+    from gapmend.pipeline.result import Result
 
 MOST_CHANNELS = 30
 MOST_REASONS = 8
 ERROR_KEY = "error: the mean error on readings hidden in rehearsal. linear: a straight line's."
 
 
-def summarise(prepared: Prepared, mending: Mending, policy: Policy) -> str:
-    channels, runs = prepared.record.channels, mending.runs
-    lengths, flags = (runs["stop"] - runs["start"]).to_numpy(), runs["flag"].to_numpy()
-    fate = "replaced where possible" if policy.replace_suspects else "kept as they are"
+def summarise(result: "Result") -> str:
+    prepared, period = (result.history or result).prepared, result.period
+    changes = [f"  {line}" for line in change_lines(result)]
     sections = [
-        [
-            outline(prepared),
-            _headline(lengths[flags == Flag.FILLED], lengths[flags == Flag.MISSING], policy),
-        ],
-        _channel_table(channels, mending) if len(runs) else [],
-        _tally("Left missing:", runs[flags == Flag.MISSING], "reason", "gap", channels),
-        _tally(
-            f"Suspect readings, {fate}:", runs[flags == Flag.SUSPECT], "reason", "run", channels
+        [outline(prepared), *([f"Period: {period.label}."] if period else []), headline(result)],
+        _channel_table(prepared.record.channels, result.mending)
+        if len(result.mending.runs)
+        else [],
+        *(
+            [heading, *(f"  {line}" for line in lines)]
+            for heading, lines in tallies(result).items()
         ),
-        _tally("Check before relying on:", runs[runs["warning"] != ""], "warning", "gap", channels),
-        [f"Warning: {warning}" for warning in prepared.warnings + mending.warnings],
+        ["Since the previous run:", *changes] if changes else [],
+        [f"Warning: {warning}" for warning in result.warnings],
     ]
     return paragraphs(sections)
+
+
+def tallies(result: "Result") -> dict[str, list[str]]:
+    """What was left missing, is suspect or needs a look, under a heading each."""
+    channels, runs = result.prepared.record.channels, result.mending.runs
+    fate = "replaced where possible" if result.policy.replace_suspects else "kept as they are"
+    missing, suspect = (runs[runs["flag"] == flag] for flag in (Flag.MISSING, Flag.SUSPECT))
+    found = {
+        "Left missing:": _tally(missing, "reason", "gap", channels),
+        f"Suspect readings, {fate}:": _tally(suspect, "reason", "run", channels),
+        "Check before relying on:": _tally(runs[runs["warning"] != ""], "warning", "gap", channels),
+    }
+    return {heading: lines for heading, lines in found.items() if lines}
+
+
+def change_lines(result: "Result") -> list[str]:
+    if result.changes is None:
+        return []
+    return [
+        f"{counted(len(own), 'cell')} in {listing(own['channel'].unique(), 3)}: {change}"
+        for change, own in result.changes.groupby("change", sort=False)
+    ] or ["Every flag and estimate stands as it was issued."]
 
 
 def paragraphs(sections: Sequence[Sequence[str]]) -> str:
@@ -77,8 +101,10 @@ def outline(prepared: Prepared) -> str:
     return f"{counted(len(record.channels), 'channel')}, {pace}, {span}: {', '.join(rows)}."
 
 
-def _headline(filled: np.ndarray, missing: np.ndarray, policy: Policy) -> str:
-    """From the lengths of the gaps that were filled, and of those that were not."""
+def headline(result: "Result") -> str:
+    runs, policy = result.mending.runs, result.policy
+    lengths, flags = (runs["stop"] - runs["start"]).to_numpy(), runs["flag"].to_numpy()
+    filled, missing = lengths[flags == Flag.FILLED], lengths[flags == Flag.MISSING]
     done, left = (
         f"{counted(len(each), 'gap')} ({counted(int(each.sum()), 'cell')})"
         for each in (filled, missing)
@@ -107,9 +133,7 @@ def _channel_table(channels: Sequence[Channel], mending: Mending) -> list[str]:
     return [*lines, ERROR_KEY] if any(row[-1] != "-" for row in rows[1:]) else lines
 
 
-def _tally(
-    heading: str, runs: pd.DataFrame, column: str, noun: str, channels: Sequence[Channel]
-) -> list[str]:
+def _tally(runs: pd.DataFrame, column: str, noun: str, channels: Sequence[Channel]) -> list[str]:
     """A line for each reason or warning, of which one run may have several warnings."""
     counts: Counter[str] = Counter()
     names: dict[str, dict[str, None]] = defaultdict(dict)
@@ -119,8 +143,8 @@ def _tally(
             counts[text] += size
             names[text][channels[channel].name] = None
     lines = [
-        f"  {counted(count, noun)} in {listing(names[text], 3)}: {text}"
+        f"{counted(count, noun)} in {listing(names[text], 3)}: {text}"
         for text, count in counts.most_common(MOST_REASONS)
     ]
-    more = ["  ... and more, in the gap table"] if len(counts) > MOST_REASONS else []
-    return [heading, *lines, *more] if lines else []
+    more = ["... and more, in the gap table"] if len(counts) > MOST_REASONS else []
+    return lines + more

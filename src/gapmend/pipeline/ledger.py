@@ -1,0 +1,81 @@
+"""What was measured on each channel: its last reading, availability, extremes and net change."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from gapmend.files.options import listing
+from gapmend.pipeline.period import Period, stamps_of
+from gapmend.record import Channel, Flag, Floats
+
+if TYPE_CHECKING:
+    from gapmend.pipeline.result import Result
+
+SLIGHT = 1e-3  # of the measured range; a fill beyond an extreme by less is no new one
+
+
+def silences(result: "Result") -> list[tuple[int, int, int]]:
+    whole = (result.history or result).prepared
+    return (result.period or Period.of(whole, None, None)).silences(whole)
+
+
+def ledger(result: "Result") -> pd.DataFrame:
+    """A row for each channel, from sound measurements alone."""
+    whole = result.history or result
+    expected = len(result.prepared.record) + sum(steps for *_, steps in silences(result))
+    so_far = stamps_of(whole.prepared.grid.clock) <= (
+        result.period.last if result.period else 2**63 - 1
+    )
+    rows = []
+    for column, channel in enumerate(result.prepared.record.channels):
+        counts = np.bincount(result.mending.flags[:, column], minlength=len(Flag))
+        row: dict[str, Any] = {"channel": channel.name, "unit": channel.unit}
+        row |= {flag.name.lower(): counts[flag] for flag in Flag}
+        row["availability"] = counts[Flag.MEASURED] / expected
+        read = np.flatnonzero((whole.flag_codes[:, column] == Flag.MEASURED) & so_far)
+        if len(read):
+            row |= {"last_time": whole.times[read[-1]], "last": whole.values[read[-1], column]}
+        read = np.flatnonzero(result.flag_codes[:, column] == Flag.MEASURED)
+        if len(read):
+            readings = result.values[read, column]
+            for name, at in (("minimum", readings.argmin()), ("maximum", readings.argmax())):
+                row |= {name: readings[at], f"{name}_time": result.times[read[at]]}
+            if not result.prepared.record.runs:
+                row["net_change"] = _net_change(channel, readings)
+        rows.append(row)
+    extremes = ["minimum", "minimum_time", "maximum", "maximum_time", "net_change"]
+    counted = [flag.name.lower() for flag in Flag]
+    columns = ["channel", "unit", *counted, "availability", "last", "last_time", *extremes]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def _net_change(channel: Channel, readings: Floats) -> float:
+    if channel.kind in ("rain", "status") or len(readings) < 2:
+        return np.nan
+    if channel.kind == "angle":
+        readings = np.unwrap(readings, period=channel.turn)
+    return float(readings[-1] - readings[0])
+
+
+def beyond_the_measured(result: "Result", flag: Flag) -> list[str]:
+    """The channels whose highest or lowest value has this flag, and is not a measurement."""
+    own, measured = (result.flag_codes == each for each in (flag, Flag.MEASURED))
+    channels, found = result.prepared.record.channels, []
+    for column in np.flatnonzero(own.any(axis=0) & measured.any(axis=0)):
+        series = np.ascontiguousarray(result.values[:, column])
+        readings, others = series[measured[:, column]], series[own[:, column]]
+        low, high = readings.min(), readings.max()
+        slack = SLIGHT * (high - low) + 1e-12 * abs(high)
+        if (
+            channels[column].kind != "angle"
+            and max(low - others.min(), others.max() - high) > slack
+        ):
+            found.append(channels[column].name)
+    return found
+
+
+def extreme_warnings(result: "Result") -> tuple[str, ...]:
+    names = beyond_the_measured(result, Flag.FILLED)
+    text = f"A fill sets the highest or lowest value of {listing(names)}. Quote measured extremes."
+    return (text,) if names else ()

@@ -1,0 +1,232 @@
+"""One channel's figures: its readings and fills, its rehearsed error, and its spectrum."""
+
+from typing import Any
+
+import numpy as np
+
+from gapmend.methods.baselines import interpolate
+from gapmend.pipeline.result import Result
+from gapmend.record import Bools, Flag, Floats, Record
+from gapmend.report.figures import (
+    GREY,
+    INK,
+    ORANGE,
+    RED,
+    Figure,
+    Trace,
+    axis,
+    figure,
+    log_axis,
+    packed,
+    styled,
+)
+from gapmend.report.page import Panel
+from gapmend.report.thinning import at, outlines, peak_rows, stretch_numbers, thinned, with_breaks
+from gapmend.report.timeline import Timeline
+
+MOST_POINTS = 20_000  # of one channel's readings
+ALL_POINTS = 130_000  # of all channels' readings; fills, intervals and breaks add as many again
+MOST_MARKERS = 1500
+VIBRATION_STEP = 0.2  # seconds, at most
+WINDOWS = (64, 1024)  # steps in a window of the spectrum
+MOST_WINDOWS = 128
+
+
+def channel_panels(result: Result, columns: list[int]) -> list[Panel]:
+    timeline, record = Timeline.of(result.prepared), result.prepared.record
+    most = min(MOST_POINTS, ALL_POINTS // len(columns))
+    bounds = result.all_rows(result.mending.lower), result.all_rows(result.mending.upper)
+    panels = []
+    for column in columns:
+        value, lower, upper, flags = (
+            np.ascontiguousarray(each[:, column])
+            for each in (result.values, *bounds, result.flag_codes)
+        )
+        channel = record.channels[column]
+        traces = [
+            *_unfilled(timeline, flags == Flag.MISSING, most // 16),
+            *_fills(timeline, flags, value, lower, upper, result.policy.level, most // 4),
+            *_readings(timeline, flags, value, most),
+        ]
+        drawn = figure(
+            traces,
+            timeline.axis(),
+            axis(channel.unit),
+            height=360,
+            yaxis2={"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True},
+            shapes=[*timeline.run_marks(), *map(_trigger, channel.triggers)],
+        )
+        caption = "Readings and fills"
+        if len(value) > most or (flags == Flag.FILLED).sum() > most // 12:
+            caption += ", thinned to the highest and lowest of each stretch"
+        figures = {
+            caption: drawn,
+            "Rehearsed error by gap length": _rehearsed(result, column),
+            "Spectrum": _spectrum(result, column, most // 4),
+        }
+        panels.append(Panel(channel.name, {text: each for text, each in figures.items() if each}))
+    return panels
+
+
+def _trigger(level: float) -> dict[str, Any]:
+    return {
+        "type": "line",
+        "xref": "paper",
+        "x0": 0,
+        "x1": 1,
+        "y0": level,
+        "y1": level,
+        "line": {"color": RED, "width": 1, "dash": "longdash"},
+        "label": {"text": f"trigger {level:g}", "textposition": "start", "yanchor": "bottom"},
+    }
+
+
+def _markers(
+    timeline: Timeline, shown: Bools, value: Floats, most: int, name: str, **marker: Any
+) -> list[Trace]:
+    rows = peak_rows(np.flatnonzero(shown), [value], min(most, MOST_MARKERS))
+    trace = {"name": name, "legendgroup": name, "mode": "markers", "marker": marker}
+    return [trace | {"x": timeline.x(rows), "y": packed(value[rows])}] if len(rows) else []
+
+
+def _readings(timeline: Timeline, flags: np.ndarray, value: Floats, most: int) -> list[Trace]:
+    rows, stretch = thinned(flags == Flag.MEASURED, timeline.bounds, [value], most, bridge=True)
+    path, alone = with_breaks(rows, stretch), np.zeros(len(flags), dtype=bool)
+    alone[rows[np.bincount(stretch)[stretch] == 1]] = True
+    line = {
+        "name": "measured",
+        "legendgroup": "measured",
+        "legendrank": 1,
+        "mode": "lines",
+        "x": timeline.x(path),
+        "y": packed(at(value, path)),
+        "line": {"color": INK, "width": 1.2},
+    }
+    dots = _markers(timeline, alone, value, most // 4, "measured", color=INK, size=3)
+    cross = {"symbol": "x-thin", "size": 9, "line": {"color": RED, "width": 2}}
+    return [
+        line,
+        *(each | {"showlegend": False} for each in dots),
+        *_markers(timeline, flags == Flag.SUSPECT, value, most // 8, "suspect", **cross),
+    ]
+
+
+def _fills(
+    timeline: Timeline,
+    flags: np.ndarray,
+    value: Floats,
+    lower: Floats,
+    upper: Floats,
+    level: float,
+    most: int,
+) -> list[Trace]:
+    filled = flags == Flag.FILLED
+    if not filled.any():
+        return []
+    beside = np.convolve(filled, [1, 1, 1])[1:-1].astype(bool) & (flags == Flag.MEASURED)
+    rows, stretch = thinned(filled | beside, timeline.bounds, [value, lower, upper], most)
+    path, (around, back) = with_breaks(rows, stretch), outlines(rows, stretch)
+    band = {
+        "name": f"{100 * level:g}% interval",
+        "legendrank": 3,
+        "hoverinfo": "skip",
+        "mode": "lines",
+        "fill": "toself",
+        "fillcolor": "rgba(230,140,40,0.25)",
+        "x": timeline.x(around),
+        "y": packed(np.where(back, at(lower, around), at(upper, around))),
+        "line": {"color": "rgba(196,90,0,0.55)", "width": 0.6},
+    }
+    line = {
+        "legendgroup": "filled",
+        "showlegend": False,
+        "mode": "lines",
+        "hoverinfo": "skip",
+        "x": timeline.x(path),
+        "y": packed(at(value, path)),
+        "line": {"color": ORANGE, "width": 1, "dash": "dot"},
+    }
+    look = {"symbol": "circle-open", "size": 5, "color": ORANGE}
+    (rings,) = _markers(timeline, filled, value, most, "filled", **look)
+    return [band, line, rings | {"legendrank": 2}]
+
+
+def _unfilled(timeline: Timeline, missing: Bools, most: int) -> list[Trace]:
+    """A hatched band over each gap left missing, from the row before it to the row after."""
+    rows, stretch = stretch_numbers(missing, timeline.bounds)
+    if not len(rows):
+        return []
+    if stretch[-1] > most:
+        rows, stretch = stretch_numbers(missing, timeline.bounds[[0, -1]], len(missing) // most)
+    opens = np.flatnonzero(np.diff(stretch, prepend=0))
+    left, right = np.maximum(rows[opens] - 1, 0), rows[np.roll(opens, -1) - 1] + 1
+    right = np.minimum(right, len(missing) - 1)
+    corners = np.column_stack([left, left, right, right, left, np.full(len(left), -1)]).ravel()
+    return [
+        {
+            "name": "unfilled",
+            "yaxis": "y2",
+            "mode": "lines",
+            "hoverinfo": "skip",
+            "x": timeline.x(corners),
+            "y": packed(np.tile([0, 1, 1, 0, 0, np.nan], len(left))),
+            "fill": "toself",
+            "fillcolor": "rgba(0,0,0,0)",
+            "line": {"color": GREY, "width": 0.5},
+            "fillpattern": {"shape": "/", "size": 7, "solidity": 0.15, "fgcolor": GREY},
+        }
+    ]
+
+
+def _rehearsed(result: Result, column: int) -> Figure | None:
+    table = result.mending.by_length
+    own = table[table["channel"] == column]
+    if own.empty:
+        return None
+    series = {"this fill": own["error"], "straight line": own["linear_error"]}
+    unit = result.prepared.record.channels[column].unit
+    return figure(
+        [styled(k, name, own["steps"], errors) for k, (name, errors) in enumerate(series.items())],
+        axis("gaps of up to this many steps", type="log", tickvals=own["steps"].tolist()),
+        log_axis("mean error" + f", {unit}" * bool(unit), own[["error", "linear_error"]]),
+        height=260,
+    )
+
+
+def _spectrum(result: Result, column: int, most: int) -> Figure | None:
+    """Welch's estimate, with the fill and with straight lines, and where nothing was lost."""
+    record = result.prepared.record
+    longest = int(np.diff(record.bounds).max())
+    if not record.step or record.step > VIBRATION_STEP or "steps_seconds" in result.prepared.notes:
+        return None
+    size = min(2 ** int(np.log2(max(min(longest // 8, 4 * most), 1))), WINDOWS[1])
+    values, flags = result.mending.values[:, column], result.mending.flags[:, column]
+    if size < WINDOWS[0] or not (flags == Flag.MEASURED).any():
+        return None
+    starts = np.concatenate(
+        [np.arange(rows.start, rows.stop - size + 1, size // 2) for rows in record.segments]
+    )
+    windows = starts[:: -(-len(starts) // MOST_WINDOWS), None] + np.arange(size)
+    windows = windows[np.isfinite(values[windows]).all(axis=1)]
+    filled = flags == Flag.FILLED
+    series = {"as filled": values[windows]}
+    if filled[windows].any():
+        gappy = Record(np.where(filled, np.nan, values)[:, None], record.elapsed, record.bounds, ())
+        series["with straight lines"] = interpolate(gappy)[windows, 0]
+        series["windows without a gap"] = values[windows[~filled[windows].any(axis=1)]]
+    powers = {name: _power(each, record.step) for name, each in series.items() if len(each)}
+    if not powers:
+        return None
+    hertz, unit = np.fft.rfftfreq(size, record.step)[1:], record.channels[column].unit
+    return figure(
+        [styled(k, name, hertz, power, "lines") for k, (name, power) in enumerate(powers.items())],
+        axis("Hz"),
+        log_axis(f"({unit})²/Hz" if unit else "power per Hz", powers["as filled"]),
+        height=260,
+    )
+
+
+def _power(windows: Floats, step: float) -> Floats:
+    from scipy.signal import periodogram
+
+    return np.asarray(periodogram(windows, 1 / step, "hann", detrend="linear")[1].mean(axis=0)[1:])

@@ -1,0 +1,164 @@
+"""The report of a comparison."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gapmend.evaluation.cell import excerpt_rows
+from gapmend.evaluation.comparison import Evaluation
+from gapmend.evaluation.design import Loss, describe
+from gapmend.evaluation.ranking import by_channel, standings
+from gapmend.evaluation.summary import KEY, cells_of, standing_tables, trial_title
+from gapmend.pipeline.summary import counted, outline
+from gapmend.report.figures import BLUE, INK, Figure, axis, figure, log_axis, packed, plain, styled
+from gapmend.report.page import Panel, provenance_rows, render
+from gapmend.report.timeline import Timeline
+from gapmend.scoring.losses import PATTERNS
+
+MOST_ROWS = 5000  # of all the channels' tables
+OWN_UNITS = {
+    "mae": "MAE",
+    "mse": "MSE",
+    "rmse": "RMSE",
+    "median_error": "median",
+    "r2": "R²",
+    "width": "interval width",
+}
+
+
+def evaluation_page(found: Evaluation, inputs: Sequence[Mapping[str, Any]]) -> bytes:
+    design, table = found.design, standings(found.scores)
+    settings = {
+        "methods": [describe(recipe) for recipe in design.recipes.values()],
+        "patterns": [f"{each} ({PATTERNS[each.name]})" for each in design.patterns],
+        **{name: getattr(design, name) for name in ("rates", "repeats", "seed", "level")},
+        "raw_fills": design.raw,
+    }
+    channels = _channels(found)
+    return render(
+        "evaluation.html",
+        title=", ".join(each["name"] for each in inputs[:3]),
+        outline=outline(found.prepared),
+        advice=found.advice,
+        extent=f"{counted(len(design.recipes), 'method')} on {counted(len(design.losses), 'set')}",
+        warnings=found.warnings,
+        standings=standing_tables(found.scores),
+        key=KEY,
+        errors=[
+            Panel(
+                f"Pattern {pattern}",
+                {"Mean absolute error over a straight line's": _errors(own, list(design.recipes))},
+            )
+            for pattern, own in table.groupby("pattern", sort=False)
+        ],
+        channels=channels,
+        left_out=found.scores["channel"].nunique() - len(channels),
+        curves=_curves(found),
+        times=[
+            Panel("", {"Seconds to fit and fill once": _by_method(table, "seconds", "seconds")})
+        ],
+        provenance=provenance_rows(found.prepared, inputs, settings),
+    )
+
+
+def _spread(table: pd.DataFrame, column: str) -> dict[str, Any]:
+    return {"array": packed(table[f"{column}_sd"].fillna(0)), "thickness": 1, "width": 3}
+
+
+def _by_method(table: pd.DataFrame, column: str, title: str) -> Figure:
+    """A dot for each method, the lowest on top."""
+    means = table.groupby("method")[[column, f"{column}_sd"]].mean().sort_values(column)
+    dots = {
+        "x": packed(means[column]),
+        "y": [plain(str(name)) for name in means.index],
+        "error_x": _spread(means, column),
+        "mode": "markers",
+        "marker": {"color": BLUE, "size": 9},
+    }
+    names = axis("", type="category", autorange="reversed")
+    return figure(
+        [dots], log_axis(title, means[column]), names, 90 + 28 * len(means), showlegend=False
+    )
+
+
+def _errors(table: pd.DataFrame, methods: list[str]) -> Figure:
+    if table["rate"].nunique() == 1:
+        return _by_method(table, "relative_mae", f"at {100 * table['rate'].iloc[0]:g}% hidden")
+    traces = [
+        styled(number, method, 100 * own["rate"], own["relative_mae"])
+        | {"error_y": _spread(own, "relative_mae")}
+        for number, method in enumerate(methods)
+        if len(own := table[table["method"] == method])
+    ]
+    rates = axis(
+        "% of the readings hidden", tickvals=(100 * table["rate"].unique()).round(6).tolist()
+    )
+    return figure(traces, rates, log_axis("", table["relative_mae"]), 400)
+
+
+def _channels(found: Evaluation) -> list[Panel]:
+    design, record = found.design, found.ground.record
+    timeline, figures = Timeline.of(found.prepared), dict[str, dict[str, Figure]]()
+    for pattern in design.patterns:
+        loss = Loss(pattern, design.rates[(len(design.rates) - 1) // 2], 1)
+        hidden = loss.hidden(found.ground, design.seed)
+        for column, rows in excerpt_rows(record, hidden).items():
+            drawn = _excerpt(found, loss, timeline, column, rows, hidden[rows, column])
+            own = figures.setdefault(record.channels[column].name, {})
+            own[f"{trial_title(pattern, loss.rate)}: around a typical gap"] = drawn
+    panels, rows_so_far = [], 0
+    for name, table in by_channel(found.scores).groupby("channel", sort=False):
+        if (rows_so_far := rows_so_far + len(table)) > MOST_ROWS and panels:
+            break
+        unit = table["unit"].iloc[0]
+        tables = {
+            trial_title(own["pattern"].iloc[0], own["rate"].iloc[0])
+            + f", in {unit}" * bool(unit): cells_of(own.sort_values("mae"), OWN_UNITS, ["coverage"])
+            for _, own in table.groupby(["pattern", "rate"], sort=False)
+        }
+        panels.append(Panel(str(name), figures.get(str(name), {}), tables))
+    return panels
+
+
+def _excerpt(
+    found: Evaluation, loss: Loss, timeline: Timeline, column: int, rows: slice, hidden: np.ndarray
+) -> Figure:
+    channel, truth = found.ground.record.channels[column], found.ground.record.values[rows, column]
+    x = timeline.x(found.prepared.grid.on_grid[rows])
+    near = np.convolve(hidden, [1, 1, 1])[1:-1] > 0
+    traces = [
+        {"name": "seen", "x": x, "y": packed(np.where(hidden, np.nan, truth)), "mode": "lines"}
+        | {"line": {"color": INK, "width": 1.5}},
+        {"name": "hidden truth", "x": x, "y": packed(np.where(hidden, truth, np.nan))}
+        | {"mode": "markers", "marker": {"color": INK, "size": 6, "symbol": "circle-open"}},
+    ]
+    for number, method in enumerate(found.design.recipes):
+        if fill := found.outcomes[method, loss].excerpts.get(channel.name):
+            traces.append(
+                styled(number, method, [], np.where(near, fill, np.nan), "lines") | {"x": x}
+            )
+    low, high = np.nanmin(truth), np.nanmax(truth)
+    room = 0.5 * (high - low) or 1e-3 * abs(high) or 1.0  # a wild fill must not flatten the rest
+    return figure(traces, timeline.axis(), axis(channel.unit, range=[low - room, high + room]), 360)
+
+
+def _curves(found: Evaluation) -> list[Panel]:
+    """For each method that trains, the first repeat's longest curve at each pattern and rate."""
+    curves: dict[str, dict[str, list[float]]] = {}
+    for (method, loss), outcome in found.outcomes.items():
+        if outcome.curves and loss.repeat == 1:
+            name = f"{loss.pattern} {100 * loss.rate:g}%"
+            curves.setdefault(method, {})[name] = max(outcome.curves.values(), key=len)
+    panels = []
+    for method, own in curves.items():
+        mode = "lines+markers" if max(map(len, own.values())) <= 40 else "lines"
+        traces = [
+            styled(number, name, np.arange(len(curve)) + 1, curve, mode)
+            for number, (name, curve) in enumerate(own.items())
+        ]
+        scores = log_axis("", np.concatenate(list(own.values()))) | {"rangemode": "normal"}
+        drawn = figure(traces, axis("epoch"), scores)
+        panels.append(Panel(method, {"The score that stops its training": drawn}))
+    return panels
