@@ -187,3 +187,14 @@ def test_an_interval_that_crosses_a_trigger_level_is_warned_of():
 def test_ordinary_gaps_raise_few_warnings():
     table = with_outages(bridge(4000, 4, 1).table(), longest=20)
     assert (gapmend.fill(table).gaps["warning"] != "").mean() < 0.03
+
+
+def test_a_collapse_neither_rings_on_nor_gets_a_narrow_interval():
+    steps = np.arange(6000)
+    truth = np.where(steps < 5000, 0.06 + 1 / (5000.2 - np.minimum(steps, 4999)) ** 2, 1.6)
+    values = (truth + np.random.default_rng(0).normal(0, 2e-4, 6000)).round(4)
+    values[[*range(100, 4900, 40), 4999, 5015]] = np.nan
+    result = gapmend.fill(values)
+    assert result.data[5015] == pytest.approx(1.6, abs=0.003)
+    assert result.upper[4999] - result.lower[4999] > 0.5
+    assert "could not be checked" in result.gaps["warning"].iloc[-2]

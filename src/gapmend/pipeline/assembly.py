@@ -95,8 +95,8 @@ def _record_warnings(record: Record, cleaned: Cleaned, blend: Blend, unchecked: 
     warnings = [f"A candidate was left out. {failure}" for failure in blend.failures]
     if unchecked.any():
         warnings.append(
-            f"The record is too short to check the intervals of {unchecked.sum():,} filled "
-            "gap(s) on enough gaps like them. They are cautious guesses."
+            f"The intervals of {unchecked.sum():,} filled gap(s) are cautious guesses: the record "
+            "is too short, or elsewhere too calm, to check them on enough gaps like them."
         )
     if stepped := [record.channels[c].name for c in np.flatnonzero(cleaned.stepped.any(axis=0))]:
         warnings.append(

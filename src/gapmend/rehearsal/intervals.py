@@ -18,6 +18,7 @@ from gapmend.scoring.gaps import GapKind
 LEVELS = 1 - np.geomspace(1, 1e-3, 121)
 FEWEST_GAPS = 20  # fewer rehearsed gaps of a kind cannot check its intervals
 RIDGE = 1.0
+LIVELINESS = slice(3, 8)  # the clues that say how much the channel moves
 CHANNEL_RIDGE = 4.0
 LARGEST_RATIO = 8.0  # one wild error moves the size model no more than this
 
@@ -38,6 +39,12 @@ class Mixture:
     def bend(self) -> Floats:
         return np.asarray(np.einsum("nk,nk->n", self.shares, self.opinions.bends))
 
+    @cached_property
+    def discord(self) -> Floats:
+        """How far the candidates lie from their mixture, on average."""
+        apart = np.abs(self.opinions.bends - self.bend[:, None])
+        return np.asarray(np.einsum("nk,nk->n", self.shares, apart))
+
     def rounded(self, lattice: Floats) -> Floats:
         """The bend, moved to the nearest level that a quantised channel can show.
 
@@ -49,13 +56,12 @@ class Mixture:
 
     def clues(self) -> Floats:
         """Cells × clues, all relative to the random walk where they have its unit."""
-        cells, bend = self.opinions, self.bend
+        cells, bend, discord = self.opinions, self.bend, self.discord
         has_spread = np.isfinite(cells.spreads) & (self.shares > 0)
         votes = np.where(has_spread, self.shares, 0.0)
         logs = np.log(np.where(has_spread, cells.spreads, 1.0) + 1e-12)
         prior = 1e-6 * np.log(cells.walk)
         spread = np.exp(((votes * logs).sum(axis=1) + prior) / (votes.sum(axis=1) + 1e-6))
-        discord = np.einsum("nk,nk->n", self.shares, np.abs(cells.bends - bend[:, None]))
         sizes = (
             spread,
             cells.gap_mean(discord) + discord + 0.3 * spread,
@@ -100,6 +106,10 @@ class SizeModel:
             logs = design @ solution[:-1] + levels[channel]
             working = logs + np.minimum(errors * np.exp(-np.maximum(logs, -30)), LARGEST_RATIO) - 1
         return cls(centre, clues.min(axis=0), clues.max(axis=0), solution[:-1], levels)
+
+    def familiar(self, clues: Floats) -> Bools:
+        """The cells that are not far livelier than any that were rehearsed."""
+        return np.asarray((clues[:, LIVELINESS] - self.high[LIVELINESS]).max(axis=1) < 1)
 
     def predict(self, clues: Floats, channel: Ints) -> Floats:
         seen = np.clip(clues, self.low - 1, self.high + 1)
@@ -166,11 +176,12 @@ class Calibration:
         for name, learnt in self.kinds.items():
             own = cells.kind == GapKind[name]
             sizes = cells.walk[own] * learnt.sizes.predict(clues[own], cells.channel[own])
-            trust = min(learnt.gaps / FEWEST_GAPS, 1.0) ** 2
+            trust = min(learnt.gaps / FEWEST_GAPS, 1.0) ** 2 * learnt.sizes.familiar(clues[own])
             calibrated = sizes * learnt.factor(level)
             widths[own] = np.maximum(calibrated, (1 - trust) * widths[own])
             checked[own] = (trust == 1) & (cells.length[own] <= 2 * learnt.longest)
-        # Rehearsal holds few movements like the one that matters most, so it cannot vouch for it.
+        # Rehearsal holds few movements like the ones that matter most, so it cannot vouch for them.
+        least = np.maximum(cells.runaway, mixture.discord)
         return np.maximum(
-            widths, cells.runaway * cautious_quantile(level) / cautious_quantile(0.9)
+            widths, least * cautious_quantile(level) / cautious_quantile(0.9)
         ), checked

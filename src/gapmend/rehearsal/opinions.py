@@ -15,9 +15,10 @@ from gapmend.scoring.gaps import GapKind
 
 STRAY = 2.0  # times the range of the readings around the gap
 FOLDS = 4
+RIM = 4.0  # steps
 RUNAWAY = 0.25  # of the rise across the gap, at its middle
-ACCELERATING = len(GapKind)  # weighed apart from the kinds of gap
-REGIMES = ACCELERATING + 1
+UNRULY = len(GapKind)  # weighed apart from the kinds of gap
+REGIMES = UNRULY + 1
 FLOOR = 0.03  # of a typical change, so that logarithms stay finite where nothing moves
 
 
@@ -29,8 +30,10 @@ class Opinions:
     channel: Ints
     kind: Ints
     length: Ints  # of the cell's gap
-    depth: Floats  # about the steps to the nearest reading
-    runaway: Floats  # in an accelerating movement, how far off a guess at its shape may be; else 0
+    rim: Floats  # from 1 beside a reading to 0 deep in a gap
+    runaway: (
+        Floats  # at a shock or an acceleration, how far off a guess at its shape may be; else 0
+    )
     fold: Ints  # cells are cross-fitted in stretches of time, by whole gaps
     linear: Floats  # the straight line across the gap
     anchor: Floats  # the reading beside the gap, less the straight line
@@ -54,6 +57,8 @@ class Opinions:
         literal = np.array([each is not None and each.literal for each in estimates], dtype=bool)
         usable = _plausible(around, fills)[gaps.owner] | (literal & np.isfinite(fills))
         liveliness = around.across(around.near + around.far) / 2 + FLOOR
+        runaway = np.maximum(RUNAWAY * np.abs(around.rise) * around.accelerating, around.shock)
+        ordinary = gaps.inner & (around.shock == 0)
         arch: Floats = np.sqrt(4 * around.progress * (1 - around.progress))
         return cls(
             gap=gaps.owner,
@@ -61,9 +66,8 @@ class Opinions:
             kind=around.kinds[gaps.owner],
             length=gaps.length[gaps.owner],
             fold=(gaps.start * 5 * FOLDS // len(around.record) % FOLDS)[gaps.owner],
-            depth=around.depth,
-            runaway=np.where(around.accelerating, RUNAWAY * np.abs(around.rise), 0)[gaps.owner]
-            * arch,
+            rim=np.clip((RIM - around.depth) / (RIM - 1), 0, 1) * ordinary[gaps.owner],
+            runaway=runaway[gaps.owner] * arch,
             linear=linear,
             anchor=around.nearest[gaps.owner, 0] - linear,
             bends=np.where(usable, fills - linear[:, None], 0.0),
@@ -91,7 +95,7 @@ class Opinions:
 
     @cached_property
     def regime(self) -> Ints:
-        return np.where(self.runaway > 0, ACCELERATING, self.kind)
+        return np.where(self.runaway > 0, UNRULY, self.kind)
 
     @cached_property
     def cells_in_gap(self) -> Ints:
@@ -105,23 +109,24 @@ class Opinions:
 def _plausible(around: Surroundings, fills: Floats) -> Bools:
     """Gaps × candidates: whether the fill stays near the readings around it, or has cause not to.
 
-    The limit widens when the other channels show an event during the gap.
+    It may leave their range by a multiple of that range, which grows when the other channels show
+    an event. It must also stay within reach of the two nearest readings.
     """
     gaps = around.gaps
-    low, high = around.low.min(axis=1), around.high.max(axis=1)
     finest = (around.scales.resolution / around.scales.change)[gaps.channel]
-    room = np.maximum(high - low, 3 * np.maximum(around.far.max(axis=1), finest))
+    near, far = (np.maximum(pace, finest[:, None]) for pace in (around.near, around.far))
     surge = np.maximum(gaps.largest(around.surge), 1)
-    room *= STRAY * surge**2
-    # A steady movement gives no cause to turn back.
+    slack = STRAY * surge**2 * np.where(gaps.inner, 1, np.maximum(gaps.length / 8, 1))
+    low, high = around.low.min(axis=1), around.high.max(axis=1)
+    room = slack * np.maximum(high - low, 3 * far.max(axis=1))
+    reach = slack * 3 * near.max(axis=1) * gaps.length
+    # A steady movement gives no cause to turn back, and a model rings after a shock.
     steady = around.accelerating | (around.steady.all(axis=1) & (surge < 2))
-    low[steady], high[steady] = np.sort(around.nearest[steady]).T
-    room[steady] = (0.1 * (high - low) + 3 * np.maximum(around.far.min(axis=1), finest))[steady]
-    room *= np.where(gaps.inner, 1, np.maximum(gaps.length / 8, 1))
-    outside = np.maximum(
-        (low - room)[gaps.owner, None] - fills, fills - (high + room)[gaps.owner, None]
-    )
-    return np.asarray(gaps.largest(outside) <= 0)
+    reach = np.where(steady, 0.1 * np.abs(around.rise) + 3 * far.min(axis=1), reach)
+    reach = np.where(around.shock > 0, np.minimum(reach, around.shock * gaps.length / 2), reach)
+    low = np.maximum(low - room, around.nearest.min(axis=1) - reach)[gaps.owner, None]
+    high = np.minimum(high + room, around.nearest.max(axis=1) + reach)[gaps.owner, None]
+    return np.asarray(gaps.largest(np.maximum(low - fills, fills - high)) <= 0)
 
 
 def _clues(around: Surroundings) -> Floats:

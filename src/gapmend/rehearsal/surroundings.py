@@ -12,6 +12,7 @@ from gapmend.record import Bools, Floats, Ints, Record
 from gapmend.scoring.gaps import LONGEST_SHORT_GAP, Gaps
 
 NEAR, FAR = 6, 48  # readings on each side over which liveliness is taken
+SHOCK = 12.0
 WIDEST = 1024
 
 
@@ -142,6 +143,15 @@ class Surroundings:
         after = np.maximum(after, self.near[:, 1] - 2 * self.near[:, 0])  # it may soon be over
         across = np.abs(self.rise) / (self.gaps.length + 1)
         return np.asarray(self.steady[:, 0] & (across > 1.5 * before) & (after > 1.3 * across))
+
+    @cached_property
+    def shock(self) -> Floats:
+        """The change per step at a gap, where it dwarfs that on its calmer side; else 0."""
+        pace = np.maximum(np.abs(self.rise) / self.gaps.length, self.near.max(axis=1))
+        finest = (self.scales.resolution / self.scales.change)[self.gaps.channel]
+        return np.where(
+            pace > SHOCK * np.maximum(self.far.min(axis=1), np.maximum(finest, 1)), pace, 0
+        )
 
     def across(self, sides: Floats) -> Floats:
         """An amount known on both sides of each gap (gaps × 2), interpolated to its cells."""

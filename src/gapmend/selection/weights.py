@@ -7,18 +7,17 @@ import numpy as np
 from gapmend.compute import kernel
 from gapmend.methods.contract import Method, Recipe
 from gapmend.record import Bools, Floats, Ints
-from gapmend.rehearsal.opinions import ACCELERATING, FOLDS, REGIMES, Opinions
+from gapmend.rehearsal.opinions import FOLDS, REGIMES, UNRULY, Opinions
 from gapmend.rehearsal.trials import Rehearsal
 from gapmend.scoring.gaps import GapKind
 
 POOLED_GAPS = 30.0  # the other channels count as much as this many of a channel's own gaps
 INCUMBENT_GAPS = 30.0  # likewise the preference for the cheap blend over a costly candidate
 HOPELESS = 6.0  # times the blend's loss
-STANDBY_GAPS = 30.0  # and that for the standby candidate in an accelerating movement
+STANDBY_GAPS = 30.0  # and that for the standby candidate at a shock or an acceleration
 STANDBY_SHARE = 1e-6  # counts only where every other candidate was dropped
 SMALLEST_SHARE = 0.02
 SWEEPS = 4
-RIM = 4.0  # steps
 
 Chooser = Callable[[Bools], Floats]  # cells to learn from → channels × regimes × candidates
 
@@ -30,8 +29,7 @@ def shares_of(weights: Floats, cells: Opinions, rim: bool) -> Floats:
     """
     shares = weights[cells.channel, cells.regime]
     if rim:
-        near = np.clip((RIM - cells.depth) / (RIM - 1), 0, 1) * (cells.kind != GapKind.EDGE)
-        shares += near[:, None] * (weights[cells.channel, GapKind.SHORT] - shares)
+        shares += cells.rim[:, None] * (weights[cells.channel, GapKind.SHORT] - shares)
     shares *= cells.usable
     return np.asarray(shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-300))
 
@@ -165,8 +163,8 @@ def weigh(
     costly = np.array([method.costly for method in methods])[working]
     standby = np.array([recipe.blends and method.standby for method in methods])
     priors = np.zeros((REGIMES, len(costly)))
-    examples = len(np.unique(cells.gap[cells.regime == ACCELERATING]))
-    priors[ACCELERATING] = standby[working] * STANDBY_GAPS / (1 + (examples / 20) ** 2)
+    examples = len(np.unique(cells.gap[cells.regime == UNRULY]))
+    priors[UNRULY] = standby[working] * STANDBY_GAPS / (1 + (examples / 20) ** 2)
     if not recipe.blends or len(costly) == 1 or not len(cells):
         choose = _picker(cells, errors, width)
     elif costly.any() and not costly.all():
