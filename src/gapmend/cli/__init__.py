@@ -12,6 +12,8 @@ from gapmend.cli.evaluate import evaluate
 from gapmend.cli.fill import fill
 from gapmend.cli.fit import fit
 from gapmend.cli.inspect import inspect
+from gapmend.cli.live import live
+from gapmend.cli.replay import replay
 from gapmend.cli.tune import tune
 from gapmend.errors import InputError
 
@@ -21,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (fill, fit, inspect, evaluate, tune, demo):
+for command in (fill, fit, inspect, evaluate, tune, live, replay, demo):
     app.command()(command)
 
 

@@ -25,6 +25,7 @@ FORMATS = {
     "MATLAB": ("arrays", "read_matlab", (".mat",)),
     "NetCDF": ("arrays", "read_netcdf", (".nc", ".nc4", ".cdf")),
     "HDF5": ("arrays", "read_hdf5", (".h5", ".hdf5", ".hdf")),
+    "live store": ("stores", "read_store", ()),
     "delimited text": (
         "delimited",
         "read_delimited",
@@ -36,6 +37,7 @@ _FIRST_BYTES = {
     b"PK\x03\x04": "Excel",
     b"\xd0\xcf\x11\xe0": "Excel",
     b"TDSm": "TDMS",
+    b"SQLi": "live store",
 }
 
 
@@ -58,7 +60,7 @@ def format_of(path: Path) -> str:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     if not start:
         raise InputError(f"{path} is empty. Check that it was exported or copied whole.")
-    named = format_named(path)
+    named = "live store" if path.suffix.lower() == ".toml" else format_named(path)
     # Some programs give tab-separated text the suffix .xls.
     return _FIRST_BYTES.get(start) or (named if named and named != "Excel" else "delimited text")
 

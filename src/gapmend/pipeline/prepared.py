@@ -47,8 +47,10 @@ def prepare(data: Any, site: SiteSource = None, **reading: Any) -> Prepared:
 
 def prepare_any(data: Any, site: SiteSource = None, **reading: Any) -> Prepared:
     """Like `prepare`, for work that may also look at gapmend's own outputs."""
-    settings = Site.load(site)
-    options, paths = settings.read.updated(reading), paths_in(data)
+    paths = paths_in(data)
+    # A site file given as the data stands for its live store.
+    settings = Site.load(site or next((p for p in paths if p.suffix.lower() == ".toml"), None))
+    options = settings.read.updated(reading)
     source = open_files(paths, options) if paths else open_data(data, options)
     if getattr(data, "attrs", {}).get(HOLDS_ESTIMATES):
         warnings = (SECOND_HAND, *source.readings.warnings)

@@ -113,6 +113,7 @@ class Site(Settings):
     exclude: tuple[Period, ...] = ()
     confirm: tuple[Period, ...] = ()
     veto: tuple[Period, ...] = ()
+    live: dict[str, Any] = Field(default_factory=dict)  # checked by `gapmend live`
 
     @classmethod
     def load(cls, source: SiteSource) -> Self:

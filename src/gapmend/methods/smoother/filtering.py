@@ -22,7 +22,7 @@ class GroupFilter:
         width, self._order = len(columns), model.order
         mixing = np.linalg.inv(model.filter[:, -width:])
         lagged = np.ascontiguousarray((-mixing @ model.filter[:, :-width]).T)
-        held = np.eye(*lagged.shape, k=width - len(lagged))
+        held = np.eye(len(lagged), width, k=width - len(lagged))
         self._running = (lagged, mixing @ model.offset, mixing @ mixing.T)
         self._walking = (held, np.zeros(width), np.diag(model.walk_variance))
         self._first = (0 * held, np.zeros(width), FIRST_VARIANCE * np.eye(width))
@@ -34,8 +34,8 @@ class GroupFilter:
     def advance(self, moments: Floats) -> None:
         # As in `Conditional`, rows without a full past follow a random walk.
         early = self._walking if self._age else self._first
-        dynamics = self._running if self._age >= self._order else early
-        self._unknowns = _advance(*self._state, self._unknowns, *dynamics, moments)
+        lagged, constant, noise = self._running if self._age >= self._order else early
+        self._unknowns = _advance(*self._state, self._unknowns, lagged, constant, noise, moments)
         self._age += 1
         if not self._unknowns:
             self.restart()

@@ -1,0 +1,60 @@
+"""`gapmend replay`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from gapmend.cli import options
+from gapmend.cli.console import progress_bars, say
+from gapmend.errors import InputError
+
+
+@options.with_reading_options
+def replay(
+    file: Annotated[Path, Argument(metavar="FILE", help="The record to play.")],
+    loss: Annotated[float, Option(help="The share of readings to lose.")] = 0.1,
+    late: Annotated[float, Option(help="The share of readings to deliver late.")] = 0.05,
+    delay: Annotated[int, Option(help="The most steps by which a reading is late.")] = 3,
+    model: Annotated[
+        Path | None, Option(metavar="FILE", help="A model from gapmend fit. By default, warm up.")
+    ] = None,
+    method: options.MethodName = "auto",
+    max_gap: options.MaxGap = None,
+    level: options.Level = 0.9,
+    broker: Annotated[
+        str | None, Option(metavar="URL", help="Send to this broker, such as mqtt://localhost.")
+    ] = None,
+    topic: Annotated[str, Option(help="The topic to send to.")] = "sensors/replay",
+    pace: Annotated[float, Option(help="Rows a second to the broker.")] = 50.0,
+    certificates: Annotated[
+        Path | None, Option(metavar="FILE", help="The authorities that vouch for the broker.")
+    ] = None,
+    seed: options.Seed = 0,
+    site: options.SiteFile = None,
+    **reading: Any,
+) -> None:
+    """Play a record as a stream, with readings lost and late, and score the estimates.
+
+    With --broker, send it there as plain JSON instead, for gapmend live to fill.
+    """
+    from gapmend.live.replay import Replay
+    from gapmend.live.stream import Stream
+    from gapmend.pipeline.prepared import prepare
+
+    if broker and (model or method != "auto" or max_gap):
+        raise InputError(
+            "With --broker, the model and max_gap are set in gapmend live's site file."
+        )
+    played = Replay.of(prepare(file, site, **reading), loss, late, delay, seed)
+    with progress_bars(f"Playing {file.name}"):
+        if broker:
+            report = f"Sent {played.publish(broker, topic, pace, certificates):,} messages."
+        else:
+            settings: dict[str, Any] = {"method": method, "max_gap": max_gap, "level": level}
+            record = played.record
+            stream = Stream(
+                model, channels=record.channels, step=record.step, wait=True, site=site, **settings
+            )
+            report = played.through(stream).summary()
+    say(report)

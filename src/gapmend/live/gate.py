@@ -1,0 +1,62 @@
+"""Keep spikes and jumps in level away from the forecasts, knowing only the past.
+
+A reading far from its prediction is doubted, and so not used. If the channel comes back, it was
+a spike. If it stays away and settles, its level jumped, and the jump is taken out of all later
+readings. If it keeps moving, the movement is real.
+"""
+
+import numpy as np
+
+from gapmend.compute import kernel
+from gapmend.record import Floats
+
+PATIENCE = 3  # doubted readings in a row, the last of which is believed
+FROZEN_PATIENCE = 24  # if they are identical, as an error code is
+
+
+class Gate:
+    def __init__(self, turns: Floats) -> None:
+        """`turns` is each angle's full circle, and 0 for other channels."""
+        self._turns = turns
+        self.offsets = np.zeros(len(turns))  # the jumps so far
+        self.doubted = np.full(len(turns), np.nan)  # the latest reading, if it was not believed
+        self._doubts = np.zeros(len(turns))
+
+    def passed(self, readings: Floats, expected: Floats) -> tuple[Floats, Floats]:
+        """The readings less the offsets, and those of them that are believed.
+
+        `expected` holds the predictions over how far from them a reading may lie (0: any way).
+        """
+        return _passed(readings, expected, self._turns, self.offsets, self.doubted, self._doubts)
+
+
+@kernel
+def _passed(
+    readings: Floats,
+    expected: Floats,
+    turns: Floats,
+    offsets: Floats,
+    doubted: Floats,
+    doubts: Floats,
+) -> tuple[Floats, Floats]:
+    levelled = readings - offsets
+    believed = levelled.copy()
+    for i in np.flatnonzero(~np.isnan(readings)):
+        centre, reach = expected[0, i], expected[1, i]
+        if turns[i] and not np.isnan(centre):
+            levelled[i] -= turns[i] * np.rint((levelled[i] - centre) / turns[i])
+        believed[i] = value = levelled[i]
+        if reach > 0 and abs(value - centre) > reach:
+            doubts[i] += 1
+            moved = abs(value - doubted[i])
+            if doubts[i] < (FROZEN_PATIENCE if moved == 0 else PATIENCE):
+                believed[i], doubted[i] = np.nan, value
+                continue
+            if moved < min(reach, abs(value - centre) / 8):
+                offsets[i] += value - centre
+                believed[i], levelled[i] = centre, np.nan
+            else:
+                doubted[i] = np.nan
+                continue  # stay credulous for as long as the surprises last
+        doubts[i], doubted[i] = 0, np.nan
+    return levelled, believed
