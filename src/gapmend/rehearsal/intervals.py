@@ -20,7 +20,7 @@ FEWEST_GAPS = 20  # fewer rehearsed gaps of a kind cannot check its intervals
 RIDGE = 1.0
 LIVELINESS = slice(3, 8)  # the clues that say how much the channel moves
 CHANNEL_RIDGE = 4.0
-LARGEST_RATIO = 8.0  # one wild error moves the size model no more than this
+LARGEST_RATIO = 5.0  # one wild error moves the size model no more than this
 
 
 def cautious_quantile(level: Floats | float) -> Floats:
@@ -145,7 +145,9 @@ class Calibration:
         """
         cells, clues = mixture.opinions, mixture.clues()
         errors = np.abs(truth - mixture.bend) / cells.walk
-        weights = 1 / np.sqrt(cells.cells_in_gap)
+        # A gap's cells err together, and a miss costs more where the channel is lively.
+        say = np.sqrt(np.minimum(cells.walk, np.quantile(cells.walk, 0.99) if len(cells) else 1))
+        weights = say / (say.sum() / max(len(cells), 1)) / np.sqrt(cells.cells_in_gap)
         kinds, ranks = {}, np.full(len(cells), np.nan)
 
         def fitted(chosen: Bools) -> SizeModel:

@@ -145,6 +145,7 @@ def _clues(around: Surroundings) -> Floats:
             *(np.log(np.nan_to_num(amount) + FLOOR) for amount in amounts),
             depth,
             depth**2 / 4,
+            np.exp(-np.maximum(depth, -1)),
             np.log(gaps.length)[gaps.owner],
             np.log(around.surge),
             known.mean(axis=1)[rows],
