@@ -58,6 +58,27 @@ def test_midnight_as_24_and_as_a_bare_date(tmp_path):
         assert gapmend.read(path).index[1] == pd.Timestamp("2024-03-14")
 
 
+@pytest.mark.parametrize(
+    ("step", "stamp"),
+    [("D", "%y/%m/%d"), ("D", "%d/%m/%y"), ("h", "%d-%m-%y %H:%M"), ("ME", "%d/%m/%y")],
+)
+def test_two_digit_years_are_placed_by_the_run_of_the_dates(tmp_path, step, stamp):
+    times = pd.date_range("2013-03-14", periods=40, freq=step)
+    frame = gapmend.read(save(tmp_path, ["date,a", *(f"{time:{stamp}},1" for time in times)]))
+    assert list(frame.index) == list(times)
+
+
+def test_the_first_of_each_month_is_ambiguous(tmp_path):
+    rows = [f"{time:%d/%m/%y},1" for time in pd.date_range("2020-01", periods=40, freq="MS")]
+    with pytest.raises(InputError, match="--date-order dmy or --date-order mdy"):
+        gapmend.read(save(tmp_path, ["date,a", *rows]))
+
+
+def test_times_centuries_apart_are_refused(tmp_path):
+    with pytest.raises(InputError, match=r"line 2 and .* years apart"):
+        gapmend.read(save(tmp_path, ["time,level,temp", "1701-01-01 00:00:00,1,1", *ramp_lines()]))
+
+
 def test_an_offset_in_the_heading_gives_the_zone(tmp_path):
     frame = gapmend.read(save(tmp_path, ['"Date Time, GMT-05:00",level,temp', *ramp_lines()]))
     assert frame.index[0] == pd.Timestamp("2024-03-13 15:00Z")

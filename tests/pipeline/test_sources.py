@@ -64,6 +64,12 @@ def test_an_array_keeps_its_shape(shape):
     np.testing.assert_array_equal(result.flags, np.where(hidden, "filled", "measured"))
 
 
+def test_filling_a_filled_table_is_pointed_out():
+    first = gapmend.fill(RAMP.drop(TIMES[3]), "linear")
+    assert "earlier fill" not in first.summary()
+    assert "earlier fill" in gapmend.fill(first.data, "linear").warnings[0]
+
+
 def test_the_tables_speak_in_names_and_times():
     data = RAMP.copy()
     data.iloc[[4, 5, 29], 1] = np.nan

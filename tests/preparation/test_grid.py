@@ -110,6 +110,11 @@ def test_a_stray_timestamp_is_refused(step, stray):
         prepare(series([*np.arange(100) * step, stray]))
 
 
+def test_an_outage_among_erratic_times_is_pointed_out():
+    times = np.cumsum(np.random.default_rng(4).uniform(30, 90, 200))
+    assert "longest pause" in prepare(series(np.delete(times, range(50, 70)))).warnings[0]
+
+
 def test_campaigns_far_apart_are_separate_segments():
     prepared = prepare(series([*range(100), *range(10**7, 10**7 + 100)]))
     assert list(prepared.record.bounds) == [0, 100, 200]

@@ -1,8 +1,9 @@
+import json
 from datetime import timedelta
 
 import numpy as np
 import pytest
-from logger_files import RAMP, TIMES, ramp_lines, save
+from logger_files import RAMP, TIMES, fill_file, ramp_lines, save
 
 import gapmend
 from gapmend import InputError
@@ -56,7 +57,17 @@ def test_the_outputs_repeat_each_reason(tmp_path):
     rows = ramp_lines()
     rows[20] = rows[20].replace(",6.75", ",-9999")
     path = save(tmp_path, ["time,level,temp", *rows])
-    estimates = gapmend.fill(path, "linear", site=save(tmp_path, [SITE], "site.toml")).estimates
+    site = save(tmp_path, [SITE], "site.toml")
+    result = gapmend.fill(path, "linear", site=site)
+    assert "event in temp: re-zeroed" in result.summary()
+    fill_file(path, "--site", site)
+    rulings = json.loads((tmp_path / "site.filled.run.json").read_text())["rulings"]
+    assert [(each["start"], each["reason"]) for each in rulings] == [
+        ("2024-03-13 16:00:00", "re-zeroed"),
+        ("2024-03-13 12:00:00", "cable chewed"),
+        ("2024-03-14 00:00:00", "under dispute"),
+    ]
+    estimates = result.estimates
     assert list(estimates["time"]) == list(TIMES[[2, 3, 20]])
     assert "cable chewed" in estimates["reason"][0]
     assert "under dispute" in estimates["reason"][2]

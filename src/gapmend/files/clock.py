@@ -108,6 +108,8 @@ def in_change_of_clocks(wall: Ints) -> Bools:
 def duration_text(seconds: float) -> str:
     """A length of time in the unit that suits it."""
     units = (("d", 86400.0), ("h", 3600.0), ("min", 60.0), ("s", 1.0), ("ms", 1e-3), ("µs", 1e-6))
+    if seconds > 1000 * 86400:
+        return f"{seconds / 86400 / 365.25:.3g} years"
     for name, size in units:
         if seconds >= size and (seconds >= 2 * size or seconds % size == 0 or size <= 1):
             return f"{seconds / size:.4g} {name}"

@@ -159,7 +159,7 @@ def _uneven_rows(body: _Body, options: ReadOptions) -> Table:
     unfit = lengths > named
     if separator == BLANKS:  # an empty cell leaves no trace, so a short row's cannot be placed
         unfit |= (lengths <= max(shape.valued)) & (lengths > shape.key + 2)
-    if unfit.sum() > max(1, len(table) // 10):
+    if unfit.sum() > max(1, len(table) // 10) or unfit.all():
         row = int(unfit.argmax())
         raise InputError(
             f"{table.place(row)} has {lengths[row]} cells for {named} column names, and "

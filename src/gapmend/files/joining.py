@@ -59,7 +59,7 @@ def _stacked(tables: Sequence[Table], name: str) -> Column:
     elif any(map(holds_text, used)):
         kind = pa.string()
     else:
-        kind = pa.float64() if all(map(chunks_of, holds_numbers, used)) else used[0].type
+        kind = pa.float64() if all(map(holds_numbers, used)) else used[0].type
     parts = [
         part.cast(kind) if part.null_count < len(part) else pa.nulls(len(part), kind)
         for part in parts

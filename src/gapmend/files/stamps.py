@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -105,7 +105,7 @@ def read_stamps(
     field = {name: pc.struct_field(parts, name).fill_null("") for name in pattern.groupindex}
     wall, valid = _time_of_day(field, array_of(parts.is_valid()))
     if "a" in field:
-        order, days, valid = _dates(field, valid, order, f"{where} (such as {sample[0]})")
+        order, days, valid = _dates(field, valid, order, sample[0], where)
         wall = wall + days * DAY
     return _zoned(Stamps(wall, valid, order or "ymd"), field.get("zone"))
 
@@ -154,7 +154,7 @@ def days_of(year: Ints, month: Ints, day: Ints) -> tuple[Ints, Bools]:
 
 
 def _dates(
-    field: dict[str, Column], valid: Bools, stated: DateOrder | None, where: str
+    field: dict[str, Column], valid: Bools, stated: DateOrder | None, example: str, where: str
 ) -> tuple[DateOrder, Ints, Bools]:
     a, b = _decoded(field["a"], _number), _decoded(field["b"], _number)
     c = _decoded(field["c"], _number) if "c" in field else np.ones_like(a)
@@ -162,41 +162,39 @@ def _dates(
 
     def dates(order: DateOrder) -> tuple[Ints, Bools]:
         part = dict(zip(order, (a, b, c), strict=True))
-        year, month, day = (
-            np.where(year_first, iso, part[key]) for key, iso in zip("ymd", (a, b, c), strict=True)
-        )
+        year, month, day = np.where(year_first, (a, b, c), [part[key] for key in "ymd"])
         days, exists = days_of(year, month % _NAMED, day)
         return days, exists & valid
 
-    orders: list[DateOrder] = (
-        ["ymd"] if year_first[valid].all() else [stated] if stated else ["dmy", "mdy", "ymd"]
-    )
-    readings = {order: dates(order) for order in orders}
-    order = _settled_order(readings, where)
+    stated = "ymd" if year_first[valid].all() else stated
+    readings = {order: dates(order) for order in ([stated] if stated else get_args(DateOrder))}
+    most = max(exists.sum() for _, exists in readings.values())
+    fitting = {
+        order: days[exists] for order, (days, exists) in readings.items() if exists.sum() == most
+    }
+    order, *others = _weighing_year_first(fitting, "-" in example[:4]) if most else fitting
+    if any(not np.array_equal(fitting[order], fitting[other]) for other in others):
+        choice = "year first or last" if "ymd" in others else "day first or month first"
+        raise InputError(
+            f"{where}: dates such as {example} are ambiguous, as every one could be read {choice}. "
+            f"Settle it with {' or '.join(f'--date-order {each}' for each in (order, *others))}."
+        )
     return order, *readings[order]
 
 
-def _settled_order(readings: dict[DateOrder, tuple[Ints, Bools]], where: str) -> DateOrder:
-    most = max(int(exists.sum()) for _, exists in readings.values())
-    days = {
-        order: each[exists] for order, (each, exists) in readings.items() if exists.sum() == most
-    }
-    if "ymd" in days and len(days) > 1 and most:
-        # With two-digit years, the wrong order makes consecutive days a year apart.
-        span = {order: np.ptp(each) for order, each in days.items()}
-        year_first = span.pop("ymd")
-        if year_first < min(span.values()):
-            return "ymd"
-        if year_first > min(span.values()) or not re.search(r"such as \d\d-\d", where):
-            del days["ymd"]
-    first, *others = days
-    if any(not np.array_equal(days[first], days[other]) for other in others):
-        choice = "day first or month first" if "ymd" not in days else "year first or year last"
-        raise InputError(
-            f"{where}: every date is ambiguous, as it could be read {choice}. "
-            f"Settle it with {' or '.join(f'--date-order {order}' for order in days)}."
-        )
-    return first
+def _weighing_year_first(days: dict[DateOrder, Ints], dashed: bool) -> list[DateOrder]:
+    """The orders that stay possible where a two-digit year could come first as well as last."""
+    year_last: list[DateOrder] = [order for order in days if order != "ymd"]
+    if "ymd" not in days or not year_last:
+        return list(days)
+    steps = {order: np.diff(each) for order, each in days.items()}
+    turns = {order: min((each < 0).sum(), (each > 0).sum()) for order, each in steps.items()}
+    # The wrong order makes dates run to and fro, or puts consecutive days a year apart.
+    extra_turns = turns["ymd"] - min(turns[order] for order in year_last)
+    extra_span = np.ptp(days["ymd"]) - min(np.ptp(days[order]) for order in year_last)
+    if extra_turns > 0 or extra_span > 0 or (extra_span == 0 and not dashed):
+        return year_last
+    return ["ymd"] if extra_span < 0 and (extra_turns < 0 or 0 in steps["ymd"]) else list(days)
 
 
 def _zoned(stamps: Stamps, zones: Column | None) -> Stamps:

@@ -7,12 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapmend.errors import InputError
-from gapmend.files.clock import SECOND, Clock, zone_named
+from gapmend.files.clock import DAY, SECOND, Clock, zone_named
 from gapmend.files.clock_changes import steadied
 from gapmend.files.options import ReadOptions, listing
 from gapmend.files.table import NO_TIME, NOTE, Column, Table, array_of, unique_names
 from gapmend.files.times import Times
 from gapmend.record import Bools, Floats, Ints
+
+LONGEST_SPAN = 250 * 365 * DAY  # differences of ticks must fit 64 bits
 
 
 def no_time(table: Table) -> InputError:
@@ -83,6 +85,15 @@ def row_clock(
 ) -> Clock:
     """The time of each row. `series` holds the rows of each sensor or run."""
     zone = zone_named(options.timezone) if options.timezone else None
+    if (
+        times is not None
+        and int(times.clock.ticks.max()) - int(times.clock.ticks.min()) > LONGEST_SPAN
+    ):
+        ends = int(times.clock.ticks.argmin()), int(times.clock.ticks.argmax())
+        raise InputError(
+            f"{table.place(ends[0])} and {table.place(ends[1])} lie more than 250 years apart. "
+            "Correct or remove the stray timestamp."
+        )
     if times is not None and options.rate is None:
         return steadied(times.clock, series, values, zone, table.place)
     count, first = np.empty((2, len(table)), dtype=np.int64)
@@ -90,17 +101,20 @@ def row_clock(
         count[rows], first[rows] = np.arange(len(rows)), rows[0]
     if times is None:
         return counted_times(count, options.rate or 1.0)
-    stated, clock = times.clock.ticks, counted_times(count, options.rate or 1.0, times.clock[first])
-    # A step that was rounded is a little off; stamps that were rounded repeat.
-    steps = np.abs(np.diff(stated))
-    slack = (
-        np.median(steps) / 2 if steps.size and steps.all() else steps[steps > 0].min(initial=2**62)
-    )
-    if np.abs(clock.ticks - stated).max() > 0.002 * np.ptp(clock.ticks) + slack or (
-        steps.all() and steps.max(initial=0) > 3 * slack
-    ):
+    clock = counted_times(count, options.rate or 1.0, times.clock[first])
+    if not all(_agree(clock.ticks[rows], times.clock.ticks[rows]) for rows in series):
         raise InputError(
             f"{table.title}: rows at {options.rate:g} Hz do not agree with the times in "
             f"{times.form}. Rows may be absent: leave out --rate, or correct it."
         )
     return steadied(clock, series, values, zone, table.place)
+
+
+def _agree(counted: Ints, stated: Ints) -> bool:
+    """A step that was rounded is a little off, and stamps that were rounded repeat."""
+    steps = np.diff(stated)
+    if not steps.any():
+        return True
+    slack = steps[steps != 0].min() if 0 in steps else np.median(steps) / 2
+    skips = steps.max() > (1.5 * slack if 0 in steps else 3 * slack)
+    return not skips and bool(np.abs(counted - stated).max() <= 0.002 * np.ptp(counted) + slack)

@@ -164,7 +164,7 @@ def _run_record(result: Result, output: dict[str, Any], provenance: dict[str, An
         "channels": [{"name": c.name, "unit": c.unit, "kind": c.kind} for c in channels],
         "warnings": result.warnings,
     }
-    tables = {"set_aside": result.set_aside, "rehearsal": result.rehearsal, "gaps": result.gaps}
+    tables = {name: getattr(result, name) for name in ("set_aside", "rulings", "rehearsal", "gaps")}
     text = json.dumps(opening, indent=2, ensure_ascii=False).removesuffix("\n}")
     listed = "".join(f',\n  "{name}": {_json_rows(table)}' for name, table in tables.items())
     return f"{text}{listed}\n}}\n"

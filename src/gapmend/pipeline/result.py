@@ -144,6 +144,23 @@ class Result:
         rows = map(vars, self.prepared.source.readings.set_aside)
         return pd.DataFrame(rows, columns=["place", "reason", "cells"])
 
+    @property
+    def rulings(self) -> pd.DataFrame:
+        """The site file's events and rulings that touch this record, a row for each channel."""
+        whole = self.history or self
+        record, times = whole.prepared.record, whole.times[whole.prepared.grid.on_grid]
+        rows = [
+            (
+                each.action,
+                record.channels[each.channel].name,
+                times[each.start],
+                times[each.stop - 1],
+                each.reason,
+            )
+            for each in record.rulings
+        ]
+        return pd.DataFrame(rows, columns=["action", "channel", "start", "end", "reason"])
+
     def draws(self, count: int) -> list[Any]:
         """Random completions, each like `data`, as rough as the readings and not smoothed."""
         return [self._rebuilt(each) for each in self.drawn_values(count)]

@@ -33,10 +33,19 @@ def summarise(result: "Result") -> str:
             [heading, *(f"  {line}" for line in lines)]
             for heading, lines in tallies(result).items()
         ),
+        _ruling_lines(result.rulings),
         ["Since the previous run:", *changes] if changes else [],
         [f"Warning: {warning}" for warning in result.warnings],
     ]
     return paragraphs(sections)
+
+
+def _ruling_lines(rulings: pd.DataFrame) -> list[str]:
+    alike = rulings.groupby(["action", "reason"], sort=False)["channel"].unique().reset_index()
+    lines = [
+        f"  {action} in {listing(names, 3)}: {reason}" for action, reason, names in alike.to_numpy()
+    ]
+    return ["From the site file:", *lines] if lines else []
 
 
 def tallies(result: "Result") -> dict[str, list[str]]:

@@ -1,8 +1,9 @@
 """Readings on their time grid, with absent rows restored."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -67,18 +68,14 @@ def lay_grid(readings: Readings, place: Place) -> Grid:
     restored, on_grid = rows < 0, np.arange(len(rows))
     if events.size:
         before, ticks = np.append(before, events), np.append(ticks, readings.clock.ticks[events])
-        order = np.lexsort(
-            (ticks, np.zeros_like(ticks) if readings.run is None else readings.run[before])
-        )
-        before, ticks, restored = (
-            before[order],
-            ticks[order],
-            np.append(restored, events < 0)[order],
-        )
+        run = np.zeros_like(ticks) if readings.run is None else readings.run[before]
+        order = np.lexsort((ticks, run))
+        before, ticks = before[order], ticks[order]
+        restored = np.append(restored, np.zeros(len(events), dtype=bool))[order]
         on_grid = np.flatnonzero(order < len(rows))
     clock = readings.clock[before].moved(ticks)
     notes = _notes(runs, record, restored, events)
-    warnings = _warnings(runs, readings, events[has_reading[events]], place)
+    warnings = tuple(_warnings(runs, readings.clock, events[has_reading[events]], place))
     return Grid(clock, before, restored, on_grid, record, notes, warnings)
 
 
@@ -119,13 +116,14 @@ def _pace(clock: Clock) -> tuple[Ints, Callable[[Ints], Ints]]:
         near = clock[before].moved(times - (wall - clock.ticks)[before])
         return near.ticks + times - near.wall
 
+    def from_months(into: int, paced: Ints) -> Ints:
+        return from_wall((paced // MONTH).astype("M8[M]").astype("M8[ns]").view(np.int64) + into)
+
     for lead in (0, DAY):  # a day's lead turns the ends of months into beginnings
         months = (wall + lead).view("M8[ns]").astype("M8[M]")
         into = wall - months.astype("M8[ns]").view(np.int64)
         if not np.ptp(into):
-            return months.view(np.int64) * MONTH, lambda paced, into=int(into[0]): from_wall(
-                (paced // MONTH).astype("M8[M]").astype("M8[ns]").view(np.int64) + into
-            )
+            return months.view(np.int64) * MONTH, partial(from_months, int(into[0]))
     if np.gcd.reduce(np.diff(wall)) > np.gcd.reduce(np.diff(clock.ticks)):
         return wall, from_wall
     return clock.ticks, lambda ticks: ticks
@@ -133,9 +131,9 @@ def _pace(clock: Clock) -> tuple[Ints, Callable[[Ints], Ints]]:
 
 def _with_empty_rows(stretch: Stretch, read: Ints, ticks: Ints) -> Stretch:
     """A stretch of the rows in `read`, joined by the empty rows that lie exactly on its grid."""
-    every, _ = grid_ticks(stretch, ticks[read]) if stretch.size < 100 * len(ticks) else (None, 0)
-    if every is None:
+    if stretch.size > 100 * len(ticks):  # too sparse to lay out before it has been checked
         return replace(stretch, rows=read[stretch.rows])
+    every, _ = grid_ticks(stretch, ticks[read])
     _, slots, rows = np.intersect1d(every, ticks, return_indices=True)
     return replace(stretch, rows=rows, slots=slots)
 
@@ -147,12 +145,10 @@ def _refuse_runaway(found: list[Stretch], readings: Readings, rows: Ints, place:
         few = min(max(3, len(ticks) // 100), len(ticks) // 4)
         core = ticks[few : len(ticks) - few]
         far = max(20.0 * float(core[-1] - core[0]), 1000 * max(each.step for each in found))
-        for at, stray in (
-            (np.argmax(intervals[:few]), 0),
-            (len(ticks) - 1 - few + np.argmax(intervals[-few:]), 1),
-        ):
+        early, late = np.argmax(intervals[:few]), len(intervals) - few + np.argmax(intervals[-few:])
+        for at, stray in ((early, early), (late, late + 1)):
             if intervals[at] > far:
-                row = int(rows[at + stray])
+                row = int(rows[stray])
                 raise InputError(
                     f"{place(row)}: the time {readings.clock.label(row)} lies "
                     f"{duration_text(intervals[at] / SECOND)} from the other rows, which would "
@@ -205,8 +201,8 @@ def _notes(runs: list[_Run], record: Record, restored: Bools, events: Ints) -> d
     }
 
 
-def _warnings(runs: list[_Run], readings: Readings, unused: Ints, place: Place) -> tuple[str, ...]:
-    clock, found = readings.clock, []
+def _warnings(runs: list[_Run], clock: Clock, unused: Ints, place: Place) -> Iterator[str]:
+    """Wherever the grid may hide an outage, or show one that is none."""
     breaks = [
         (int(old.rows[-1]), int(new.rows[0]))
         for run in runs
@@ -215,22 +211,34 @@ def _warnings(runs: list[_Run], readings: Readings, unused: Ints, place: Place) 
         and clock.ticks[new.rows[0]] - clock.ticks[old.rows[-1]] > 2 * max(old.step, new.step)
     ]
     if breaks:
-        found.append(
+        yield (
             f"No rows were restored from {clock.label(breaks[0][0])} to {clock.label(breaks[0][1])}"
             + (f", nor in {len(breaks) - 1} more pauses" if len(breaks) > 1 else "")
             + ": the logging interval changes there, or the pause dwarfs the record."
         )
     if unused.size:
-        found.append(
+        yield (
             f"{len(unused)} rows with readings lie between the steps, the first at "
             f"{place(unused[0])}. They are kept as measured, but no estimate draws on them."
         )
-    step = _usual_step(runs)
+    step, intervals = _usual_step(runs), np.diff(clock.ticks)
+    if (
+        step is None
+        and 3 * np.median(intervals) < intervals.max()
+        and np.median(intervals) < 6 * HOUR
+    ):
+        longest, after = (
+            duration_text(intervals.max() / SECOND),
+            clock.label(int(intervals.argmax())),
+        )
+        yield (
+            "The times keep to no schedule, so absent rows are not restored. "
+            f"The longest pause is {longest}, after {after}."
+        )
     if clock.dated and clock.zone is None and step and step <= 3600:
-        skips = np.flatnonzero(np.diff(clock.ticks) == HOUR + round(step * SECOND))
+        skips = np.flatnonzero(intervals == HOUR + round(step * SECOND))
         if (skips := skips[in_change_of_clocks(clock[skips].wall)]).size:
-            found.append(
+            yield (
                 f"The hour after {clock.label(skips[0])} is treated as a gap. If the clocks went "
                 "forward then, give --timezone."
             )
-    return tuple(found)

@@ -70,11 +70,8 @@ def _regular_step(intervals: Ints) -> float | None:
         step = ranked[start + (crowd[start] - 1) // 2]
         near = intervals[np.abs(intervals / step - 1) < 0.4]
         step = float(np.median(near))
-        step = (
-            float(near.mean())
-            if np.median(np.abs(near / step - 1)) > 0.005 or np.mean(near == step) < 0.8
-            else step
-        )
+        if np.mean(near == step) < 0.8:  # jittered or rounded, so that the mean is the better guess
+            step = float(near.mean())
         counts = np.rint(intervals / step)
         off = np.abs(intervals / step - counts)
         fits = (off <= STEADY) & (counts >= 1)
@@ -194,27 +191,28 @@ def grid_ticks(stretch: Stretch, ticks: Ints) -> tuple[Ints, float]:
     """
     own, slots, step = ticks[stretch.rows], stretch.slots, stretch.step
     lag = (own - own[0]) - slots * step
-    phase = np.zeros(len(own))
-    if np.ptp(lag) > 2:
-        half = PHASE_WINDOW // 2
-        windows = sliding_window_view(np.pad(lag, half, "reflect"), PHASE_WINDOW)
-        phase = np.concatenate(
-            [np.median(windows[at : at + 50_000], 1) for at in range(0, len(lag), 50_000)]
-        )
-        phase = np.clip(phase, lag - SNAP * step, lag + SNAP * step)
-        # Loggers keep to the clock, so a phase within the jitter of the full step is that.
-        on_the_clock = (own[0] % step + phase + step / 2) % step - step / 2
-        phase -= np.where(np.abs(on_the_clock) <= 2 * np.std(lag - phase), on_the_clock, 0)
-        phase = np.clip(phase, lag - SNAP * step, lag + SNAP * step)
-    if stretch.size == len(own):
-        return own, float(np.abs(lag - phase).max())
+    phase = _phase(lag, own[0] % step, step) if np.ptp(lag) > 2 else np.zeros(len(own))
     before = np.repeat(phase, np.diff(slots, append=stretch.size))
-    every = own[0] + np.rint(np.arange(stretch.size) * step + before).astype(np.int64)
-    if step % SECOND == 0:  # beyond 104 days, a float no longer holds every nanosecond
-        every = (
-            own[0]
-            + np.arange(stretch.size) * int(step)
-            + np.rint(before / 1000).astype(np.int64) * 1000
-        )
+    # Whole nanoseconds go apart from the rest, as a float holds them all for 104 days only.
+    whole, rest = divmod(step, 1)
+    count = np.arange(stretch.size)
+    tick = 1000 if step >= SECOND else 1
+    every = (
+        own[0]
+        + count * int(whole)
+        + np.rint((count * rest + before) / tick).astype(np.int64) * tick
+    )
     every[slots] = own
     return every, float(np.abs(lag - phase).max())
+
+
+def _phase(lag: Floats, first: float, step: float) -> Floats:
+    """How far the grid lags at each row, by the majority of the rows around it."""
+    windows = sliding_window_view(np.pad(lag, PHASE_WINDOW // 2, "reflect"), PHASE_WINDOW)
+    blocks = np.array_split(windows, 1 + len(lag) // 50_000)
+    phase = np.concatenate([np.median(block, axis=1) for block in blocks])
+    phase = np.clip(phase, lag - SNAP * step, lag + SNAP * step)
+    # Loggers keep to the clock, so a phase within the jitter of the full step is that.
+    off_the_clock = (first + phase + step / 2) % step - step / 2
+    phase -= np.where(np.abs(off_the_clock) <= 2 * np.std(lag - phase), off_the_clock, 0)
+    return np.asarray(np.clip(phase, lag - SNAP * step, lag + SNAP * step))
