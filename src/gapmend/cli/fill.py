@@ -92,9 +92,9 @@ def fill(
         model = model.expanduser()
         request = load(model).request(max_gap, edges, level, replace_suspects)
     earlier = tuple(map(Issued.load, previous or ()))
-    page = None
     if report:
-        from gapmend.report.fill_page import fill_page as page
+        from gapmend.report.fill_page import fill_page
+    page = fill_page if report else None
     work = FileFill(
         request, site, reading, flag_columns, overwrite, model, start, end, earlier, page
     )

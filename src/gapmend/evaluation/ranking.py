@@ -17,6 +17,7 @@ KINDS = {
     "edge": "Gaps at either end",
 }
 WORTHWHILE = 0.97  # of linear's error; a smaller gain is not worth a model
+ENOUGH_CELLS = 100
 NOTABLE_FALLBACK = 0.01
 
 
@@ -63,13 +64,17 @@ class Advice:
     method: str
     relative_mae: float
     fallback: float
+    cells: int  # the hidden readings that it rests on
     rivals: tuple[str, ...]  # which beat it in some repeat
 
     def __str__(self) -> str:
         text = f"{KINDS[self.kind]}: {self.method}"
         if self.method == "linear":
-            return f"{text}. No method was clearly better than a straight line."
-        text += f", with {self.relative_mae:.2g} times the error of a straight line."
+            text += ". No method was clearly better than a straight line."
+        else:
+            text += f", with {self.relative_mae:.2g} times the error of a straight line."
+        if self.cells < ENOUGH_CELLS:
+            text += f" That rests on only {self.cells} hidden readings."
         if self.fallback >= NOTABLE_FALLBACK:
             text += f" A straight line stood in for {self.fallback:.0%} of its fills."
         if self.rivals:
@@ -88,11 +93,12 @@ def recommend(by_kind: pd.DataFrame) -> list[Advice]:
             continue
         overall = pooled(own, ["method"]).set_index("method").sort_values("relative_mae")
         method, best = str(overall.index[0]), overall.iloc[0]
+        cells = int(best["cells"])
         if best["relative_mae"] > WORTHWHILE:
-            advice.append(Advice(kind, "linear", 1.0, 0.0, ()))
+            advice.append(Advice(kind, "linear", 1.0, 0.0, cells, ()))
             continue
         repeats = pooled(own, ["repeat", "method"]).sort_values("relative_mae")
         winners = repeats.drop_duplicates("repeat")["method"]
         rivals = tuple(name for name in winners.unique() if name != method)
-        advice.append(Advice(kind, method, best["relative_mae"], best["fallback"], rivals))
+        advice.append(Advice(kind, method, best["relative_mae"], best["fallback"], cells, rivals))
     return advice

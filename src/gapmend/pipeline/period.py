@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gapmend.errors import InputError
-from gapmend.files.clock import SECOND, Clock, duration_text
+from gapmend.files.clock import DAY, HOUR, SECOND, Clock, duration_text
 from gapmend.pipeline.prepared import Prepared, with_rows
 from gapmend.record import Ints
 
@@ -64,19 +64,27 @@ class Period:
             return []
         pauses = np.diff(stamps)
         if record.step and "bursts" not in prepared.notes:
-            paces = [(0, pauses[0], pauses[0]), (len(stamps), pauses[-1], pauses[-1])]
+            steady = "steps_seconds" not in prepared.notes
+            early, late = [round(record.step * SECOND)] * 2 if steady else pauses[[0, -1]]
+            leeway = _leeway(prepared, late)
+            stretches = [
+                (self.first, stamps[0] - early + leeway, early),
+                (stamps[-1] + late + leeway, self.last, late),
+            ]
             for row in record.bounds[1:-1]:
                 step = pauses[np.clip([row - 2, row], 0, len(pauses) - 1)].max()
-                paces.append((row, step, step))
+                stretches.append((stamps[row - 1] + step, stamps[row] - step, step))
         else:  # only a pause longer than any in the record is a silence
-            paces = [(row, pauses.mean(), pauses.max()) for row in (0, len(stamps))]
-        found = []
-        for row, step, usual in paces:
-            since = max(self.first, int(stamps[row - 1] + usual)) if row else self.first
-            until = min(self.last, int(stamps[row] - usual)) if row < len(stamps) else self.last
-            if since <= until and step > 0:
-                found.append((since, until, int((until - since) // step) + 1))
-        return found
+            stretches = [
+                (self.first, stamps[0] - pauses.max() - 1, pauses.mean()),
+                (stamps[-1] + pauses.max() + 1, self.last, pauses.mean()),
+            ]
+        clipped = [(max(a, self.first), min(b, self.last), step) for a, b, step in stretches]
+        return [
+            (int(a), int(b), int((b - a) // step) + 1)
+            for a, b, step in clipped
+            if a <= b and step > 0
+        ]
 
     def cut(self, whole: "Result") -> "Result":
         """The result's rows in this period. Gaps that reach beyond it are cut at its ends."""
@@ -116,6 +124,14 @@ class Period:
                     "The time before it counts as unavailable."
                 )
         return tuple(found)
+
+
+def _leeway(prepared: Prepared, step: int) -> int:
+    """How much later than a whole step a row may be due: by jitter, or by the calendar."""
+    jitter = round(2 * prepared.notes["largest_jitter_seconds"] * SECOND)
+    if step >= 28 * DAY:
+        return 3 * DAY
+    return int(jitter + HOUR * (step >= DAY and prepared.grid.clock.zone is not None))
 
 
 def _limits(given: Any, clock: Clock) -> tuple[int, int]:

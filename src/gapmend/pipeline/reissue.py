@@ -151,9 +151,8 @@ def _with_kept(result: "Result", kept: pd.DataFrame) -> Mending:
     mending = result.mending
     rows = np.searchsorted(result.prepared.grid.on_grid, kept["row"].to_numpy(int))
     place = rows, kept["column"].to_numpy(int)
-    values, lower, upper, flags = (
-        each.copy() for each in (mending.values, mending.lower, mending.upper, mending.flags)
-    )
+    values, lower, upper = (each.copy() for each in (mending.values, mending.lower, mending.upper))
+    flags = mending.flags.copy()
     values[place], lower[place], upper[place] = kept[NUMBERS].to_numpy(float).T
     flags[place] = Flag.FILLED
     codes, methods = pd.factorize(kept["method"])
@@ -175,8 +174,8 @@ def _with_kept(result: "Result", kept: pd.DataFrame) -> Mending:
 def _split_runs(mending: Mending, issued_by: np.ndarray, methods: np.ndarray) -> pd.DataFrame:
     """The runs, cut where kept cells begin and end. `issued_by` is −1 for the other cells."""
     runs = mending.runs
-    ends = (runs[name].to_numpy(int) for name in ("channel", "start", "stop"))
-    gaps = Gaps(*ends, *np.zeros((2, len(runs)), dtype=bool))  # type: ignore[call-arg]
+    channel, start, stop = runs[["channel", "start", "stop"]].to_numpy(int).T
+    gaps = Gaps(channel, start, stop, start == 0, stop == len(issued_by))
     codes, rows = issued_by[gaps.cells], gaps.cells[0]
     opens = np.flatnonzero(
         (np.diff(gaps.owner, prepend=-1) != 0) | (np.diff(codes, prepend=-2) != 0)

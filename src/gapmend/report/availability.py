@@ -39,7 +39,7 @@ def strips(result: Result, columns: list[int]) -> list[Strip]:
     silent = np.zeros(bins)
     for since, until, _ in quiet:
         low, high = (since - first) / span * bins, (until + 1 - first) / span * bins
-        silent += np.diff(np.clip(np.arange(bins + 1), low, high))
+        silent += np.diff(np.arange(bins + 1.0).clip(low, high))
     found = []
     for column in columns:
         cells = of_row * len(Flag) + result.mending.flags[:, column]

@@ -24,7 +24,8 @@ from gapmend.report.page import Panel
 from gapmend.report.thinning import at, outlines, peak_rows, stretch_numbers, thinned, with_breaks
 from gapmend.report.timeline import Timeline
 
-MOST_POINTS = 20_000  # of one channel's readings
+MOST_WHOLE = 20_000  # a channel of more rows is thinned,
+MOST_THINNED = 6_000  # to this many, since a dense zigzag is slow to paint
 ALL_POINTS = 130_000  # of all channels' readings; fills, intervals and breaks add as many again
 MOST_MARKERS = 1500
 VIBRATION_STEP = 0.2  # seconds, at most
@@ -34,7 +35,8 @@ MOST_WINDOWS = 128
 
 def channel_panels(result: Result, columns: list[int]) -> list[Panel]:
     timeline, record = Timeline.of(result.prepared), result.prepared.record
-    most = min(MOST_POINTS, ALL_POINTS // len(columns))
+    most = MOST_WHOLE if len(timeline.places) <= MOST_WHOLE else MOST_THINNED
+    most = min(most, ALL_POINTS // len(columns))
     bounds = result.all_rows(result.mending.lower), result.all_rows(result.mending.upper)
     panels = []
     for column in columns:
@@ -50,7 +52,7 @@ def channel_panels(result: Result, columns: list[int]) -> list[Panel]:
         ]
         drawn = figure(
             traces,
-            timeline.axis(),
+            timeline.whole_axis(),
             axis(channel.unit),
             height=360,
             yaxis2={"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True},
@@ -172,7 +174,7 @@ def _unfilled(timeline: Timeline, missing: Bools, most: int) -> list[Trace]:
             "y": packed(np.tile([0, 1, 1, 0, 0, np.nan], len(left))),
             "fill": "toself",
             "fillcolor": "rgba(0,0,0,0)",
-            "line": {"color": GREY, "width": 0.5},
+            "line": {"color": "#c3cad1", "width": 0.5},
             "fillpattern": {"shape": "/", "size": 7, "solidity": 0.15, "fgcolor": GREY},
         }
     ]
@@ -181,7 +183,7 @@ def _unfilled(timeline: Timeline, missing: Bools, most: int) -> list[Trace]:
 def _rehearsed(result: Result, column: int) -> Figure | None:
     table = result.mending.by_length
     own = table[table["channel"] == column]
-    if own.empty:
+    if own.empty or not result.channels["filled"][column]:
         return None
     series = {"this fill": own["error"], "straight line": own["linear_error"]}
     unit = result.prepared.record.channels[column].unit
@@ -214,8 +216,8 @@ def _spectrum(result: Result, column: int, most: int) -> Figure | None:
         gappy = Record(np.where(filled, np.nan, values)[:, None], record.elapsed, record.bounds, ())
         series["with straight lines"] = interpolate(gappy)[windows, 0]
         series["windows without a gap"] = values[windows[~filled[windows].any(axis=1)]]
-    powers = {name: _power(each, record.step) for name, each in series.items() if len(each)}
-    if not powers:
+    powers = {name: _power(each, record.step) for name, each in series.items() if len(each) > 3}
+    if "as filled" not in powers:
         return None
     hertz, unit = np.fft.rfftfreq(size, record.step)[1:], record.channels[column].unit
     return figure(
@@ -229,4 +231,4 @@ def _spectrum(result: Result, column: int, most: int) -> Figure | None:
 def _power(windows: Floats, step: float) -> Floats:
     from scipy.signal import periodogram
 
-    return np.asarray(periodogram(windows, 1 / step, "hann", detrend="linear")[1].mean(axis=0)[1:])
+    return periodogram(windows, 1 / step, "hann")[1].mean(axis=0)[1:]

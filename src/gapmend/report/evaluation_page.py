@@ -13,7 +13,7 @@ from gapmend.evaluation.ranking import by_channel, standings
 from gapmend.evaluation.summary import KEY, cells_of, standing_tables, trial_title
 from gapmend.pipeline.summary import counted, outline
 from gapmend.report.figures import BLUE, INK, Figure, axis, figure, log_axis, packed, plain, styled
-from gapmend.report.page import Panel, provenance_rows, render
+from gapmend.report.page import Panel, Rows, provenance_rows, render
 from gapmend.report.timeline import Timeline
 from gapmend.scoring.losses import PATTERNS
 
@@ -108,18 +108,24 @@ def _channels(found: Evaluation) -> list[Panel]:
             drawn = _excerpt(found, loss, timeline, column, rows, hidden[rows, column])
             own = figures.setdefault(record.channels[column].name, {})
             own[f"{trial_title(pattern, loss.rate)}: around a typical gap"] = drawn
-    panels, rows_so_far = [], 0
+    panels, rows_so_far = list[Panel](), 0
     for name, table in by_channel(found.scores).groupby("channel", sort=False):
         if (rows_so_far := rows_so_far + len(table)) > MOST_ROWS and panels:
             break
         unit = table["unit"].iloc[0]
         tables = {
             trial_title(own["pattern"].iloc[0], own["rate"].iloc[0])
-            + f", in {unit}" * bool(unit): cells_of(own.sort_values("mae"), OWN_UNITS, ["coverage"])
+            + f", in {unit}" * bool(unit): _own_units(own)
             for _, own in table.groupby(["pattern", "rate"], sort=False)
         }
         panels.append(Panel(str(name), figures.get(str(name), {}), tables))
     return panels
+
+
+def _own_units(table: pd.DataFrame) -> Rows:
+    """With each spread under its figure, so that the table fits a page."""
+    rows = cells_of(table.sort_values("mae"), OWN_UNITS, ["coverage"])
+    return [[name, *(cell.replace(" ±", "\n±") for cell in cells)] for name, *cells in rows]
 
 
 def _excerpt(
@@ -128,19 +134,22 @@ def _excerpt(
     channel, truth = found.ground.record.channels[column], found.ground.record.values[rows, column]
     x = timeline.x(found.prepared.grid.on_grid[rows])
     near = np.convolve(hidden, [1, 1, 1])[1:-1] > 0
-    traces = [
+    traces: list[dict[str, Any]] = [
         {"name": "seen", "x": x, "y": packed(np.where(hidden, np.nan, truth)), "mode": "lines"}
         | {"line": {"color": INK, "width": 1.5}},
         {"name": "hidden truth", "x": x, "y": packed(np.where(hidden, truth, np.nan))}
         | {"mode": "markers", "marker": {"color": INK, "size": 6, "symbol": "circle-open"}},
     ]
-    for number, method in enumerate(found.design.recipes):
-        if fill := found.outcomes[method, loss].excerpts.get(channel.name):
-            traces.append(
-                styled(number, method, [], np.where(near, fill, np.nan), "lines") | {"x": x}
-            )
     low, high = np.nanmin(truth), np.nanmax(truth)
-    room = 0.5 * (high - low) or 1e-3 * abs(high) or 1.0  # a wild fill must not flatten the rest
+    room = 0.3 * (high - low) or 1e-3 * abs(high) or 1.0  # a wild fill must not flatten the rest
+    for number, method in enumerate(found.design.recipes):
+        if excerpt := found.outcomes[method, loss].excerpts.get(channel.name):
+            fill = np.where(near, excerpt, np.nan)
+            inside = (fill[hidden] > low - room) & (fill[hidden] < high + room)
+            trace = styled(
+                number, method + " (off the scale)" * (not inside.any()), [], fill, "lines"
+            )
+            traces.append(trace | {"x": x, "visible": bool(inside.any()) or "legendonly"})
     return figure(traces, timeline.axis(), axis(channel.unit, range=[low - room, high + room]), 360)
 
 

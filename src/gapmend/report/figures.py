@@ -52,7 +52,12 @@ def axis(title: str, **more: Any) -> dict[str, Any]:
     numbers = {"exponentformat": "power", "minexponent": 7, "hoverformat": ".7~g"}
     if more.get("type") == "date":
         numbers = {}
-    return {"title": {"text": plain(title), "standoff": 8}, **look, **numbers, **more}
+    return {
+        "title": {"text": plain(title), "standoff": 8, "font": {"size": 11}},
+        **look,
+        **numbers,
+        **more,
+    }
 
 
 def log_axis(title: str, values: ArrayLike) -> dict[str, Any]:
@@ -62,7 +67,7 @@ def log_axis(title: str, values: ArrayLike) -> dict[str, Any]:
     decades = np.log10(numbers.max() / numbers.min()) if len(numbers) else 0
     if decades < 1.2:
         return axis(title, rangemode="tozero")
-    ticks = {"dtick": int(np.ceil(decades / 6)), "minexponent": 4}
+    ticks: dict[str, Any] = {"dtick": int(np.ceil(decades / 6)), "minexponent": 4}
     if decades < 3:
         powers = 10.0 ** np.arange(np.floor(np.log10(numbers.min())), np.log10(numbers.max()) + 1)
         ticks = {"tickvals": np.outer(powers, (1, 3)).ravel().tolist(), "tickformat": ".3~g"}

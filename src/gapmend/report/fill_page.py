@@ -18,7 +18,7 @@ from gapmend.pipeline.summary import change_lines, headline, outline, tallies
 from gapmend.record import Flag
 from gapmend.report.availability import HEIGHT, strips
 from gapmend.report.channels import channel_panels
-from gapmend.report.page import Rows, amount_text, provenance_rows, render, time_text
+from gapmend.report.page import Rows, amount_text, places_for, provenance_rows, render, time_text
 
 MOST_CHANNELS = 200
 MOST_GAPS = 1000
@@ -90,8 +90,13 @@ def _pooled(table: pd.DataFrame) -> tuple[float, float]:
     return float(ratio), float(coverage)
 
 
+def _of_filled(result: Result, table: pd.DataFrame) -> pd.DataFrame:
+    """A rehearsal's rows for the channels in which something was filled."""
+    return table[table["channel"].isin(np.flatnonzero(result.channels["filled"]))]
+
+
 def _verdict(result: Result) -> list[str]:
-    ledger, rehearsal = result.channels, result.mending.rehearsal
+    ledger, rehearsal = result.channels, _of_filled(result, result.mending.rehearsal)
     worst = ledger.iloc[int(ledger["availability"].argmin())]
     measured = (
         f"{share_text(ledger['availability'].mean())} of the expected readings were measured."
@@ -100,7 +105,6 @@ def _verdict(result: Result) -> list[str]:
         share = share_text(worst["availability"])
         measured += f" The least complete channel is {worst['channel']}, at {share}."
     lines = [measured, headline(result)]
-    rehearsal = rehearsal[ledger["filled"].to_numpy()[rehearsal["channel"].to_numpy(int)] > 0]
     if len(rehearsal):
         ratio, coverage = _pooled(rehearsal)
         against = (
@@ -133,15 +137,16 @@ def _ends(result: Result) -> list[str]:
 def _ledger(ledger: pd.DataFrame, runs: bool) -> Rows:
     rows = [["Channel", "Available", "Last reading", "Minimum", "Maximum", "Net change"]]
     for row in ledger.to_dict("records"):
-        finest = DIGITS * (row["maximum"] - row["minimum"])
+        amounts = [row[name] for name in ("last", "minimum", "maximum")]
+        places = places_for(amounts, DIGITS * (row["maximum"] - row["minimum"]))
         dated = [
-            amount_text(row[name], finest)
+            amount_text(row[name], places)
             + ("" if runs or pd.isna(row[name]) else "\n" + time_text(row[f"{name}_time"]))
             for name in ("last", "minimum", "maximum")
         ]
         name = row["channel"] + (f"\n{row['unit']}" if row["unit"] else "")
         rows.append(
-            [name, share_text(row["availability"]), *dated, amount_text(row["net_change"], finest)]
+            [name, share_text(row["availability"]), *dated, amount_text(row["net_change"], places)]
         )
     return rows
 
@@ -150,6 +155,8 @@ def _gaps(result: Result) -> Rows:
     """Those that need a look come first, and then the longest."""
     gaps = result.gaps
     plain = ((gaps["flag"] == "filled") & (gaps["warning"] == "")).to_numpy(bool)
+    fillable = np.array([channel.fillable for channel in result.prepared.record.channels])
+    plain = plain | ~fillable[result.mending.runs["channel"].to_numpy(int)]
     rows = [["Channel", "From\nto", "Steps", "Flag", "Method and remarks"]]
     for gap in gaps.iloc[np.lexsort((-gaps["steps"], plain))[:MOST_GAPS]].to_dict("records"):
         name = gap["channel"] + (f"\nrun {gap['run']}" if "run" in gap else "")
@@ -170,7 +177,7 @@ def _rehearsal(result: Result) -> Rows:
             "Inside the 90% interval",
         ]
     ]
-    for _, own in result.mending.by_length.groupby("steps"):
+    for _, own in _of_filled(result, result.mending.by_length).groupby("steps"):
         (ratio, coverage), longest = _pooled(own), int(own["steps"].iloc[0])
         lengths = f"{longest // 2 + 1:,} to {longest:,}" if longest > 2 else str(longest)
         rows.append([lengths, f"{own['cells'].sum():,}", f"{ratio:.2f}", share_text(coverage)])
@@ -183,8 +190,7 @@ def _changes(result: Result) -> Rows:
         [] if result.changes is None else result.changes.head(MOST_CHANGES).to_dict("records")
     ):
         issued, now = (
-            f"{amount_text(row[f'{when}value'], 0)}\n{row[f'{when}flag']}"
-            for when in ("issued_", "")
+            f"{amount_text(row[f'{when}value'])}\n{row[f'{when}flag']}" for when in ("issued_", "")
         )
         rows.append([row["channel"], time_text(row["time"]), issued, now, row["change"]])
     return rows

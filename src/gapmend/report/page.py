@@ -1,6 +1,5 @@
 """The parts that both reports are made of, and the page that holds them."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -44,13 +43,19 @@ def render(template: str, **content: Any) -> bytes:
     return page.encode("utf-8", "replace")
 
 
-def amount_text(amount: Any, finest: float) -> str:
-    """A value to the places that show a difference of `finest`."""
+def places_for(amounts: Sequence[float], finest: float) -> int | None:
+    """The fewest decimals that show these values whole, or else show a difference of `finest`."""
+    known = np.array([each for each in amounts if not pd.isna(each)], dtype=np.float64)
+    for places in range(11 if np.abs(known).max(initial=0) < 1e12 else 0):
+        if 10.0**-places <= finest or np.allclose(known.round(places), known, rtol=1e-13, atol=0):
+            return places
+    return None
+
+
+def amount_text(amount: Any, places: int | None = None) -> str:
     if pd.isna(amount):
         return "–"
-    if not finest > 0 or abs(amount) >= 1e12 or finest < 1e-10:
-        return f"{amount:.7g}"
-    return f"{amount:z,.{max(int(np.ceil(-np.log10(finest))), 0)}f}"
+    return f"{amount:.10g}" if places is None else f"{amount:z,.{places}f}"
 
 
 def time_text(moment: Any) -> str:
@@ -65,35 +70,36 @@ def time_text(moment: Any) -> str:
 
 def provenance_rows(
     prepared: Prepared, inputs: Sequence[Mapping[str, Any]], settings: Mapping[str, Any]
-) -> list[tuple[str, str]]:
-    """The inputs, the settings and how the data were read."""
-    rows = [("Input", _fact(each)) for each in inputs]
-    rows += [
-        (name.replace("_", " ").capitalize(), _fact(value))
-        for name, value in settings.items()
-        if value not in (None, {}, [], ())
-    ]
-    return [
-        *rows,
-        ("How it was read", _fact(prepared.notes)),
-        ("Program", f"gapmend {__version__}"),
-    ]
+) -> dict[str, list[tuple[str, str]]]:
+    """The inputs and settings, and how the data were read, under a heading each."""
+
+    def rows(facts: Mapping[str, Any]) -> list[tuple[str, str]]:
+        return [
+            (name.replace("_", " ").capitalize(), _fact(value))
+            for name, value in facts.items()
+            if _is_told(value)
+        ]
+
+    run = [*(("Input", _fact(each)) for each in inputs), ("Program", f"gapmend {__version__}")]
+    return {"The run": run + rows(settings), "How the data were read": rows(prepared.notes)}
 
 
-def _fact(value: Any) -> str:
+def _is_told(value: Any) -> bool:
+    return value not in (None, "", {}, [], ())
+
+
+def _fact(value: Any, inner: bool = False) -> str:
+    if isinstance(value, Mapping) and "name" in value and set(value) <= {"name", "bytes", "sha256"}:
+        return str(value["name"]) + (f", SHA-256 {value['sha256']}" if "sha256" in value else "")
     if isinstance(value, Mapping):
-        if "sha256" in value:
-            return f"{value['name']}, SHA-256 {value['sha256']}"
-        if set(value) == {"name"}:
-            return str(value["name"])
-        told = {key: each for key, each in value.items() if each not in (None, "", [], {}, ())}
-        return "; ".join(
-            f"{key}: {_fact(each)}".replace("_", " ", key.count("_")) for key, each in told.items()
+        text = ", ".join(
+            f"{key}: {_fact(each, True)}" for key, each in value.items() if _is_told(each)
         )
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, list | tuple):
-        text = ", ".join(map(_fact, value))
+        text = f"({text})" if inner else text
+    elif isinstance(value, list | tuple):
+        text = "; ".join(map(_fact, value))
+    elif isinstance(value, bool):
+        text = "yes" if value else "no"
     else:
-        text = value if isinstance(value, str) and value.strip() else json.dumps(value, default=str)
+        text = repr(value) if isinstance(value, str) and len(value) == 1 else str(value)
     return text if len(text) <= LONGEST_FACT else text[:LONGEST_FACT] + "…"

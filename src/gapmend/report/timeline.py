@@ -45,6 +45,14 @@ class Timeline:
             return axis("", type="date")
         return axis("seconds, with the runs end to end" if self.run_names else "seconds")
 
+    def whole_axis(self) -> dict[str, Any]:
+        """The same for every channel, however early its readings end."""
+        low, high = self.places.min(), self.places.max()
+        margin = 0.01 * (high - low) or 1.0
+        ends = np.array([low - margin, high + margin])
+        shown = ends.astype(np.int64).astype("M8[ms]").astype(str) if self.dated else ends
+        return self.axis() | {"range": shown.tolist()}
+
     def run_marks(self) -> list[dict[str, Any]]:
         """A named line at the start of each run."""
         if len(self.run_names) > MOST_RUN_NAMES:

@@ -68,7 +68,7 @@ class Pattern:
             return _earliest(np.broadcast_to(order[:, None], allowed.shape), allowed, rate)
         hidden = np.zeros_like(allowed)
         season = rng.random()
-        for column in np.flatnonzero(allowed.any(axis=0)):
+        for column in np.flatnonzero(allowed.any(axis=0)).tolist():
             if self.name == "random":
                 order = rng.random(len(record))
             else:
@@ -139,4 +139,4 @@ def _like(
         if np.isfinite(order[counted]).sum() >= wanted:
             break
     hidden = _earliest(order, counted, rate) & np.isfinite(order)
-    return hidden | (allowed & ~counted & (order <= order[hidden].max(initial=-1)))
+    return np.asarray(hidden | (allowed & ~counted & (order <= order[hidden].max(initial=-1))))

@@ -21,7 +21,8 @@ function draw(panel, onPaper) {
     if (onPaper) {
       const half = figure.previousElementSibling && layout.height < 300;
       layout.width = PAPER_WIDTH / (half ? 2 : 1) - 4;
-      layout.height *= 0.72;
+      layout.height *= layout.yaxis.type === "category" ? 0.8 : 0.58;
+      layout.margin = { ...layout.margin, t: 20, b: 20 };
       layout.font.size = 10;
     } else {
       plot.style.height = `${layout.height}px`;
