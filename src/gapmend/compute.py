@@ -27,7 +27,9 @@ def kernel(function: Function) -> Function:
 
 
 def cores() -> int:
-    """The cores that this process may use."""
+    """The cores that the caller may use: one, inside a worker."""
+    if _in_worker.get():
+        return 1
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
@@ -40,6 +42,20 @@ def _thread_pools() -> Any:
     return ThreadpoolController()
 
 
+def one_blas_thread() -> Any:
+    """Hold BLAS to one thread from now on or, in a `with`, until the block ends."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+def as_worker(work: Callable[[Item], Output], item: Item) -> Output:
+    """`work(item)`, kept to the calling thread because other workers have the other cores."""
+    token = _in_worker.set(True)
+    try:
+        return work(item)
+    finally:
+        _in_worker.reset(token)
+
+
 def side_by_side(work: Callable[[Item], Output], items: Iterable[Item]) -> list[Output]:
     """`work` applied to each item on a pool of threads, in order.
 
@@ -49,17 +65,12 @@ def side_by_side(work: Callable[[Item], Output], items: Iterable[Item]) -> list[
     jobs = list(items)
     if _in_worker.get():
         return [work(job) for job in jobs]
-
-    def in_worker(job: Item) -> Output:
-        _in_worker.set(True)
-        return work(job)
-
-    with _thread_pools().limit(limits=1, user_api="blas"):
+    with one_blas_thread():
         if len(jobs) < 2 or cores() < 2:
             return [work(job) for job in jobs]
         pool = ThreadPoolExecutor(cores())
         try:
-            futures = [pool.submit(copy_context().run, in_worker, job) for job in jobs]
+            futures = [pool.submit(copy_context().run, as_worker, work, job) for job in jobs]
             return [future.result() for future in futures]
         finally:
             pool.shutdown(cancel_futures=True)

@@ -1,6 +1,6 @@
 """A fitted model of a site's channels, and how it is made."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from gapmend.record import Ints, Record
 from gapmend.rehearsal.sampling import sample_of
 from gapmend.rehearsal.surroundings import Scales
 from gapmend.scoring.gaps import Gaps
+from gapmend.scoring.patterns import Outages
 from gapmend.selection.blend import Blend
 
 
@@ -43,9 +44,17 @@ class Model:
 
 
 def fit_model(
-    record: Record, recipe: Recipe, policy: Policy, seed: int, general: bool = False
+    record: Record,
+    recipe: Recipe,
+    policy: Policy,
+    seed: int,
+    general: bool = False,
+    elsewhere: Outages | None = None,
 ) -> Model:
-    """Fit for the gaps that `policy` allows here or, if `general`, for other data too."""
+    """Fit for the gaps that `policy` allows here or, if `general`, for other data too.
+
+    With `elsewhere`, the record is already a sample of a larger one, which has those outages.
+    """
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise InputError(f"The seed must be a whole number, 0 or more, not {seed!r}.")
     cleaned = clean(record)
@@ -57,9 +66,13 @@ def fit_model(
     wanted_gaps = gaps[wanted].among(columns)
     modelled, resolutions = cleaned.record.select(columns), cleaned.resolutions[columns]
     longest = 0
-    if len(wanted_gaps) or (general and len(columns)):
-        sample = sample_of(modelled, int(wanted_gaps.length.max(initial=1)))
-        plan = plan_rehearsal(modelled, wanted_gaps, resolutions, seed, general, sample)
+    if elsewhere:
+        elsewhere = replace(elsewhere, channels=elsewhere.channels[:, columns])
+        elsewhere = elsewhere[np.flatnonzero(elsewhere.channels.any(axis=1))]
+    if len(wanted_gaps) or elsewhere or (general and len(columns)):
+        longest_wanted = int(wanted_gaps.length.max(initial=1))
+        sample = modelled if elsewhere else sample_of(modelled, longest_wanted)
+        plan = plan_rehearsal(modelled, wanted_gaps, resolutions, seed, general, sample, elsewhere)
         blend = Blend.fit(sample, recipe, plan, Scales.of(sample, resolutions), modelled)
         if general:
             longest = min(int(plan.inner.length.max()), int(np.diff(record.bounds).max()) // 10)

@@ -51,8 +51,8 @@ def refusals(record: Record, gaps: Gaps, policy: Policy, shown: int = 0) -> Text
     if not policy.edges:
         reasons[gaps.leading] = "before the first reading; --edges allows it"
         reasons[gaps.trailing] = "after the last reading; --edges allows it"
-    outermost = np.where(gaps.leading, gaps.start, gaps.stop - 1)
-    reasons[~gaps.inner & record.known[outermost, gaps.channel]] = (
+    outermost = record.values[np.where(gaps.leading, gaps.start, gaps.stop - 1), gaps.channel]
+    reasons[~gaps.inner & ~np.isnan(outermost)] = (
         "only suspect readings lie on one side, so a fill would be a forecast"
     )
     reasons[gaps.leading & gaps.trailing] = "the channel has no usable reading here"

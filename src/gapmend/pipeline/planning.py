@@ -4,7 +4,7 @@ import numpy as np
 
 from gapmend.record import Floats, Ints, Record
 from gapmend.rehearsal.trials import Plan
-from gapmend.scoring.gaps import Gaps
+from gapmend.scoring.gaps import GapKind, Gaps
 from gapmend.scoring.patterns import Outages
 
 ENOUGH_GAPS = 30  # with fewer, gaps of other lengths are rehearsed too
@@ -39,10 +39,11 @@ def plan_rehearsal(
     seed: int,
     general: bool,
     sample: Record | None = None,
+    elsewhere: Outages | None = None,
 ) -> Plan:
     """Imitate the `wanted` gaps and, for a model that will meet other data, all usual ones.
 
-    They will be hidden in `sample`, if that is given.
+    They will be hidden in `sample`, if that is given. Outages from `elsewhere` are imitated too.
     """
     sample = sample or record
     width, rows = len(record.channels), int(np.diff(sample.bounds).max())
@@ -51,12 +52,16 @@ def plan_rehearsal(
     parts = [Outages.like(record, wanted[wanted.inner])] if wanted.inner.any() else []
     if general:
         parts.append(Outages.assorted(np.arange(width), width, min(tenth, LONGEST_ASSORTED)))
-    elif wanted.inner.sum() < ENOUGH_GAPS:
+    elif len(wanted) and wanted.inner.sum() < ENOUGH_GAPS:
         reach = min(int(wanted.length.max()), longest)
         parts.append(Outages.assorted(np.unique(wanted.channel), width, reach))
     edges = [Outages.like(record, wanted[~wanted.inner])] if not wanted.inner.all() else []
     if general:
         edges.append(Outages.assorted(np.arange(width), width, min(tenth, LONGEST_ASSORTED_EDGE)))
+    if elsewhere:
+        at_edge = elsewhere.kind == GapKind.EDGE
+        parts.append(elsewhere[~at_edge] or Outages.assorted(np.arange(width), width, 1))
+        edges += filter(None, [elsewhere[at_edge]])
     return Plan(
         inner=Outages.joined(parts, longest),
         edge=Outages.joined(edges, longest) if edges else None,

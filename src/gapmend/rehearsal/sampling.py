@@ -1,10 +1,10 @@
 """A bounded part of a large record, to rehearse and fit on."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gapmend.record import Bools, Record
+from gapmend.record import Bools, Ints, Record
 
 SAMPLE_CELLS = 500_000
 FEWEST_ROWS = 2400  # however many channels there are
@@ -12,7 +12,15 @@ WINDOWS = 8
 RESCUE_ROWS = 64
 
 
-def sample_of(record: Record, longest_gap: int) -> Record:
+@dataclass(frozen=True)
+class Landmarks:
+    """Rows that were found beforehand, in a record too large to search at once."""
+
+    liveliest: int
+    extremes: Ints  # channels × (lowest, highest)
+
+
+def sample_of(record: Record, longest_gap: int, landmarks: Landmarks | None = None) -> Record:
     """The record if it is small; else windows spread over it, one of them at its liveliest.
 
     The windows grow, within limits, to hold gaps as long as `longest_gap`.
@@ -27,16 +35,18 @@ def sample_of(record: Record, longest_gap: int) -> Record:
     chosen = np.zeros(len(record), dtype=bool)
     for centre in (
         *((np.arange(count - 1) + 0.5) * len(record) / (count - 1)),
-        _liveliest(record, length),
+        landmarks.liveliest if landmarks else _liveliest(record, length),
     ):
         start = int(np.clip(centre - length / 2, 0, len(record) - length))
         chosen[start : start + length] = True
-    _rescue_channels(record, chosen)
+    _rescue_channels(record, chosen, landmarks)
     rows = np.flatnonzero(chosen)
     breaks = np.flatnonzero(np.diff(rows) > 1) + 1
     bounds = np.union1d(breaks, np.searchsorted(rows, record.bounds))
+    values, elapsed = record.values[rows], record.elapsed[rows]
+    rulings = record.rulings_on(rows)
     return replace(
-        record, values=record.values[rows], elapsed=record.elapsed[rows], bounds=bounds, runs=False
+        record, values=values, elapsed=elapsed, bounds=bounds, runs=False, rulings=rulings
     )
 
 
@@ -47,10 +57,14 @@ def _liveliest(record: Record, length: int) -> float:
     return float(np.convolve(activity, np.ones(32), "same").round(6).argmax() * stride)
 
 
-def _rescue_channels(record: Record, chosen: Bools) -> None:
+def _rescue_channels(record: Record, chosen: Bools, landmarks: Landmarks | None) -> None:
     """Add the rows around the extremes of any channel that the windows show as dead or constant."""
     seen = record.values[chosen]
     for column in np.flatnonzero(~(np.fmax.reduce(seen) > np.fmin.reduce(seen))):
         series = record.values[:, column]
-        for row in (np.nanargmin(series), np.nanargmax(series)):
+        for row in (
+            landmarks.extremes[column]
+            if landmarks
+            else (np.nanargmin(series), np.nanargmax(series))
+        ):
             chosen[max(int(row) - RESCUE_ROWS, 0) : row + RESCUE_ROWS] = True
