@@ -7,7 +7,7 @@ import numpy as np
 from gapmend.pipeline.permission import Texts, no_texts
 from gapmend.preparation.cleaning import Cleaned
 from gapmend.record import Bools, Floats, Ints
-from gapmend.rehearsal.intervals import Mixture
+from gapmend.rehearsal.intervals import Mixture, widening
 from gapmend.rehearsal.surroundings import Scales, Surroundings
 from gapmend.scoring.gaps import Gaps
 from gapmend.selection.blend import Blend, values_of
@@ -121,7 +121,12 @@ def estimate(cleaned: Cleaned, gaps: Gaps, blend: Blend, columns: Ints, level: f
         swing[cells] = (around.high - around.low).max(axis=1)[part.owner] * unit
         method[chosen], remark[chosen] = _describe(model, mixture, part)
         checked[chosen], accelerating[chosen] = part.total(~sure) == 0, around.accelerating
-    half = np.maximum(half, cleaned.resolutions[gaps.cells[1]] * (0.5 + 1e-6))
+    # Between readings, an error beyond the channel's whole range is not to be expected.
+    ranges = np.fmax.reduce(record.values, axis=0) - np.fmin.reduce(record.values, axis=0)
+    widest = np.where(gaps.inner, ranges[gaps.channel] * widening(level), np.inf)
+    half = np.maximum(
+        np.minimum(half, widest[gaps.owner]), cleaned.resolutions[gaps.cells[1]] * (0.5 + 1e-6)
+    )
     # A step could lie anywhere in its gap, so the interval spans both levels. Its size is
     # unsure by as much as the channel moves in such a time.
     after, before = (gaps.stop - gaps.trailing, gaps.channel), (gaps.start - 1, gaps.channel)

@@ -28,6 +28,11 @@ def cautious_quantile(level: Floats | float) -> Floats:
     return np.asarray(2.0 * ((1 - level) ** (-1 / 3) - 1) + 0.6 * level)
 
 
+def widening(level: float) -> float:
+    """How much wider than at 90% a guessed interval is at this level."""
+    return float(cautious_quantile(level) / cautious_quantile(0.9))
+
+
 @dataclass(frozen=True)
 class Mixture:
     """The candidates' shares in each cell (cells × candidates), and what they give."""
@@ -112,7 +117,7 @@ class SizeModel:
         return np.asarray((clues[:, LIVELINESS] - self.high[LIVELINESS]).max(axis=1) < 1)
 
     def predict(self, clues: Floats, channel: Ints) -> Floats:
-        seen = np.clip(clues, self.low - 1, self.high + 1)
+        seen = np.clip(clues, self.low - 0.3, self.high + 0.3)
         return np.asarray(np.exp((seen - self.centre) @ self.slopes + self.levels[channel]))
 
 
@@ -184,6 +189,4 @@ class Calibration:
             checked[own] = (trust == 1) & (cells.length[own] <= 2 * learnt.longest)
         # Rehearsal holds few movements like the ones that matter most, so it cannot vouch for them.
         least = np.maximum(cells.runaway, mixture.discord)
-        return np.maximum(
-            widths, least * cautious_quantile(level) / cautious_quantile(0.9)
-        ), checked
+        return np.maximum(widths, least * widening(level)), checked
