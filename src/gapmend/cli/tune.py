@@ -50,7 +50,8 @@ def tune(
     site.csv gives site.METHOD.tuned.json, which fill, fit and evaluate take as their --method.
     The same command resumes an interrupted search.
     """
-    from gapmend.evaluation.tuning import Search, Tuning
+    from gapmend.evaluation.search import Search
+    from gapmend.evaluation.tuning import Tuning
     from gapmend.files.staging import check_writable
     from gapmend.pipeline.prepared import prepare
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import product
-from math import inf, isfinite, prod
+from math import inf, isfinite
 from os import PathLike
 from pathlib import Path
 from time import monotonic
@@ -15,109 +15,20 @@ import pandas as pd
 
 from gapmend import __version__, progress
 from gapmend.errors import InputError, import_extra
-from gapmend.evaluation.cell import Task, scored_cells
-from gapmend.evaluation.design import Design, check_count, describe, several
+from gapmend.evaluation.cell import Task
+from gapmend.evaluation.design import describe
 from gapmend.evaluation.hiding import Ground
 from gapmend.evaluation.journal import Journal
 from gapmend.evaluation.ranking import pooled
-from gapmend.evaluation.spaces import Space, usual_space
+from gapmend.evaluation.search import Search, split
 from gapmend.files.staging import check_writable, staged
 from gapmend.methods.contract import Recipe
 from gapmend.pipeline.prepared import prepare
 from gapmend.pipeline.summary import aligned, counted
-from gapmend.pipeline.tuned import recipe_of
-from gapmend.preparation.site import SiteSource, span_of
+from gapmend.preparation.site import SiteSource
 from gapmend.record import Bools, Record
-from gapmend.scoring.gaps import Gaps
 
-BLOCKS_PER_FOLD = 3
-LARGEST_GRID = 10_000
 SHOWN = 10
-
-
-@dataclass(frozen=True)
-class Search:
-    """What to search, and how. With `seconds` or `trials`, Optuna chooses what to try."""
-
-    base: Recipe
-    space: Space
-    design: Design  # of one loss
-    folds: int
-    seconds: float | None
-    trials: int | None
-
-    @classmethod
-    def of(
-        cls,
-        method: Any,
-        space: Mapping[str, Any] | None,
-        pattern: str,
-        rate: float,
-        folds: int,
-        budget: object,
-        trials: int | None,
-        seed: int,
-    ) -> Self:
-        base = recipe_of(method)
-        offered = type(base).model_fields
-        if not offered:
-            raise InputError(f"Method {base.name} has no settings to search. Choose another.")
-        choices: Space = {
-            name: several(each) for name, each in (space or usual_space(base)).items()
-        }
-        if not choices or not all(choices.values()) or set(choices) - set(offered):
-            raise InputError(
-                f"Name the settings to search, each with its values, as in --try KEY=A,B. "
-                f"Method {base.name} has: {', '.join(offered)}."
-            )
-        check_count("folds", folds, 2)
-        check_count("trials", 1 if trials is None else trials, 1)
-        design = Design.of([], [pattern], [rate], 1, seed, Task.level, raw=True)
-        search = cls(base, choices, design, folds, _seconds(budget), trials)
-        if search.sampled:
-            import_extra("optuna", "tune")
-        elif search.size > LARGEST_GRID:
-            raise InputError(f"A grid of {search.size:,} is too large. Give --budget or --trials.")
-        return search
-
-    @property
-    def size(self) -> int:
-        return prod(map(len, self.space.values()))
-
-    @property
-    def sampled(self) -> bool:
-        return self.seconds is not None or self.trials is not None
-
-    def recipe(self, settings: dict[str, Any]) -> Recipe:
-        return type(self.base)(**self.base.model_dump(exclude_unset=True) | settings)
-
-
-def _seconds(budget: object) -> float | None:
-    if budget is None:
-        return None
-    try:
-        seconds = span_of(f"{budget}s" if isinstance(budget, float) else budget).amount
-    except InputError:
-        seconds = 0
-    if not seconds:
-        raise InputError(f"The budget is a duration, such as 90s, 10min or 2h, not {budget!r}.")
-    return seconds
-
-
-def split(ground: Ground, search: Search) -> tuple[list[Bools], Bools]:
-    """The folds' cells and the test's. Blocks of time are dealt out in turn, with whole gaps."""
-    record, parts = ground.record, search.folds + 1
-    gaps = Gaps.of(search.design.losses[0].hidden(ground, search.design.seed), record.bounds)
-    part = gaps.start * parts * BLOCKS_PER_FOLD // len(record) % parts
-    *folds, test = (
-        gaps[part == k].mask(record.values.shape) for k in range(min(parts, len(gaps) + 2))
-    )
-    if not all(scored_cells(record, cells).any() for cells in (*folds, test)):
-        raise InputError(
-            f"There are too few gaps for {search.folds} folds and a test. Lower --folds, "
-            "raise --loss, or give --pattern random."
-        )
-    return folds, test
 
 
 @dataclass
@@ -268,7 +179,7 @@ def tune(
     space: Mapping[str, Any] | None = None,
     *,
     pattern: str = "like",
-    rate: float = 0.2,
+    loss: float = 0.2,
     folds: int = 3,
     budget: object = None,
     trials: int | None = None,
@@ -282,11 +193,11 @@ def tune(
     Args:
         method: A name, or a configured method whose settings hold unless they are searched.
         space: The values to try for each setting. By default, the method's own space.
-        pattern, rate: The readings to hide, as in `gapmend.evaluate`. The folds and the test
-            share them.
+        pattern, loss: How to hide readings, and what share of them. The folds and the test
+            divide those between them.
         budget: A duration such as `"10min"`. Optuna then samples the grid until it is spent.
         trials: The most settings for Optuna to try. Unlike a budget, this repeats exactly.
     """
-    search = Search.of(method, space, pattern, rate, folds, budget, trials, seed)
+    search = Search.of(method, space, pattern, loss, folds, budget, trials, seed)
     path = None if journal is None else Path(journal).expanduser()
     return Tuning.of(prepare(data, site, **reading).record, search, path)

@@ -44,8 +44,9 @@ class ArraySource(Source):
         return f"step {row % self.shape[0]}"
 
     def rebuild(self, array: np.ndarray, grid: Grid, filled: Floats) -> Any:
-        by_run = array.reshape(-1, self.shape[0], array.shape[1])
-        cube = by_run.transpose(1, 2, 0).reshape(self.shape)
+        steps = min(self.shape[0], len(array))  # one period has fewer
+        by_run = array.reshape(-1, steps, array.shape[1])
+        cube = by_run.transpose(1, 2, 0).reshape(steps, *self.shape[1:])
         return np.array(FLAG_NAMES)[cube] if are_flags(array) else cube.astype(self.dtype)
 
 
