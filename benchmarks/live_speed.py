@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -20,23 +21,26 @@ import numpy as np
 import pandas as pd
 
 import gapmend
-from gapmend import simulation
 
 CHANNELS, RATE, LOSS = 18, 200.0, 0.1
 FITTED_ROWS, REPEATED_ROWS = 10_000, 40_000
 
 
 def bridge() -> pd.DataFrame:
-    table = simulation.bridge(FITTED_ROWS + REPEATED_ROWS, CHANNELS, 1, rate=RATE).table()
+    table = gapmend.simulation.bridge(FITTED_ROWS + REPEATED_ROWS, CHANNELS, 1, rate=RATE).table()
     return table.mask(np.random.default_rng(0).random(table.shape) < LOSS)
 
 
-def fitted(folder: Path) -> Path:
-    """Fitted by another process, as for a real stream, so that its memory is not counted."""
-    bridge().iloc[:FITTED_ROWS].to_parquet(data := folder / "bridge.parquet")
-    command = ["fit", data, "--method", "smoother", "-o", model := folder / "bridge.gapmend"]
-    subprocess.run([sys.executable, "-m", "gapmend", *command], check=True, capture_output=True)
-    return model
+def fit(model: Path) -> pd.DataFrame:
+    table = bridge()
+    gapmend.fit(table.iloc[:FITTED_ROWS], "smoother").save(model)
+    return table.iloc[FITTED_ROWS:]
+
+
+def fitted(folder: Path) -> tuple[Path, pd.DataFrame]:
+    """A model and the rows to stream, made by another process so that its memory is not counted."""
+    with ProcessPoolExecutor(1) as pool:
+        return folder / "bridge.gapmend", pool.submit(fit, folder / "bridge.gapmend").result()
 
 
 def megabytes(key: str) -> float:
@@ -45,7 +49,7 @@ def megabytes(key: str) -> float:
 
 
 def stream_speed(folder: Path, rows: int) -> None:
-    model, table = fitted(folder), bridge().iloc[FITTED_ROWS:]
+    model, table = fitted(folder)
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     values = table.to_numpy().copy()
     forms = {
@@ -76,7 +80,8 @@ def broker_speed(folder: Path, rows: int) -> None:
     sys.path.append(str(Path(__file__).parents[1] / "tests"))
     from servers import Mosquitto, until
 
-    table, first = bridge().iloc[FITTED_ROWS:][:rows], int(time.time()) - 1000
+    model, table = fitted(folder)
+    table, first = table.iloc[:rows], int(time.time()) - 1000
     messages = [
         json.dumps({"time": first + row / RATE} | {k: v for k, v in each.items() if v == v})
         for row, each in enumerate(table.to_dict("records"))
@@ -94,7 +99,7 @@ def broker_speed(folder: Path, rows: int) -> None:
         return service
 
     with Mosquitto() as mosquitto:
-        site = f'[live]\nbroker = "{mosquitto.url}"\nmodel = "{fitted(folder).name}"\n'
+        site = f'[live]\nbroker = "{mosquitto.url}"\nmodel = "{model.name}"\n'
         (folder / "site.toml").write_text(site)
         (service := serving()).terminate()  # its session now collects the backlog
         service.wait()
@@ -133,7 +138,7 @@ def record_errors(path: Path, method: str, rows: int) -> dict[str, float]:
     half, width = len(truth) // 2, truth.shape[1]
     longest = min(len(truth) // 50, 100)
     outages = len(truth) // longest
-    gappy = simulation.with_outages(
+    gappy = gapmend.simulation.with_outages(
         truth,
         lost=LOSS,
         sensor_outages=outages * width // 6,

@@ -50,7 +50,7 @@ class Mosquitto(Server):
             "user root",  # has no effect unless root starts it
             "persistence true",
             f"persistence_location {self.folder}/",
-            "max_queued_messages 0",
+            "max_queued_messages 1000000",
             *(settings or ["allow_anonymous true"]),
         ]
         (self.folder / "mosquitto.conf").write_text("\n".join(lines) + "\n")

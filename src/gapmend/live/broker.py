@@ -23,6 +23,7 @@ BACK_OFF = (1, 60)  # seconds, doubling
 MOST_UNSENT = 1000  # messages
 
 Acknowledge = Callable[[], None]
+Receive = Callable[[str, bytes, Acknowledge], None]  # topic, payload
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +35,6 @@ class Broker:
         self,
         url: str,
         certificates: Path | None = None,
-        client_id: str = "",
         credentials: str = "GAPMEND_MQTT",
     ) -> None:
         secure, self._host, self._port = _address(url, credentials)
@@ -43,36 +43,33 @@ class Broker:
         self.name = f"{self._host}:{self._port}"
         self.ready = Event()
         self.fault = "no answer"  # the latest
-        self._topic: str | None = None
+        self._tls, self._credentials = _verifying(certificates) if secure else None, credentials
+        self._topic, self._session = "", ""
         self._connections = 0
-        # With a lasting session, the broker keeps what arrives while this client is away.
-        client = Client(
-            CallbackAPIVersion.VERSION2, client_id, clean_session=not client_id, manual_ack=True
-        )
-        if secure:
-            client.tls_set_context(_verifying(certificates))
-        if user := os.environ.get(f"{credentials}_USERNAME"):
-            client.username_pw_set(user, os.environ.get(f"{credentials}_PASSWORD"))
+
+    def subscribe(self, topic: str, receive: Receive, session: str = "") -> None:
+        """Call before `start`. `receive` runs on the connection's thread.
+
+        For a named session, the broker keeps what arrives while the client is away.
+        """
+        self._topic, self._receive, self._session = topic, receive, session
+
+    def start(self) -> None:
+        name = self._session and f"gapmend{self._session}"
+        client = Client(CallbackAPIVersion.VERSION2, name, clean_session=not name, manual_ack=True)
+        if self._tls:
+            client.tls_set_context(self._tls)
+        if user := os.environ.get(f"{self._credentials}_USERNAME"):
+            client.username_pw_set(user, os.environ.get(f"{self._credentials}_PASSWORD"))
         client.reconnect_delay_set(*BACK_OFF)
         client.max_queued_messages_set(MOST_UNSENT)
-        client.on_socket_open = _send_at_once
+        client.on_socket_open, client.on_message = _send_at_once, self._received
         client.on_connect, client.on_subscribe = self._connected, self._subscribed
         client.on_connect_fail = lambda *_: self._failed(str(sys.exception()))
         client.on_disconnect = self._disconnected
+        client.connect_async(self._host, self._port, keepalive=30)
         self._client = client
-
-    def subscribe(self, topic: str, receive: Callable[[str, bytes, Acknowledge], None]) -> None:
-        """Call before `start`. `receive` runs on the connection's thread."""
-
-        def on_message(client: Client, _: Any, message: MQTTMessage) -> None:
-            acknowledge = partial(self._acknowledge, self._connections, message.mid, message.qos)
-            receive(message.topic, bytes(message.payload), acknowledge)
-
-        self._topic, self._client.on_message = topic, on_message
-
-    def start(self) -> None:
-        self._client.connect_async(self._host, self._port, keepalive=30)
-        self._client.loop_start()
+        client.loop_start()
 
     def publish(self, topic: str, payload: str, retain: bool = False) -> MQTTMessageInfo:
         return self._client.publish(topic, payload, qos=1, retain=retain)
@@ -80,6 +77,10 @@ class Broker:
     def stop(self) -> None:
         self._client.disconnect()
         self._client.loop_stop()
+
+    def _received(self, client: Client, _: Any, message: MQTTMessage) -> None:
+        acknowledge = partial(self._acknowledge, self._connections, message.mid, message.qos)
+        self._receive(message.topic, bytes(message.payload), acknowledge)
 
     def _acknowledge(self, connection: int, number: int, qos: int) -> None:
         # After a reconnection the number may be another message's. This one will come again.

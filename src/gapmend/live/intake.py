@@ -52,10 +52,11 @@ class Intake:
         self._merge(late := self._blank(), uplink)
         self._put(row, late)
 
-    def close_due(self, now: int) -> None:
+    def close_due(self, now: int, timer: bool = True) -> None:
+        """Without the `timer`, only later readings make a row overdue."""
         if self._newest is None:
             return
-        clock = min(self._newest + now - self._newest_seen, now)
+        clock = min(self._newest + (now - self._newest_seen) * timer, now)
         due = self._timeline.row(clock - self._grace) - 1
         for row in sorted(self._open):
             next_in_line = self._closed is not None and row == self._closed + 1

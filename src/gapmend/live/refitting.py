@@ -17,12 +17,14 @@ from gapmend.methods.baselines import interpolate
 from gapmend.methods.contract import Recipe
 from gapmend.pipeline.mending import Policy
 from gapmend.pipeline.model import Model, fit_model
+from gapmend.preparation.cleaning import clean
 from gapmend.record import Flag, Record
 from gapmend.scoring.gaps import GapKind
 from gapmend.selection.blend import SCORES
 
 FIRST_FIT = 128  # rows
 CHECKED_ROWS = 1000  # between checks for drift, and the fewest that may replace a given model
+CHECKED_SECONDS = 30.0  # between checks, at least
 HIDDEN_SHARE = 0.05
 DRIFT = 1.5  # times the error in rehearsal, both relative to straight lines
 
@@ -88,10 +90,13 @@ class Refitter:
             return ""
         if self._every and self._since_fit >= self._every:
             return "on schedule"
-        if self._since_check < CHECKED_ROWS:
+        if self._since_check < max(CHECKED_ROWS, CHECKED_SECONDS / self._window.step):
             return ""
         self._since_check = 0
-        grown = drift(model, self._window.record(rows.stop - CHECKED_ROWS))
+        recent = self._window.record(rows.stop - CHECKED_ROWS)
+        if np.setdiff1d(clean(recent).modelled, model.columns).size:
+            return "a channel that the model lacks has come to life"
+        grown = drift(model, recent)
         return f"errors are {grown:.1f} times those in rehearsal" if grown > DRIFT else ""
 
     def _started(self, record: Record, recipe: Recipe, seed: int) -> "Future[Model]":

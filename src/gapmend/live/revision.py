@@ -10,16 +10,18 @@ from gapmend.pipeline.model import Model
 from gapmend.record import Bools, Flag
 from gapmend.scoring.gaps import Gaps
 
+LONGEST_WAIT = 256  # rows; later ones say next to nothing of a gap
+
 
 class Reviser:
     """Works in batches, since a fill of many rows costs little more than a fill of one.
 
-    A gap is revised when between half of `lag` rows and all of them have followed its end.
+    A gap is revised before `lag` rows have followed its end, and waits for about half of them.
     """
 
     def __init__(self, window: Window, lag: int) -> None:
         self._window = window
-        self._wait = lag // 2
+        self._wait = min(lag // 2, LONGEST_WAIT)
         self._batch = lag - self._wait + 1
         self._screened: int | None = None  # the rows before this have had their suspects named
         self._last_run = 0

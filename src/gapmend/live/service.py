@@ -50,16 +50,13 @@ class Service:
         zone = zone_named(site.read.timezone) if site.read.timezone else None
         self._decoder = Decoder(settings, stream.channels, zone, self._note)
         certificates = beside(path, settings.certificates)
-        Broker(settings.broker, certificates)  # a wrong URL should leave no store behind
+        self._source = self._outlet = Broker(settings.broker, certificates)
+        if settings.publish_broker:
+            self._outlet = Broker(settings.publish_broker, credentials="GAPMEND_PUBLISH")
         self._store = Store(store_url(settings.store, path), self._timeline, stream.window.channels)
         # The session is the store's own, and holds no subscription that was given up.
         session = hashlib.sha256(f"{self._store.facts['id']} {settings.subscription}".encode())
-        self._source = Broker(settings.broker, certificates, f"gapmend{session.hexdigest()[:16]}")
-        self._source.subscribe(settings.subscription, self._receive)
-        self._outlet = self._source
-        if settings.publish_broker:
-            own = certificates if settings.publish_broker.startswith("mqtts") else None
-            self._outlet = Broker(settings.publish_broker, own, credentials="GAPMEND_PUBLISH")
+        self._source.subscribe(settings.subscription, self._receive, session.hexdigest()[:16])
         self._intake = Intake(stream, self._timeline, _grace(settings, stream.step), time.time_ns())
         self._waiting: Queue[tuple[Uplink | None, Acknowledge]] = Queue(MOST_WAITING)
         self._silent: list[str] = []
@@ -80,6 +77,8 @@ class Service:
                 if time.monotonic() > reported + REPORT_EVERY:
                     reported = time.monotonic()
                     log.info("So far: %s.", self._tally())
+            while not self._waiting.empty():  # at QoS 0 these will not come again
+                self._serve(timer=False)
         log.info("Stopped: %s.", self._tally())
 
     def _resume(self) -> None:
@@ -100,6 +99,8 @@ class Service:
             except Refusal as refusal:
                 kind, fault = refusal.args
                 self._note(kind, f"a message on {reprlib.repr(topic)}: {fault}")
+            except Exception as error:  # it would end the connection's thread, and come again
+                self._note("malformed", f"a message on {reprlib.repr(topic)}: {type(error)}")
         while not self.stopping.is_set():
             with suppress(Full):
                 return self._waiting.put((uplink, acknowledge), timeout=TIMER)
@@ -115,8 +116,7 @@ class Service:
         for uplink, _ in arrived:
             if uplink:
                 self._guarded(self._intake.add, uplink, now)
-        if arrived or timer:
-            self._guarded(self._intake.close_due, now)
+        self._guarded(self._intake.close_due, now, timer)
         batch = self._intake.take(now)
         if batch and not self._stored(batch):
             return

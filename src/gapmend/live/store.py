@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from math import isnan
 from typing import Any
 
@@ -50,12 +51,16 @@ class Store:
     def __init__(self, url: sa.URL, timeline: Timeline, channels: Sequence[Channel]) -> None:
         self.name, self._timeline = database.name_of(url), timeline
         self._names = [channel.name for channel in channels]
-        self._engine = sa.create_engine(url, hide_parameters=True)
+        marks = "qmark" if url.drivername == "sqlite" else "format"
+        self._engine = sa.create_engine(url, hide_parameters=True, paramstyle=marks)
+        self._moment = partial(database.Moment().process_bind_param, dialect=self._engine.dialect)
         if url.drivername == "sqlite":
             sa.event.listen(self._engine, "connect", _configure_sqlite)
             sa.event.listen(self._engine, "begin", lambda own: own.exec_driver_sql("BEGIN"))
         self._insert = (sqlite if url.drivername == "sqlite" else postgresql).insert
-        self._add_readings = self._insert(measurements).on_conflict_do_nothing()
+        # Readings go straight to the driver: binding each by name costs more than storing it.
+        add = self._insert(measurements).on_conflict_do_nothing()
+        self._add_readings = str(add.compile(self._engine))
         self._set_estimates, self._set_facts = self._upsert(estimates), self._upsert(facts)
         with database.opened(self._engine) as connection:
             self.facts = database.read_facts(connection) or self._create(connection)
@@ -71,7 +76,7 @@ class Store:
         readings = [each for uplink in batch.uplinks for each in self._readings(uplink)]
         with self._engine.begin() as connection:
             if readings:
-                connection.execute(self._add_readings, readings)
+                connection.exec_driver_sql(self._add_readings, readings)
             if batch.superseded:
                 cell = [estimates.c[key] == sa.bindparam(key) for key in ("time", "channel")]
                 stale = estimates.delete().where(*cell, estimates.c.flag != "suspect")
@@ -151,16 +156,12 @@ class Store:
     def _key(self, row: int, column: int) -> dict[str, Any]:
         return {"time": self._time(row), "channel": self._names[column]}
 
-    def _readings(self, uplink: Uplink) -> list[dict[str, Any]]:
-        times = {
-            "time": self._time(self._timeline.row(uplink.tick)),
-            "measured_at": uplink.tick // 1000,
-            "received_at": uplink.received // 1000,
-        }
-        return [
-            {"channel": self._names[column], "value": value, **times}
-            for column, value in uplink.readings.items()
-        ]
+    def _readings(self, uplink: Uplink) -> list[tuple[Any, ...]]:
+        """In the order of the table's columns."""
+        times = (self._timeline.tick(self._timeline.row(uplink.tick)), uplink.tick, uplink.received)
+        row, measured, received = (self._moment(tick // 1000) for tick in times)
+        names, readings = self._names, uplink.readings
+        return [(row, names[k], measured, value, received) for k, value in readings.items()]
 
     def _estimate(self, change: Change) -> dict[str, Any]:
         texts = {"flag": change.flag, "method": change.method, "reason": change.reason}

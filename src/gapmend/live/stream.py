@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from math import isclose
@@ -23,16 +24,16 @@ from gapmend.live.timeline import Timeline
 from gapmend.live.window import PENDING, Window, steps_in
 from gapmend.methods.contract import Recipe
 from gapmend.pipeline.fill import Request
-from gapmend.pipeline.fit import STEP_TOLERANCE, SiteModel, SiteSource, load
+from gapmend.pipeline.fit import STEP_TOLERANCE, SiteModel, load
 from gapmend.pipeline.model import Model
 from gapmend.pipeline.permission import ALWAYS_REHEARSABLE
-from gapmend.preparation.site import Site, span_of
+from gapmend.preparation.site import Site, SiteSource, span_of
 from gapmend.record import Bools, Channel, Floats, Record, Span
 from gapmend.rehearsal.surroundings import Scales
 from gapmend.selection.blend import Blend
 
 USUAL_LAG = 14 * 86400.0  # seconds
-SHORTEST_LAG, LONGEST_LAG = 128, 512  # steps, by default
+SHORTEST_LAG, LONGEST_LAG = 128, 1024  # steps, by default
 WARMING_GAP = 24  # steps
 SILENT = "silent: no reading within max_gap"
 
@@ -47,8 +48,8 @@ class Stream:
         method: What to fit, if there is no model.
         max_gap: Past this, estimates stop and the channel is silent. By default, the longest
             gap that the model was rehearsed on, or 24 steps without a model.
-        lag: A gap is revised within this long of its end, and no sooner than half of it.
-            By default two weeks, but from 128 to 512 steps.
+        lag: A gap is revised within this long of its end. By default two weeks, but from 128 to
+            1024 steps.
         level: The share of true values that the intervals should hold.
         refit: True refits in the background when errors drift, and a length also does so that
             often. By default only a stream without a model refits.
@@ -83,7 +84,7 @@ class Stream:
         max_gap = usual_gap if max_gap is None else max_gap
         request = Request.of(method, max_gap, False, level, seed, False)
         usual_lag = Span(np.clip(round(USUAL_LAG / self.step), SHORTEST_LAG, LONGEST_LAG))
-        self.lag = steps_in(usual_lag if lag is None else span_of(lag), self.step)
+        self.lag = steps_in(usual_lag if lag is None else _span(lag, "lag"), self.step)
         self.counts: Counter[str] = Counter()  # of readings that were late, repeated or too late
         self.timeline = timeline
         self._given, self._request, self._site = given, request, Site.load(site)
@@ -177,7 +178,9 @@ class Stream:
         self.model = self._given.model if self._given else Model(*unfitted)
         self._refitter = None
         if self._refit is not False:
-            every = None if self._refit is True else steps_in(span_of(self._refit), self.step)
+            every = (
+                None if self._refit is True else steps_in(_span(self._refit, "refit"), self.step)
+            )
             self._refitter = Refitter(self.window, not self._given, every, self._wait)
         self._reviser = Reviser(self.window, self.lag)
         self._tolerances = np.array([c.tolerance or np.inf for c in described.channels])
@@ -263,14 +266,24 @@ class Stream:
         ]
 
 
+def _span(given: object, name: str) -> Span:
+    try:
+        return span_of(given)
+    except InputError:
+        raise InputError(
+            f"Give {name} as steps, such as 12, or as a duration, not {given!r}."
+        ) from None
+
+
 def _step_of(model: SiteModel | None, step: object) -> float:
     fitted = model.model.step if model else None
     if step is None:
         if fitted is None:
             raise InputError('A stream needs its step, such as step="10min", or a model with one.')
         return fitted
-    if isinstance(step, str | timedelta | np.timedelta64 | Span):
-        step = span.amount if (span := span_of(step)).unit == "seconds" else step
+    if isinstance(step, str | timedelta | np.timedelta64):
+        with suppress(InputError):
+            step = span.amount if (span := span_of(step)).unit == "seconds" else step
     if not isinstance(step, Real) or not 1e-6 <= float(step) < np.inf:
         raise InputError(
             f'The step is a number of seconds or a duration such as "10min", not {step!r}.'

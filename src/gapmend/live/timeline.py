@@ -1,7 +1,7 @@
 """Which row a moment belongs to."""
 
 from dataclasses import dataclass
-from datetime import UTC, date, tzinfo
+from datetime import UTC, date, timedelta, tzinfo
 from math import floor, isfinite
 from numbers import Real
 from typing import Any, Self
@@ -51,6 +51,8 @@ class Timeline:
 def _parts(time: Any) -> tuple[int, bool, tzinfo | None]:
     """A moment's tick, whether it is a date, and its zone."""
     try:
+        if isinstance(time, timedelta | np.timedelta64):
+            time = pd.Timedelta(time).value / SECOND if not pd.isna(time) else np.nan
         if isinstance(time, float | int | Real) and isfinite(time):
             return round(float(time) * SECOND), False, None
         if isinstance(time, date | np.datetime64 | str):

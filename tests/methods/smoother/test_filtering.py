@@ -18,6 +18,11 @@ def values():
     return np.where(lost, np.nan, whole)
 
 
+def without_cycle(values, warp=False):
+    fitted = Smoother(order=6, warp=warp).fit(Record.of(values[500:]))
+    return replace(fitted, view=replace(fitted.view, period=None))
+
+
 def solved(fitted, past):
     """The newest row's means and deviations by the smoother's own solve, at weight 1."""
     record, (group,) = Record.of(past), fitted.groups
@@ -38,8 +43,7 @@ def followed(fitted, past):
 @pytest.mark.parametrize("warp", [False, True])
 @pytest.mark.parametrize("rows", [4, 200, 325, 355, 362])
 def test_each_cell_is_what_the_smoother_makes_of_it_without_its_reading(values, warp, rows):
-    fitted = Smoother(order=6, warp=warp).fit(Record.of(values[500:]))
-    fitted = replace(fitted, view=replace(fitted.view, period=None))
+    fitted = without_cycle(values, warp)
     _, moments = followed(fitted, values[:rows])
     for column in range(4):
         past = values[:rows].copy()
@@ -48,7 +52,7 @@ def test_each_cell_is_what_the_smoother_makes_of_it_without_its_reading(values, 
 
 
 def test_a_late_reading_counts_as_if_it_had_come_on_time(values):
-    fitted, past = Smoother(order=6).fit(Record.of(values[500:])), values[:200].copy()
+    fitted, past = without_cycle(values), values[:200].copy()
     past[-1], past[-3] = np.nan, np.nan
     follower, before = followed(fitted, past)
     after = follower.observe(values[197], ago=2)
@@ -58,7 +62,7 @@ def test_a_late_reading_counts_as_if_it_had_come_on_time(values):
 
 
 def test_it_is_close_to_fill_which_also_weighs_the_rows(values):
-    fitted = Smoother(order=6).fit(Record.of(values[500:]))
+    fitted = without_cycle(values)
     for rows in (150, 310, 353):
         past = values[:rows].copy()
         past[-1, 1] = np.nan
