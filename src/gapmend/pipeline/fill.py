@@ -8,12 +8,15 @@ import numpy as np
 
 from gapmend.errors import InputError
 from gapmend.methods.contract import Recipe
-from gapmend.pipeline.mending import Policy
-from gapmend.pipeline.model import fit_model
+from gapmend.pipeline.large.pieces import is_large
+from gapmend.pipeline.large.piecework import mend_in_pieces
+from gapmend.pipeline.mending import Mending, Policy
+from gapmend.pipeline.model import Model, fit_model
 from gapmend.pipeline.prepared import Prepared, prepare, stacked, unstacked
 from gapmend.pipeline.result import Result
 from gapmend.pipeline.tuned import recipe_of
 from gapmend.preparation.site import SiteSource, span_of
+from gapmend.record import Record
 
 
 @dataclass(frozen=True)
@@ -42,10 +45,23 @@ class Request:
 
     def carry_out(self, parts: Sequence[Prepared]) -> list[Result]:
         """Fill one record, or several as runs of the same sensors."""
-        record = stacked(parts)
-        mending = fit_model(record, self.recipe, self.policy, self.seed).mend(record, self.policy)
-        shares = unstacked(mending, parts)
+        shares = unstacked(self.mend(stacked(parts)), parts)
         return [Result(*each, self.policy, self.seed) for each in zip(parts, shares, strict=True)]
+
+    @property
+    def fitted(self) -> Model | None:
+        """The model to fill with, if it is not to be fitted afresh."""
+        return None
+
+    def arranged(self, record: Record) -> tuple[Record, list[int]]:
+        """The record as `mend` takes it, and where each of its channels came from."""
+        return record, list(range(len(record.channels)))
+
+    def mend(self, record: Record) -> Mending:
+        request = self.recipe, self.policy, self.seed
+        if is_large(*record.values.shape) and not record.runs:
+            return mend_in_pieces(record, request, self.fitted)
+        return (self.fitted or fit_model(record, *request)).mend(record, self.policy)
 
 
 def fill(

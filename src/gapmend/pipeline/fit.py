@@ -18,7 +18,7 @@ from gapmend.pipeline import storage
 from gapmend.pipeline.fill import Request
 from gapmend.pipeline.mending import Policy
 from gapmend.pipeline.model import Model, fit_model
-from gapmend.pipeline.prepared import Prepared, prepare, stacked, with_columns
+from gapmend.pipeline.prepared import Prepared, described_like, prepare, stacked, with_columns
 from gapmend.pipeline.result import Result
 from gapmend.record import Channel, Record
 
@@ -72,16 +72,13 @@ class SiteModel:
         policy = Request.of(recipe, max_gap, edges, level, seed, replace_suspects).policy
         return ModelRequest(recipe, policy, seed, self)
 
-    def mend(self, part: Prepared, policy: Policy) -> Result:
-        record = part.record
+    def arranged(self, record: Record) -> tuple[Record, list[int]]:
+        """The record with the model's channels, in order, and where each of them came from."""
         own = self._columns_in(record)
         self._check_step(record)
         channels = tuple(map(_merged, self.channels, (record.channels[column] for column in own)))
         rulings = tuple(replace(each, channel=own.index(each.channel)) for each in record.rulings)
-        ordered = replace(record.select(np.array(own)), channels=channels, rulings=rulings)
-        mending = with_columns(self.model.mend(ordered, policy), own)
-        described = replace(record, channels=tuple(channels[k] for k in np.argsort(own)))
-        return Result(replace(part, record=described), mending, policy)
+        return replace(record.select(np.array(own)), channels=channels, rulings=rulings), own
 
     def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
         """Write the model to one file. A different file already there needs `overwrite`."""
@@ -137,7 +134,19 @@ class ModelRequest(Request):
     model: SiteModel
 
     def carry_out(self, parts: Sequence[Prepared]) -> list[Result]:
-        return [self.model.mend(part, self.policy) for part in parts]
+        return list(map(self._result, parts))
+
+    @property
+    def fitted(self) -> Model:
+        return self.model.model
+
+    def arranged(self, record: Record) -> tuple[Record, list[int]]:
+        return self.model.arranged(record)
+
+    def _result(self, part: Prepared) -> Result:
+        ordered, own = self.arranged(part.record)
+        mending = with_columns(self.mend(ordered), own)
+        return Result(described_like(part, ordered, own), mending, self.policy)
 
 
 def _pace(step: float | None) -> str:

@@ -91,18 +91,10 @@ class Period:
         prepared, grid = whole.prepared, whole.prepared.grid
         start, stop = np.flatnonzero(self.holds(stamps_of(grid.clock)))[[0, -1]] + [0, 1]
         low, high = np.searchsorted(grid.on_grid, [start, stop]).tolist()
-        part = replace(
-            grid,
-            clock=grid.clock[start:stop],
-            reading=grid.reading[start:stop],
-            restored=grid.restored[start:stop],
-            on_grid=grid.on_grid[low:high] - start,
-            record=grid.record.window(low, high),
-        )
         mending = with_rows(whole.mending, low, high)
         return replace(
             whole,
-            prepared=replace(prepared, grid=part, record=prepared.record.window(low, high)),
+            prepared=prepared.between(start, stop),
             mending=replace(mending, warnings=mending.warnings + self._warnings(prepared)),
             period=self,
             history=whole,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -36,6 +36,20 @@ class Prepared:
     @property
     def warnings(self) -> tuple[str, ...]:
         return self.source.readings.warnings + self.grid.warnings
+
+    def between(self, start: int, stop: int) -> Self:
+        """Rows `start` to `stop` of the grid."""
+        grid = self.grid
+        low, high = np.searchsorted(grid.on_grid, [start, stop]).tolist()
+        part = replace(
+            grid,
+            clock=grid.clock[start:stop],
+            reading=grid.reading[start:stop],
+            restored=grid.restored[start:stop],
+            on_grid=grid.on_grid[low:high] - start,
+            record=grid.record.window(low, high),
+        )
+        return replace(self, grid=part, record=self.record.window(low, high))
 
 
 def prepare(data: Any, site: SiteSource = None, **reading: Any) -> Prepared:
@@ -124,6 +138,12 @@ def unstacked(mending: Mending, parts: Sequence[Prepared]) -> list[Mending]:
         shares.append(with_columns(share, _columns_in(part, parts[0].record)))
         start = stop
     return shares
+
+
+def described_like(part: Prepared, record: Record, columns: Sequence[int]) -> Prepared:
+    """`part` with what `record` knows of the channels. Its channel k is `columns[k]` in `part`."""
+    channels = tuple(record.channels[k] for k in np.argsort(columns))
+    return replace(part, record=replace(part.record, channels=channels))
 
 
 def with_rows(mending: Mending, start: int, stop: int) -> Mending:

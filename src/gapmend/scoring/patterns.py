@@ -25,11 +25,11 @@ class Outages:
     kind: Ints
 
     @classmethod
-    def like(cls, record: Record, gaps: Gaps) -> Self:
+    def like(cls, record: Record, gaps: Gaps, most_alike: int = MOST_TEMPLATES) -> Self:
         """The outages behind `gaps`. Channels fail together if their gaps nearly coincide."""
         everything = Gaps.of(~record.known, record.bounds)
         kinds = gaps.kinds(record.known)
-        chosen = _spread_sample(kinds * 64 + np.log2(gaps.length).astype(int))
+        chosen = _spread_sample(kinds * 64 + np.log2(gaps.length).astype(int), most_alike)
         gaps, kinds = gaps[chosen], kinds[chosen]
         owner = np.full(record.values.shape, -1, dtype=np.int32)
         owner[everything.cells] = everything.owner
@@ -79,11 +79,11 @@ class Outages:
         return self[rng.choice(len(self), count, p=chance)]
 
 
-def _spread_sample(strata: Ints) -> Ints:
+def _spread_sample(strata: Ints, most_each: int) -> Ints:
     """Evenly spaced members of each stratum, at most MOST_TEMPLATES in all."""
     labels = np.unique(strata)
     groups = [np.flatnonzero(strata == label) for label in labels]
-    share = MOST_TEMPLATES // len(labels)
+    share = min(MOST_TEMPLATES // len(labels), most_each)
     return np.concatenate([group[:: -(-len(group) // share)] for group in groups])
 
 

@@ -1,0 +1,59 @@
+"""How large a piece is, and how one is cut from a record that may lie on disk."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from gapmend.record import Ints, Record
+from gapmend.scoring.gaps import Gaps
+
+PIECE_CELLS = 1_000_000
+FEWEST_ROWS = 4000  # however many channels there are, or the overlaps would dominate
+FEWEST_PIECES = 3
+
+# Gives the whole record. Its arrays may be mapped from disk, and then hold memory only where they
+# are touched and until they are dropped: so nothing may scan them, and nothing may keep them.
+Opener = Callable[[], Record]
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """Lengths in rows."""
+
+    rows: int  # of a piece
+
+    @classmethod
+    def of(cls, channels: int) -> Self:
+        return cls(max(PIECE_CELLS // channels, FEWEST_ROWS))
+
+    @property
+    def reach(self) -> int:
+        """The longest gap that one piece fills by itself."""
+        return self.rows // 4
+
+    @property
+    def spacing(self) -> int:
+        """Between the anchors in a longer gap."""
+        return self.reach // 4
+
+    def stride(self, steps: int) -> int:
+        """Between the rows that are kept when a record is thinned to the size of a piece."""
+        return min(-(-steps // self.rows), self.spacing)
+
+
+def is_large(steps: int, channels: int) -> bool:
+    return steps > FEWEST_PIECES * Sizes.of(channels).rows
+
+
+def excerpt(whole: Record, start: int, stop: int) -> Record:
+    """A copy of some rows, with their rulings."""
+    stop = min(stop, len(whole))
+    part = whole.window(start, stop)
+    rulings = whole.rulings_on(np.arange(start, stop))
+    return replace(part, values=part.values.copy(), elapsed=part.elapsed.copy(), rulings=rulings)
+
+
+def gaps_in(whole: Record, channel: Ints, start: Ints, stop: Ints) -> Gaps:
+    return Gaps(channel, start, stop, np.isin(start, whole.bounds), np.isin(stop, whole.bounds))
