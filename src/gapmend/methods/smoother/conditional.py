@@ -42,10 +42,7 @@ class Dynamics:
         width, span = len(self.filter), self.order + 1
         columns = self.by_cell.reshape(-1, width)
         products = (columns @ columns.T).reshape(width, span, width, span)
-        table = np.zeros((width, span, width, -(-span // LANES) * LANES))  # padded for block_dot
-        for apart in range(span):
-            table[:, apart, :, : span - apart] = np.diagonal(products, -apart, 1, 3)
-        return table
+        return _by_diagonal(products)
 
     @property
     def sharpness(self) -> float:
@@ -126,6 +123,18 @@ class Conditional:
         variance = np.zeros_like(self._guess)
         variance[self._cells.rows, self._cells.columns] = inverse[self._cells.offsets[:-1]]
         return variance
+
+
+@kernel
+def _by_diagonal(products: Floats) -> Floats:
+    width, span = products.shape[:2]
+    table = np.zeros((width, span, width, (span + LANES - 1) // LANES * LANES))  # for block_dot
+    for i in range(width):
+        for apart in range(span):
+            for j in range(width):
+                for lag in range(span - apart):
+                    table[i, apart, j, lag] = products[i, lag + apart, j, lag]
+    return table
 
 
 @kernel

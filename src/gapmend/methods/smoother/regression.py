@@ -5,6 +5,8 @@ own autoregression; everything else is a ridge regression on top of that, with l
 back harder and the ridge chosen by marginal likelihood.
 """
 
+from functools import cache
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -39,6 +41,26 @@ def _weighted_outer(windows: Floats, weights: Floats) -> Floats:
     return total
 
 
+@kernel
+def _unrolled(oldest: Floats, values: Floats, moves: Floats) -> tuple[Floats, Floats]:
+    """The moments from their first block row and their `moves` down each diagonal; and Σ w z.
+
+    `oldest` holds the weighted oldest lag by row, and below that the weights.
+    """
+    width, size = values.shape[1], len(moves)
+    moments, sums = np.empty((size, size)), np.empty(size)
+    for lag in range(size // width):
+        block = np.dot(oldest, values[lag : lag + oldest.shape[1]])
+        for j in range(width):
+            sums[lag * width + j] = block[width, j]
+            for i in range(width):
+                moments[i, lag * width + j] = moments[lag * width + j, i] = block[i, j]
+    for i in range(width, size):
+        for j in range(width, size):
+            moments[i, j] = moments[i - width, j - width] + moves[i - width, j - width]
+    return moments, sums
+
+
 def lagged_moments(values: Floats, order: int, weights: Floats) -> tuple[Floats, Floats]:
     """Σ wₜ (zₜ − m)(zₜ − m)ᵀ and the weighted mean m of zₜ = [xₜ₋ₚ … xₜ], for t from p on.
 
@@ -51,33 +73,35 @@ def lagged_moments(values: Floats, order: int, weights: Floats) -> tuple[Floats,
     windows = sliding_window_view(padded.ravel(), span * width)[::width]
     changes = -np.diff(weights, prepend=0, append=0)
     moves = _weighted_outer(windows, changes) - _weighted_outer(windows, -changes)
-    oldest = np.column_stack([padded[: len(weights)] * weights[:, None], weights]).T.copy()
-    first = np.hstack([oldest @ padded[lag : lag + len(weights)] for lag in range(span)])
-    moments = np.empty_like(moves)
-    moments[:width], moments[:, :width] = first[:-1], first[:-1].T
-    for row in range(width, span * width, width):
-        above = slice(row - width, row), slice(None, -width)
-        moments[row : row + width, width:] = moments[above] + moves[above]
-    mean = first[-1] / weights.sum()
-    moments -= np.outer(mean, first[-1])
+    oldest = np.ascontiguousarray(np.vstack([padded[: len(weights)].T * weights, weights]))
+    moments, sums = _unrolled(oldest, padded, moves)
+    mean = sums / weights.sum()
+    moments -= np.outer(mean, sums)
     return moments, mean + np.tile(centre, span)
 
 
 def _components(moments: Floats) -> Floats:
     """The rotation that decorrelates both the channels' levels and their one-step changes."""
     level = moments[0, :, 0]
+    if len(level) == 1:
+        return np.ones((1, 1))
     change = level + moments[1, :, 1] - moments[0, :, 1] - moments[1, :, 0]
     whiten = np.linalg.inv(np.linalg.cholesky(change))
     return np.asarray(whiten.T @ np.linalg.eigh(whiten @ level @ whiten.T)[1])
+
+
+@cache
+def _nearby_lags(order: int) -> Floats:
+    log_lags = np.log(np.arange(1, order + 1))
+    nearness = np.exp(-8 * np.abs(log_lags[:, None] - log_lags))
+    return np.asarray(nearness / nearness.sum(axis=0))
 
 
 def _shrunk_own_terms(terms: Floats, variance: Floats, count: float) -> Floats:
     """Shrink orthonormal coefficients (components × lags) where nearby lags look like noise."""
     left = np.maximum(variance - (terms**2).sum(axis=1), NOISE_FLOOR * variance)
     squared_z = terms**2 * count / left[:, None]
-    log_lags = np.log(np.arange(1, terms.shape[1] + 1))
-    nearby = np.exp(-8 * np.abs(log_lags[:, None] - log_lags))
-    signal = np.maximum(np.minimum(squared_z, 20) @ (nearby / nearby.sum(axis=0)), squared_z / 4)
+    signal = np.maximum(np.minimum(squared_z, 20) @ _nearby_lags(terms.shape[1]), squared_z / 4)
     return np.asarray(terms * np.where(signal > 12, 1, 1 - 1 / np.maximum(signal, 1)))
 
 

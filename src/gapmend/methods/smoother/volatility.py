@@ -23,6 +23,7 @@ def moving_sum(values: Floats, width: int) -> Floats:
     return sums
 
 
+@kernel
 def row_weights(squares: Floats, readings: Floats, width: int, tails: float) -> Floats:
     """Weights from each row's squared whitened error under the best fill.
 
@@ -30,18 +31,33 @@ def row_weights(squares: Floats, readings: Floats, width: int, tails: float) -> 
     level averages their root, which an outlier moves less. A Student-t step then discounts each
     row's own surprise.
     """
-    if not squares @ (readings > 0) > 0:
-        return np.ones(len(squares))
-    nearby = moving_sum(readings, 5)
-    evidence = nearby / (5 * width)
-    sizes = np.sqrt(moving_sum(squares, 5) / np.maximum(nearby, 1e-9)) * evidence
-    overall = sizes.sum() / evidence.sum()
-    level = np.full(len(squares), overall)
+    steps = len(squares)
+    sizes, evidence = moving_sum(squares, 5), moving_sum(readings, 5)
+    size_sum = evidence_sum = freedom = 0.0
+    for t in range(steps):
+        sizes[t] = np.sqrt(max(sizes[t] * evidence[t], 0.0)) / (5 * width)
+        evidence[t] /= 5 * width
+        size_sum += sizes[t]
+        evidence_sum += evidence[t]
+        freedom += readings[t]
+    if not size_sum > 0:
+        return np.full(steps, 1.0)
+    overall = size_sum / evidence_sum
+    level = np.full(steps, overall)
     for rows in WINDOWS:
-        total, count = (moving_sum(moving_sum(each, rows), rows) for each in (sizes, evidence))
-        level = (total + PRIOR_ROWS * rows * level) / (count + PRIOR_ROWS * rows)
-    variance = level**2 + (QUIETEST * overall) ** 2
-    variance *= (squares / variance).sum() / readings.sum()
-    weights = (tails + width) / ((tails + width - readings) * variance + squares)
+        total = moving_sum(moving_sum(sizes, rows), rows)
+        count = moving_sum(moving_sum(evidence, rows), rows)
+        for t in range(steps):
+            level[t] = (total[t] + PRIOR_ROWS * rows * level[t]) / (count[t] + PRIOR_ROWS * rows)
+    weights, scale, fit = np.empty(steps), 0.0, 0.0
+    for t in range(steps):
+        level[t] = level[t] ** 2 + (QUIETEST * overall) ** 2  # now a variance, up to `scale`
+        scale += squares[t] / level[t] / freedom
+    for t in range(steps):
+        degrees = tails + width
+        weights[t] = degrees / ((degrees - readings[t]) * scale * level[t] + squares[t])
+        fit += weights[t] * squares[t] / freedom
     # The step shrinks the mean of w·e² below 1. Unread cells never took it, so need no amends.
-    return np.asarray(weights * (readings.sum() / (weights @ squares)) ** (readings / width))
+    for t in range(steps):
+        weights[t] /= 1 + (fit - 1) * readings[t] / width
+    return weights
