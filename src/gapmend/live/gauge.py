@@ -8,6 +8,7 @@ The deviation is the models' own. Size and liveliness are running means of error
 one channel and for all. Reach and growth rise with each miss and fall with each hit, which holds
 the share of misses to the level asked for (adaptive conformal inference). Growth is learnt where
 gaps end, and depth goes from 0 to 1 with the logarithm of the steps since the last reading.
+Deep in a gap, the interval also widens by as much as the forecasts disagree.
 """
 
 import numpy as np
@@ -21,7 +22,8 @@ SEASONED = 8  # errors seen, before any is called a surprise
 DEEP = 48  # steps
 SIZE_RATE, LOSS_RATE, LIVELY_RATE, CALM_RATE = 1 / 24, 1 / 100, 1 / 4, 1 / 200
 REACH_RATE, GROWTH_RATE = 0.003, 0.02  # over the share of misses
-FIRST_GROWTH = 0.5
+SHARPNESS = 8  # a candidate's weight is its mean error to minus this power
+FIRST_GROWTH = 0.2
 
 SEEN, SIZE, REACH, EXPOSURE = range(4)  # rows of the state by channel
 LIVELY, CALM, GROWTH = range(3)  # and of the state that the channels share
@@ -68,6 +70,25 @@ def _advance(depths: Floats, own: Floats, shared: Floats) -> None:
 
 
 @kernel
+def _mixture(means: Floats, deviations: Floats, losses: Floats) -> tuple[float, float, float]:
+    """The weighted mean and deviation, and how far the candidates disagree. The first is held."""
+    best = 1e300
+    for k in range(len(means)):
+        if not np.isnan(means[k]):
+            best = min(best, losses[k])
+    shift = square = deviation = total = 0.0
+    for k in range(len(means)):
+        if not np.isnan(means[k]):
+            weight = ((best + 1e-150) / (losses[k] + 1e-150)) ** SHARPNESS
+            shift += weight * (means[k] - means[0])
+            square += weight * (means[k] - means[0]) ** 2
+            deviation += weight * deviations[k]
+            total += weight
+    shift /= total
+    return means[0] + shift, deviation / total, np.sqrt(max(square / total - shift**2, 0.0))
+
+
+@kernel
 def _mixed(
     forecasts: Floats,
     depths: Floats,
@@ -78,22 +99,12 @@ def _mixed(
 ) -> Floats:
     mixed = np.empty((4, len(depths)))
     for i in range(len(depths)):
-        best = 1e300
-        for k in range(len(losses)):
-            if not np.isnan(forecasts[k, 0, i]):
-                best = min(best, losses[k, i])
-        held, shift, deviation, total = forecasts[0, 0, i], 0.0, 0.0, 0.0
-        for k in range(len(losses)):
-            if not np.isnan(forecasts[k, 0, i]):
-                weight = ((best + 1e-150) / (losses[k, i] + 1e-150)) ** 8
-                shift += weight * (forecasts[k, 0, i] - held)
-                deviation += weight * forecasts[k, 1, i]
-                total += weight
-        seen = own[SEEN, i]
-        usual = own[SIZE, i] * np.sqrt(own[EXPOSURE, i]) * deviation / total
-        growth = np.exp(shared[GROWTH] * _depth(depths[i]))
-        half = usual * growth * np.exp(own[REACH, i]) * (1 + 4 / max(seen, 1.0))
-        mixed[0, i] = held + shift / total if seen else np.nan
+        mean, deviation, discord = _mixture(forecasts[:, 0, i], forecasts[:, 1, i], losses[:, i])
+        seen, depth = own[SEEN, i], _depth(depths[i])
+        usual = own[SIZE, i] * np.sqrt(own[EXPOSURE, i]) * deviation
+        growth = np.exp(shared[GROWTH] * depth)
+        half = (usual * growth + discord * depth) * np.exp(own[REACH, i]) * (1 + 4 / max(seen, 1.0))
+        mixed[0, i] = mean if seen else np.nan
         mixed[1, i] = max(SURPRISE * usual * growth, 3 * resolutions[i]) * (seen >= SEASONED)
         mixed[2, i] = max(half, resolutions[i] * (0.5 + 1e-6))
         mixed[3, i] = usual

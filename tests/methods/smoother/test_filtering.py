@@ -33,7 +33,7 @@ def solved(fitted, past):
 
 
 def followed(fitted, past):
-    follower = Filter(fitted)
+    follower = Filter(fitted, bias_rate=0)
     for row in past:
         follower.advance()
         moments = follower.observe(row)

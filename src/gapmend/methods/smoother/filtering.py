@@ -2,6 +2,9 @@
 
 Readings are exact, so the state is only the unknown cells of the last p + 1 rows. A row costs
 about 2 · channels · unknowns² operations, however long the stream has run.
+
+A model pulls towards the levels that it was fitted to, which a creeping slope leaves for good.
+So the filter tracks the mean of its own one-step errors, and takes that out where it is clear.
 """
 
 import numpy as np
@@ -12,26 +15,34 @@ from gapmend.methods.smoother.model import FittedSmoother
 from gapmend.record import Floats, Ints, Record
 
 FIRST_VARIANCE = 100.0  # of a channel before its first reading, in scores
+BIAS_RATE = 1 / 32
+CHANCE = 1.5
 RUNAWAY = 1e12  # a variance at which an unstable model starts afresh
 
 
 class GroupFilter:
     """One autoregression. `means` holds rows t − p to t, and `cells` index the unknown ones."""
 
-    def __init__(self, model: Dynamics, columns: Ints) -> None:
+    def __init__(self, model: Dynamics, columns: Ints, bias_rate: float) -> None:
         width, self._order = len(columns), model.order
-        mixing = np.linalg.inv(model.filter[:, -width:])
+        mixing = np.linalg.inv(model.filter[:, -width:]).astype(np.float64)
         lagged = np.ascontiguousarray((-mixing @ model.filter[:, :-width]).T)
         held = np.eye(len(lagged), width, k=width - len(lagged))
-        self._running = (lagged, mixing @ model.offset, mixing @ mixing.T)
+        self._constant = mixing @ model.offset
+        self._running = (lagged, self._constant, mixing @ mixing.T)
+        self._errors = (model.filter, model.offset, mixing, np.zeros((2, width)), bias_rate)
         self._walking = (held, np.zeros(width), np.diag(model.walk_variance))
         self._first = (0 * held, np.zeros(width), FIRST_VARIANCE * np.eye(width))
         size = model.filter.shape[1]
         means, cells, covariance = np.zeros(size), np.zeros(size, np.int64), np.zeros((size, size))
         self._state = (np.ascontiguousarray(columns), means, cells, covariance)
         self._unknowns = self._age = 0
+        self._was_read = False
 
     def advance(self, moments: Floats) -> None:
+        if self._age > self._order and self._was_read:
+            _track_bias(self._state[1], *self._errors, self._constant)
+        self._was_read = False
         # As in `Conditional`, rows without a full past follow a random walk.
         early = self._walking if self._age else self._first
         lagged, constant, noise = self._running if self._age >= self._order else early
@@ -47,7 +58,9 @@ class GroupFilter:
 
     def observe(self, scores: Floats, ago: int, moments: Floats) -> None:
         if ago <= min(self._order, self._age - 1):
-            self._unknowns = _observe(*self._state, self._unknowns, scores, ago, moments)
+            left = _observe(*self._state, self._unknowns, scores, ago, moments)
+            self._was_read |= left < self._unknowns
+            self._unknowns = left
 
 
 class Filter:
@@ -56,9 +69,9 @@ class Filter:
     Every row has weight 1, so the deviations are right only up to the rows' liveliness.
     """
 
-    def __init__(self, fitted: FittedSmoother) -> None:
+    def __init__(self, fitted: FittedSmoother, bias_rate: float = BIAS_RATE) -> None:
         self.view = fitted.view
-        self._groups = [GroupFilter(group.model, group.columns) for group in fitted.groups]
+        self._groups = [GroupFilter(each.model, each.columns, bias_rate) for each in fitted.groups]
         self._moments = np.zeros((2, len(self.view.levels)))  # means and variances, in scores
         self._cycle = np.zeros((1, len(self.view.levels)))  # up to the row `_since` rows ago
         self._since = 0
@@ -124,6 +137,26 @@ def _in_units(moments: Floats, cycle: Floats, scores: Floats, levels: Floats) ->
         restored[0, i], slope = _along(moments[0, i] + cycle[i], scores[i], levels[i])
         restored[1, i] = slope * np.sqrt(moments[1, i])
     return restored
+
+
+@kernel
+def _track_bias(
+    means: Floats,
+    filter: Floats,
+    offset: Floats,
+    mixing: Floats,
+    running: Floats,
+    rate: float,
+    constant: Floats,
+) -> None:
+    """Keep the running mean and variance of the whitened errors, and set `constant` from them."""
+    bias, variance = running
+    errors = filter @ means - offset - bias
+    bias += rate * errors
+    variance += rate * (errors**2 - variance)
+    # By chance alone the mean's square is about rate / 2 times the variance.
+    clear = bias**4 / (bias**4 + (CHANCE * rate * variance) ** 2 + 1e-300)
+    constant[:] = mixing @ (offset + clear * bias)
 
 
 @kernel
