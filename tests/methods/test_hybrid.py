@@ -7,7 +7,8 @@ from gapmend.record import Record
 
 
 def gappy():
-    values = np.random.default_rng(0).normal(size=(300, 2)).cumsum(axis=0)
+    # Without drift, so that a barely trained network is not dropped for straying.
+    values = np.random.default_rng(0).normal(size=(300, 2))
     values[[40, 90], 0] = values[150:160, 1] = values[220:230] = np.nan
     return Record.of(values)
 
