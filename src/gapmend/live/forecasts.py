@@ -121,7 +121,8 @@ class FilterForecaster(Forecaster):
         if ago >= len(self._expected) or not _within(readings := readings.copy(), self._bounds):
             return
         row = self._expected.stop - 1 - ago
-        levelled, believed = self._gate.passed(readings, self._expected[row].reshape(2, -1))
+        expected = self._expected[row].reshape(2, -1)
+        levelled, believed = self._gate.passed(readings, expected, ago < self._depths)
         for forecast, each in zip(self._together[1:], self._filters, strict=True):
             forecast[:, self._columns] = each.observe(believed[self._columns], ago)
         alone, together = self._gauges

@@ -132,11 +132,13 @@ def _learn(
         seen, depth = own[SEEN, i], _depth(depths[i])
         floor, limit = 0.1 * resolutions[i], mixed[1, i] or np.inf
         error = held_error if np.isnan(mixed[0, i]) else abs(readings[i] - mixed[0, i])
-        if error < limit:
-            for k in range(len(losses)):
-                loss = (abs(readings[i] - forecasts[k, 0, i]) + floor) / np.sqrt(depths[i])
-                if not np.isnan(loss):
-                    losses[k, i] += (loss - losses[k, i]) * max(LOSS_RATE, min(2 / seen, 1.0))
+        credible = readings[i]
+        if error > limit:
+            credible = mixed[0, i] + np.copysign(limit, credible - mixed[0, i])
+        for k in range(len(losses)):
+            loss = (abs(credible - forecasts[k, 0, i]) + floor) / np.sqrt(depths[i])
+            if not np.isnan(loss):
+                losses[k, i] += (loss - losses[k, i]) * max(LOSS_RATE, min(2 / seen, 1.0))
         miss = ((error > mixed[2, i]) - missed) / missed
         own[REACH, i] = min(max(own[REACH, i] + REACH_RATE * miss * (1 - depth), -2.0), 3.0)
         push, ends = push + miss * depth, ends + (depth > 0)
