@@ -62,9 +62,15 @@ def _near_extreme(record: Record, cleaned: Cleaned, gaps: Gaps) -> Bools:
         low, bottom, top, high = np.quantile(readings, [0, EXTREME_SHARE, 1 - EXTREME_SHARE, 1])
         margin = EXTREME_SHARE * (high - low)
         own = (gaps.channel == column) & ~gaps.leading
-        last = record.values[gaps.start[own] - 1, column]
+        series = np.where(cleaned.record.known[:, column], record.values[:, column], np.nan)
+        rows = gaps.start[own] - 1
+        last = series[rows]
+        # The start of a steady trend is an extreme too, but the channel did not go out to it.
+        rose = last - np.fmin.accumulate(series)[rows] > (high - low) / 4
+        fell = np.fmax.accumulate(series)[rows] - last > (high - low) / 4
         if record.channels[column].kind == "level":
-            near[own] = (last > max(top, high - margin)) | (last < min(bottom, low + margin))
+            at_top, at_bottom = last > max(top, high - margin), last < min(bottom, low + margin)
+            near[own] = (at_top & rose) | (at_bottom & fell)
     return near
 
 

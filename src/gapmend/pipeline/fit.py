@@ -146,7 +146,7 @@ class ModelRequest(Request):
     def _result(self, part: Prepared) -> Result:
         ordered, own = self.arranged(part.record)
         mending = with_columns(self.mend(ordered), own)
-        return Result(described_like(part, ordered, own), mending, self.policy)
+        return Result(described_like(part, ordered, own), mending, self.policy, self.seed)
 
 
 def _pace(step: float | None) -> str:

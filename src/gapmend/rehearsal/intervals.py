@@ -144,7 +144,7 @@ class Calibration:
 
     @classmethod
     def learn(cls, mixture: Mixture, truth: Floats, width: int) -> tuple[Self, Floats]:
-        """The calibration, and each rehearsed cell's rank among the errors of its kind (0 to 1).
+        """The calibration, and each rehearsed cell's rank among other errors of its kind (0 to 1).
 
         `mixture` must be cross-fitted.
         """
@@ -169,7 +169,10 @@ class Calibration:
                 sizes = fitted(own & ~held).predict(clues[held], cells.channel[held])
                 ratios[held] = errors[held] / sizes
             quantiles = np.quantile(ratios[own], LEVELS)
-            ranks[own] = np.interp(ratios[own], quantiles, LEVELS)
+            for fold in range(FOLDS):  # ranked among the others, or coverage could not fail
+                held = own & (cells.fold == fold)
+                others = np.sort(ratios[own & ~held])
+                ranks[held] = np.searchsorted(others, ratios[held]) / len(others)
             gaps, longest = len(np.unique(cells.gap[own])), int(cells.length[own].max())
             kinds[kind.name] = KindCalibration(fitted(own), quantiles, gaps, longest)
         return cls(kinds), ranks
