@@ -25,25 +25,36 @@ def vibration(steps, channels):
     return pd.DataFrame(values, pd.date_range("2025-01-01", periods=steps, freq="10ms"))
 
 
+def opening(browser, path):
+    """Seconds until the first plots are painted, and the page's processor seconds."""
+    page, troubles = watched_page(browser)
+    session = page.context.new_cdp_session(page)
+    session.send("Performance.enable")
+    started = perf_counter()
+    page.goto(path.as_uri())
+    page.wait_for_selector(".plot .main-svg")
+    page.evaluate(PAINTED)
+    seconds = perf_counter() - started
+    metrics = {
+        each["name"]: each["value"] for each in session.send("Performance.getMetrics")["metrics"]
+    }
+    page.close()
+    if troubles:
+        raise RuntimeError(troubles)
+    return seconds, metrics["ProcessTime"]
+
+
 def main():
-    print("| Steps × channels | MB | Seconds to write | Seconds to open |\n|---|---|---|---|")
+    print("| Steps × channels | MB | Writing, s | Opening, s | Its processor time, s |")
+    print("|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
         for steps, channels in SHAPES:
             result = gapmend.fill(vibration(steps, channels), "linear", max_gap=2)
             path, started = Path(folder, f"{channels}.html"), perf_counter()
             gapmend.write_report(result, path)
-            writing = perf_counter() - started
-            page, troubles = watched_page(browser)
-            started = perf_counter()
-            page.goto(path.as_uri())
-            page.wait_for_selector(".plot .main-svg")
-            page.evaluate(PAINTED)
-            opening, size = perf_counter() - started, path.stat().st_size / 1e6
-            page.close()
-            print(
-                f"| {steps:,} × {channels} | {size:.1f} | {writing:.1f} | {opening:.1f} |",
-                *troubles,
-            )
+            figures = [path.stat().st_size / 1e6, perf_counter() - started]
+            figures += min(opening(browser, path) for _ in range(3))
+            print(f"| {steps:,} × {channels} |", *(f"{each:.1f} |" for each in figures))
 
 
 if __name__ == "__main__":

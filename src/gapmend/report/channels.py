@@ -51,7 +51,7 @@ def channel_panels(result: Result, columns: list[int]) -> list[Panel]:
             *_readings(timeline, flags, value, most),
         ]
         drawn = figure(
-            traces,
+            sorted(traces, key=lambda trace: trace["mode"] == "markers"),  # markers on top
             timeline.whole_axis(),
             axis(channel.unit),
             height=360,
@@ -231,4 +231,4 @@ def _spectrum(result: Result, column: int, most: int) -> Figure | None:
 def _power(windows: Floats, step: float) -> Floats:
     from scipy.signal import periodogram
 
-    return periodogram(windows, 1 / step, "hann")[1].mean(axis=0)[1:]
+    return np.asarray(periodogram(windows, 1 / step, "hann")[1].mean(axis=0)[1:])

@@ -17,6 +17,7 @@ from gapmend.report.page import Panel, Rows, provenance_rows, render
 from gapmend.report.timeline import Timeline
 from gapmend.scoring.losses import PATTERNS
 
+OFF_THE_SCALE = 10  # times a straight line's error
 MOST_ROWS = 5000  # of all the channels' tables
 OWN_UNITS = {
     "mae": "MAE",
@@ -67,6 +68,12 @@ def _spread(table: pd.DataFrame, column: str) -> dict[str, Any]:
     return {"array": packed(table[f"{column}_sd"].fillna(0)), "thickness": 1, "width": 3}
 
 
+def _series(number: int, method: str, x: Any, y: Any, in_scale: bool) -> dict[str, Any]:
+    """A method's line. One that would flatten the others waits in the legend for a click."""
+    name = method if in_scale else f"{method} (off the scale)"
+    return styled(number, name, x, y, "lines") | {"visible": in_scale or "legendonly"}
+
+
 def _by_method(table: pd.DataFrame, column: str, title: str) -> Figure:
     """A dot for each method, the lowest on top."""
     means = table.groupby("method")[[column, f"{column}_sd"]].mean().sort_values(column)
@@ -86,16 +93,19 @@ def _by_method(table: pd.DataFrame, column: str, title: str) -> Figure:
 def _errors(table: pd.DataFrame, methods: list[str]) -> Figure:
     if table["rate"].nunique() == 1:
         return _by_method(table, "relative_mae", f"at {100 * table['rate'].iloc[0]:g}% hidden")
+    hopeless = table.groupby("method")["relative_mae"].transform("min") > OFF_THE_SCALE
     traces = [
-        styled(number, method, 100 * own["rate"], own["relative_mae"])
-        | {"error_y": _spread(own, "relative_mae")}
+        _series(
+            number, method, 100 * own["rate"], own["relative_mae"], not hopeless[own.index].any()
+        )
+        | {"error_y": _spread(own, "relative_mae"), "mode": "lines+markers"}
         for number, method in enumerate(methods)
         if len(own := table[table["method"] == method])
     ]
     rates = axis(
         "% of the readings hidden", tickvals=(100 * table["rate"].unique()).round(6).tolist()
     )
-    return figure(traces, rates, log_axis("", table["relative_mae"]), 400)
+    return figure(traces, rates, log_axis("", table["relative_mae"][~hopeless]), 400)
 
 
 def _channels(found: Evaluation) -> list[Panel]:
@@ -146,10 +156,7 @@ def _excerpt(
         if excerpt := found.outcomes[method, loss].excerpts.get(channel.name):
             fill = np.where(near, excerpt, np.nan)
             inside = (fill[hidden] > low - room) & (fill[hidden] < high + room)
-            trace = styled(
-                number, method + " (off the scale)" * (not inside.any()), [], fill, "lines"
-            )
-            traces.append(trace | {"x": x, "visible": bool(inside.any()) or "legendonly"})
+            traces.append(_series(number, method, [], fill, bool(inside.any())) | {"x": x})
     return figure(traces, timeline.axis(), axis(channel.unit, range=[low - room, high + room]), 360)
 
 
