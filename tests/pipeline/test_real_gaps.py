@@ -150,6 +150,7 @@ def test_a_step_inside_a_gap_is_warned_of_and_spanned(declared):
     events = [{"time": str(table.index[720]), "reason": "re-zeroed"}] * declared
     result = gapmend.fill(table, site={"event": events})
     assert "level jumps" in warnings_of(result)
+    assert any("level jumps" in warning for warning in result.warnings) != declared
     assert holds(result, truth, np.arange(700, 740)) == 1
 
 

@@ -91,17 +91,17 @@ def _score_table(scores: Floats, columns: Ints, name: str, labels: np.ndarray) -
     return table
 
 
-def _record_warnings(record: Record, cleaned: Cleaned, blend: Blend, unchecked: Bools) -> list[str]:
+def _record_warnings(cleaned: Cleaned, blend: Blend, unchecked: Bools) -> list[str]:
     warnings = [f"A candidate was left out. {failure}" for failure in blend.failures]
     if unchecked.any():
         warnings.append(
             f"The intervals of {unchecked.sum():,} filled gap(s) are cautious guesses: the record "
             "is too short, or elsewhere too calm, to check them on enough gaps like them."
         )
-    if stepped := [record.channels[c].name for c in np.flatnonzero(cleaned.stepped.any(axis=0))]:
+    if cleaned.unexplained:
         warnings.append(
-            f"The level jumps in {', '.join(stepped)}. The jumps are kept in the data, "
-            "and were left out of the fit."
+            f"The level jumps in {', '.join(cleaned.unexplained)}. The jumps are kept in the data, "
+            "and were left out of the fit. Declare any that you know of as events in the site file."
         )
     return warnings
 
@@ -139,6 +139,6 @@ def mend(record: Record, policy: Policy, blend: Blend, columns: Ints, longest_ga
         runs=_run_table(record, cleaned, flags, pd.DataFrame(texts, dtype=object), gaps),
         rehearsal=_score_table(blend.scores, columns, "kind", KIND_NAMES),
         by_length=_score_table(blend.scores_by_length, columns, "steps", 2 ** np.arange(48)),
-        warnings=tuple(_record_warnings(record, cleaned, blend, kept & ~found.checked)),
+        warnings=tuple(_record_warnings(cleaned, blend, kept & ~found.checked)),
         draws=Sampler(cleaned, found, written, values, blend, columns, policy.level),
     )

@@ -20,11 +20,10 @@ from gapmend.pipeline.mending import Policy
 from gapmend.pipeline.model import Model, fit_model
 from gapmend.pipeline.prepared import Prepared, described_like, prepare, stacked, with_columns
 from gapmend.pipeline.result import Result
+from gapmend.preparation.site import SiteSource
 from gapmend.record import Channel, Record
 
 STEP_TOLERANCE = 0.01  # loggers' clocks differ a little
-
-SiteSource = str | PathLike[str] | dict[str, Any] | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)

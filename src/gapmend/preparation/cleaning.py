@@ -26,6 +26,7 @@ class Cleaned:
     offsets: Floats
     verdicts: NDArray[np.int8]
     stepped: Bools  # the level jumps between this reading and the one before
+    unexplained: tuple[str, ...]  # the channels with a jump that is no declared event or reset
     resolutions: Floats
 
     @cached_property
@@ -100,19 +101,24 @@ def clean(record: Record) -> Cleaned:
     verdicts, events = _judged(record, resolutions), ruled(record, "event")
     trusted = record.known & (verdicts == Verdict.SOUND)
     offsets, stepped = np.zeros_like(record.values), np.zeros_like(trusted)
+    unexplained = {}
     for cells, rows, readings in _series(record, trusted):
         finest = resolutions[cells[1]]
         declared = np.searchsorted(rows, np.flatnonzero(events[cells])) - 1
         declared = declared[(declared >= 0) & (declared < len(rows) - 1)]
-        steps = np.union1d(find_steps(rows, readings, finest), declared)
         if record.channels[cells[1]].kind == "cumulative":
             resets = -np.diff(readings) > np.maximum(0.5 * np.abs(readings[:-1]), 3 * finest)
-            steps = np.union1d(steps, np.flatnonzero(resets))
+            declared = np.union1d(declared, np.flatnonzero(resets))
+        steps = np.union1d(find_steps(rows, readings, finest), declared)
+        if len(steps) > len(np.unique(declared)):
+            unexplained[record.channels[cells[1]].name] = True
         stepped[cells][rows[steps + 1]] = True
         if len(steps):
             offsets[cells] = step_offsets(rows, readings, steps, len(offsets[cells]))
         offsets[cells][rows] += record.values[cells][rows] - readings  # an angle's whole turns
     values = np.where(trusted, record.values - offsets, np.nan)
-    cleaned = Cleaned(replace(record, values=values), offsets, verdicts, stepped, resolutions)
+    cleaned = Cleaned(
+        replace(record, values=values), offsets, verdicts, stepped, (*unexplained,), resolutions
+    )
     _cleaned[record] = cleaned
     return cleaned
