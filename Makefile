@@ -24,5 +24,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/full: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) --editable ".[dev,formats,live,neural,sklearn,tune]"
+	$(INSTALL) --editable ".[cluster,dev,formats,live,neural,sklearn,tune]"
 	touch $@

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from gapmend.cli import options
-from gapmend.cli.console import say
-from gapmend.cli.fill import run_and_report
+from gapmend.cli.console import progress_bars, say
+from gapmend.cli.fill import tell
 from gapmend.errors import InputError
 
 if TYPE_CHECKING:
@@ -42,9 +42,10 @@ def demo(
     for name, whole in sites.items():
         path = folder / f"simulated-{name}.csv"
         _save(simulation.with_outages(whole, seed=seed), path)
-        (result,) = run_and_report(
-            work, plan_jobs([path], None, "apart", extras=(REPORT_SUFFIX,))[0]
-        )
+        (job,) = plan_jobs([path], None, "apart", extras=(REPORT_SUFFIX,))
+        with progress_bars(f"Filling {path.name}"):
+            (result,) = work.run(job, work.check(job))
+        tell(job, [result.summary()])
         say(_against_the_truth(result, whole) + "\n")
     say("Open a report in a browser. Then try a file of your own: gapmend fill FILE --report")
 

@@ -1,5 +1,7 @@
 """`gapmend fill`."""
 
+from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,8 +12,7 @@ from gapmend.cli.console import complain, progress_bars, say
 from gapmend.errors import InputError
 
 if TYPE_CHECKING:
-    from gapmend.pipeline.batches import FileFill, Job
-    from gapmend.pipeline.result import Result
+    from gapmend.pipeline.batches import Job
 
 
 @options.with_reading_options
@@ -68,6 +69,7 @@ def fill(
         bool, Option("--strict", help="Exit with status 1 on any warning, or gap left missing.")
     ] = False,
     overwrite: options.Overwrite = False,
+    scheduler: options.Scheduler = None,
     **reading: Any,
 ) -> None:
     """Fill the gaps in files.
@@ -80,6 +82,7 @@ def fill(
     from gapmend.pipeline.batches import FileFill, find_inputs, plan_jobs
     from gapmend.pipeline.fill import Request
     from gapmend.pipeline.fit import load
+    from gapmend.pipeline.fleet import fill_files
     from gapmend.pipeline.issued import Issued
     from gapmend.pipeline.outputs import CHANGES_SUFFIX, REPORT_SUFFIX
 
@@ -107,22 +110,21 @@ def fill(
         raise InputError("--previous continues one record. Fill one file, or give --join.")
     if skipped:
         say(f"Skipped gapmend's own outputs: {len(skipped)}.\n")
-    status = 0
-    for job in jobs:
-        try:
-            results = run_and_report(work, job)
-        except InputError as error:  # one bad file fails alone
-            complain(str(error))
-            status = 2
-        else:
-            status = max(status, int(strict and any(result.needs_attention for result in results)))
+    status, unchanged = 0, 0
+    doing = f"Filling {paths[0].name if len(jobs) == 1 else f'{len(jobs)} files'}"
+    with progress_bars(doing), closing(fill_files(work, jobs, scheduler)) as outcomes:
+        for job, outcome in outcomes:
+            if outcome.error:
+                complain(outcome.error)
+            tell(job, outcome.summaries)
+            unchanged += not (outcome.error or outcome.summaries)
+            status = max(status, 2 if outcome.error else int(strict and outcome.needs_attention))
+    if unchanged:
+        say(f"Skipped as already filled, from the same input and settings: {unchanged}.")
     raise Exit(status)
 
 
-def run_and_report(work: "FileFill", job: "Job") -> "list[Result]":
-    with progress_bars(f"Filling {job.inputs[0][0].name}"):
-        results = work.run(job)
-    for result, inputs, outputs in zip(results, job.inputs, job.outputs, strict=True):
-        say(f"{', '.join(path.name for path in inputs)}: {result.summary()}\n")
+def tell(job: "Job", summaries: Sequence[str]) -> None:
+    for summary, inputs, outputs in zip(summaries, job.inputs, job.outputs, strict=False):
+        say(f"{', '.join(path.name for path in inputs)}: {summary}\n")
         say("Wrote " + "\n      ".join(map(str, reversed(outputs.paths))) + "\n")
-    return results

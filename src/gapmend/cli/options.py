@@ -55,6 +55,10 @@ AsRuns = Annotated[
     bool, Option("--as-runs", help="The files are runs of the same sensors: fit to all.")
 ]
 Report = Annotated[bool, Option("--report", help="Also write a report, as one HTML file.")]
+Scheduler = Annotated[
+    str | None,
+    Option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers."),
+]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier outputs that differ.")]
 Join = Annotated[
     bool, Option("--join", help="The files are one logger's: make one record of them.")

@@ -20,10 +20,16 @@ from gapmend.files.splitting import (
     split_evenly,
 )
 from gapmend.files.structure import Shape, Structure, find_structure, is_stamp, units_in
-from gapmend.files.table import NO_TIME, SetAside, Table, TextLayout
-from gapmend.files.text_head import Bytes, find_separator, first_lines, read_text, usual_newline
+from gapmend.files.table import NO_TIME, SetAside, Table, TextLayout, check_width
+from gapmend.files.text_head import (
+    Bytes,
+    Text,
+    find_separator,
+    first_lines,
+    read_text,
+    usual_newline,
+)
 
-MOST_COLUMNS = 10_000
 SEPARATOR_NAMES = {"\t": "tab", BLANKS: "space", WHOLE_LINE: "none"}
 
 
@@ -39,20 +45,24 @@ class _Body:
     names: list[str]
     shape: Shape
     layout: TextLayout
+    skipped: int
 
     def holds(self, *texts: bytes) -> bool:
         return any(self.data.find(text, self.start, self.stop) >= 0 for text in texts)
 
 
 def read_delimited(path: Path, options: ReadOptions) -> Table:
-    text = read_text(path, options.encoding)
-    head = first_lines(text.data, path.name)
+    return table_in(read_text(path, options.encoding), path.name, options)
+
+
+def table_in(text: Text, title: str, options: ReadOptions, skipped: int = 0) -> Table:
+    """`skipped` lines of the file lie between the text's header and its rows."""
+    head = first_lines(text.data, title)
     lines = [line.rstrip(b"\r\n").decode() for line in head]
     separator = find_separator(lines, options)
     cells = [bare_cells(line, separator) for line in lines]
-    structure = find_structure(cells, options.header_line, path.name, loose=separator == BLANKS)
-    if structure.shape.width > MOST_COLUMNS:
-        raise InputError(f"{path.name} has more than {MOST_COLUMNS:,} columns. Split it.")
+    structure = find_structure(cells, options.header_line, title, loose=separator == BLANKS)
+    check_width(title, structure.shape.width)
     above = tuple(lines[: structure.start])
     if is_campbell(above) and len(above) == 4:
         structure = replace(structure, names_line=1, units_line=2)
@@ -68,9 +78,9 @@ def read_delimited(path: Path, options: ReadOptions) -> Table:
         structure.shape.width,
         text.data[stop:].decode(),
     )
-    first_line = len(text.data[:start].splitlines()) + 1
+    first_line = len(text.data[:start].splitlines()) + 1 + skipped
     body = _Body(
-        path.name,
+        title,
         text.data,
         start,
         stop,
@@ -78,6 +88,7 @@ def read_delimited(path: Path, options: ReadOptions) -> Table:
         _names(cells, structure, layout),
         structure.shape,
         layout,
+        skipped,
     )
     table = _even_rows(body, options) or _uneven_rows(body, options)
     units = (
@@ -183,6 +194,7 @@ def _spoilt_rows(body: _Body, last_line: int) -> Iterator[SetAside]:
     """Lines just above and below the rows that hold numbers, but cannot be read as rows."""
     layout, shape = body.layout, body.shape
     below_names = () if layout.names_line is None else layout.above[layout.names_line + 1 :]
+    below_names = () if body.skipped else below_names
     above = enumerate(below_names, body.first_line - len(below_names))
     for number, line in (*above, *enumerate(LINE_END.split(layout.below), last_line)):
         cells = bare_cells(line, layout.separator)

@@ -1,17 +1,37 @@
 """Parquet."""
 
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from gapmend.errors import InputError
 from gapmend.files.options import ReadOptions
+from gapmend.files.ordering import MOST_CELLS
 from gapmend.files.own_outputs import SIGNATURE
-from gapmend.files.table import Table, plain
+from gapmend.files.table import Table, check_width, plain
 
 
 def read_parquet(path: Path, options: ReadOptions) -> Table:
-    table = pq.ParquetFile(path).read()
+    with open_parquet(path) as file:
+        if file.metadata.num_rows * file.metadata.num_columns > MOST_CELLS:
+            raise InputError(
+                f"{path.name} has more than {MOST_CELLS:,} cells, too many to hold at once. Split "
+                "it; or fill it with the command, which takes a wide table in time order in pieces."
+            )
+        return table_of(file.read(), path.name)
+
+
+def open_parquet(path: Path) -> Any:
+    file = pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20)
+    check_width(path.name, file.metadata.num_columns)
+    return file
+
+
+def table_of(table: pa.Table, title: str, skipped: int = 0) -> Table:
+    """`skipped` rows of the file come before these."""
     units = {
         f.name: f.metadata[b"unit"].decode() for f in table.schema if b"unit" in (f.metadata or {})
     }
@@ -19,9 +39,10 @@ def read_parquet(path: Path, options: ReadOptions) -> Table:
     unnamed = "__index_level_0__"
     is_time = unnamed in table.column_names and pa.types.is_floating(table[unnamed].type)
     return Table.of(
-        path.name,
+        title,
         table.column_names,
         [plain(column) for column in table.columns],
+        np.arange(len(table)) + skipped + 1,
         units=units,
         time=(unnamed,) if is_time else (),
         metadata={
@@ -30,6 +51,7 @@ def read_parquet(path: Path, options: ReadOptions) -> Table:
     )
 
 
-def write_parquet(path: Path, columns: pa.Table) -> None:
-    signed = (columns.schema.metadata or {}) | {b"gapmend": SIGNATURE}
-    pq.write_table(columns.replace_schema_metadata(signed), path)
+def parquet_writer(path: Path, schema: pa.Schema) -> Any:
+    """To be used in a `with`. It takes tables one after another."""
+    signed = (schema.metadata or {}) | {b"gapmend": SIGNATURE}
+    return pq.ParquetWriter(path, schema.with_metadata(signed))

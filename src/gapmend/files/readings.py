@@ -85,6 +85,22 @@ def interpret(
     ), origin
 
 
+def settled(sample: Table, options: ReadOptions) -> tuple[ReadOptions, Roles] | None:
+    """Options under which every block of a file is read as this sample of its rows is.
+
+    None for a long table or one of runs.
+    """
+    times = find_times(sample, options)
+    if times is not None:
+        sample, times = with_times_only(sample, times)
+    elif options.rate is None:
+        raise no_time(sample)
+    ticks, time = (times.clock.ticks, list(times.writers)) if times else (None, [])
+    roles, groups = _roles(sample, time, ticks, options)
+    guessed = {"decimal": roles.decimal, "carry": [sample.names[c] for c in roles.carried]}
+    return None if groups else (options.updated(guessed | (times.guessed if times else {})), roles)
+
+
 def _roles(
     table: Table, time: list[int], ticks: Ints | None, options: ReadOptions
 ) -> tuple[Roles, Groups | None]:

@@ -2,16 +2,45 @@
 
 import filecmp
 import os
+import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
+from zlib import crc32
 
 from gapmend.errors import InputError
 
 
+def _mark_of(path: Path) -> str:
+    return f".{crc32(os.fsencode(path.name)):08x}-"
+
+
 def _draft_of(path: Path) -> Path:
-    return path.with_name(f".{uuid4().hex}.part")
+    return path.with_name(f"{_mark_of(path)}{uuid4().hex}.part")
+
+
+@contextmanager
+def scratch_beside(path: Path) -> Iterator[Path]:
+    """A folder for the work on `path`, on its disk, where a cluster's workers can see it too."""
+    folder = _draft_of(path.absolute())
+    try:
+        folder.mkdir()
+        yield folder
+    except OSError as error:
+        raise _unwritable(path, error.strerror or error) from None
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def sweep(paths: Sequence[Path]) -> None:
+    """Remove the drafts of `paths` that a killed process left."""
+    marks = {(path.parent, _mark_of(path)) for path in paths}
+    for folder in {folder for folder, _ in marks}:
+        for draft in folder.glob(".????????-*.part"):
+            if (folder, draft.name[:10]) in marks:
+                with suppress(OSError):
+                    shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
 
 
 def _unwritable(path: Path, why: object) -> InputError:

@@ -17,6 +17,7 @@ Column: TypeAlias = Any  # an Arrow array, chunked or not; null where a cell is 
 
 PADDING = " \t\"'\u00a0\u202f\ufeff"
 SAMPLE_ROWS = 300
+MOST_COLUMNS = 10_000
 
 # Why a row may be set aside.
 NO_TIME = "it has no readable time"
@@ -73,6 +74,7 @@ class Table:
     notes: dict[str, Any] = field(default_factory=dict)  # the reading decisions so far
     set_aside: tuple[SetAside, ...] = ()
     metadata: dict[bytes, bytes] = field(default_factory=dict)  # Parquet's, to be given back
+    sampled: list[list[str]] | None = None  # the whole file's `samples`, where this is a block
 
     @classmethod
     def of(
@@ -123,7 +125,7 @@ class Table:
     @cached_property
     def samples(self) -> list[list[str]]:
         """For each text column, some cells that are not empty, from all over the table."""
-        return [_sample(column) if holds_text(column) else [] for column in self.columns]
+        return self.sampled or [_sample(each) if holds_text(each) else [] for each in self.columns]
 
     def take(self, rows: Ints) -> Self:
         columns = tuple(column.take(rows) for column in self.columns)
@@ -143,6 +145,11 @@ class Table:
             SetAside(self.place(row), reason, text)
             for row, text in zip(rows.tolist(), texts, strict=True)
         )
+
+
+def check_width(title: str, columns: int) -> None:
+    if columns > MOST_COLUMNS:
+        raise InputError(f"{title} has more than {MOST_COLUMNS:,} columns. Split it.")
 
 
 def holds_text(column: Column) -> bool:

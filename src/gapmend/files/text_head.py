@@ -48,15 +48,21 @@ def read_text(path: Path, stated: str | None) -> Text:
         raw = gzip.decompress(raw) if raw.startswith(b"\x1f\x8b") else raw
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"Cannot unpack {path.name}: {error}. It may be cut short.") from None
+    return decoded(raw, stated, path.name)
+
+
+def decoded(raw: bytes, stated: str | None, title: str) -> Text:
+    if stated is None and raw.isascii() and b"\0" not in raw[:100]:
+        return Text(raw, "utf-8", b"")
     mark = next((mark for mark in _MARKS if raw.startswith(mark)), b"")
-    found = from_bytes(raw, cp_isolation=USUAL_ENCODINGS, threshold=1.0).best()
+    found = not stated and from_bytes(raw, cp_isolation=USUAL_ENCODINGS, threshold=1.0).best()
     try:
         name = _MARKS.get(mark) or stated or (found.encoding if found else "utf-8")
         encoding = codecs.lookup(name).name
         data = raw[len(mark) :].decode(encoding).encode()
     except (LookupError, UnicodeError) as error:
         raise InputError(
-            f"Cannot read {path.name} as text: {error}. If it is text, name its encoding with "
+            f"Cannot read {title} as text: {error}. If it is text, name its encoding with "
             "--encoding, such as cp1250, gb18030 or shift_jis."
         ) from None
     return Text(data, encoding.removesuffix("-sig"), mark)

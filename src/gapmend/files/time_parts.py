@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import tzinfo
 from functools import partial
 
@@ -32,6 +32,7 @@ class TimePart:
     zone: tzinfo | None = None  # a typed column's own; its `stamps.wall` is then UTC
     seconds: Floats | None = None
     wraps: bool = False  # it starts again each midnight
+    guessed: dict[str, str] = field(default_factory=dict)  # as reading options
 
 
 # unit: (nanoseconds in one, the number that stands for 1970 if it is dated, its name in words)
@@ -89,7 +90,8 @@ def text_part(table: Table, column: int, options: ReadOptions, is_clock: bool) -
         return written.cast(table.columns[column].type)
 
     form = f"text such as {example}" + ("" if is_clock else f", {stamps.order}")
-    return TimePart(stamps, write, form, dated=not is_clock, wraps=is_clock)
+    guessed: dict[str, str] = {} if is_clock else {"date_order": stamps.order}
+    return TimePart(stamps, write, form, dated=not is_clock, wraps=is_clock, guessed=guessed)
 
 
 def _order_in(heading: str) -> DateOrder | None:
@@ -163,9 +165,8 @@ def numeric_part(table: Table, column: int, options: ReadOptions) -> TimePart:
     offset = np.zeros_like(ticks) if unit in _EPOCHS else None
     seconds = values if unit == "s" else None
     write = partial(_write_numbers, as_cells, size, zero or 0)
-    return TimePart(
-        Stamps(ticks, valid, offset=offset), write, form, zero is not None, None, seconds
-    )
+    stamps, dated = Stamps(ticks, valid, offset=offset), zero is not None
+    return TimePart(stamps, write, form, dated, None, seconds, guessed={"time_unit": unit})
 
 
 def _write_numbers(

@@ -49,6 +49,7 @@ class Times:
     valid: Bools
     writers: dict[int, Writer]  # by column
     form: str
+    guessed: dict[str, str]  # as reading options
 
 
 def find_times(table: Table, options: ReadOptions) -> Times | None:
@@ -174,7 +175,8 @@ def _combined(table: Table, parts: dict[int, TimePart]) -> Times:
         for column, part in parts.items()
     }
     form = " + ".join(f"{table.names[column]} ({part.form})" for column, part in parts.items())
-    return Times(clock, valid, writers, form)
+    guessed = {key: value for part in parts.values() for key, value in part.guessed.items()}
+    return Times(clock, valid, writers, form, guessed)
 
 
 def _with_stated_zone(wall: Ints, valid: Bools, table: Table, parts: dict[int, TimePart]) -> Clock:

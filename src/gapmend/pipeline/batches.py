@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 from gapmend.errors import InputError
 from gapmend.files.formats import format_named, format_of
@@ -17,7 +17,6 @@ from gapmend.pipeline.period import Period
 from gapmend.pipeline.prepared import Prepared, prepare
 from gapmend.pipeline.reissue import check_follows, keeping
 from gapmend.pipeline.result import Result
-from gapmend.pipeline.sources import FileSource
 
 Grouping = Literal["apart", "join", "runs"]
 
@@ -132,7 +131,8 @@ class FileFill:
     previous: tuple[Issued, ...] = ()
     page: Callable[[Result, dict[str, Any]], bytes] | None = None  # makes the report
 
-    def run(self, job: Job) -> list[Result]:
+    def check(self, job: Job) -> dict[str, Any]:
+        """Refuse what cannot be read or written, and give the job's provenance."""
         inputs = [path for record in job.inputs for path in record]
         for path in inputs:
             format_of(path)
@@ -141,6 +141,10 @@ class FileFill:
             outputs.check(
                 [*inputs, *filter(None, [self.site, self.model])], provenance, self.overwrite
             )
+        return provenance
+
+    def run(self, job: Job, provenance: dict[str, Any]) -> list[Result]:
+        """Read the files whole, fill them, and write the outputs."""
         parts = [prepare(list(record), self.site, **self.reading) for record in job.inputs]
         periods = list(map(self._period, parts))
         results = [keeping(result, self.previous) for result in self.request.carry_out(parts)]
@@ -148,9 +152,8 @@ class FileFill:
             p.cut(result) if p else result for p, result in zip(periods, results, strict=True)
         ]
         for result, outputs in zip(results, job.outputs, strict=True):
-            source = cast(FileSource, result.prepared.source)
             page = self.page(result, provenance) if self.page else b""
-            outputs.write(result, source, provenance, self.flag_columns, self.overwrite, page)
+            outputs.write(result, provenance, self.flag_columns, self.overwrite, page)
         return results
 
     def _period(self, part: Prepared) -> Period | None:

@@ -1,6 +1,5 @@
 """What an earlier run issued, read back from its files."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -12,6 +11,7 @@ from gapmend.errors import InputError
 from gapmend.files.clock import SECOND, Clock
 from gapmend.files.own_outputs import ESTIMATES_SUFFIX, RUN_SUFFIX, digest
 from gapmend.pipeline.period import stamps_of
+from gapmend.pipeline.run_file import opening_of
 from gapmend.record import Bools, Flag, Floats, Ints
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def checksums(stamps: Ints, values: Floats, counted: Bools) -> list[str]:
     return [f"{total:016x}" for total in (pd.util.hash_array(stamps) | np.uint64(1)) @ bits]
 
 
-def statement(result: "Result", estimates: Path) -> dict[str, Any]:
+def statement(result: "Result") -> dict[str, Any]:
     """What a later run needs in the run file, to tell what has changed."""
     clock = result.prepared.grid.clock
     stamps = stamps_of(clock)
@@ -43,8 +43,14 @@ def statement(result: "Result", estimates: Path) -> dict[str, Any]:
         "first": int(stamps.min()),
         "last": int(stamps.max()),
         "measured": checksums(stamps, result.values, result.flag_codes == Flag.MEASURED),
-        "estimates_sha256": digest(estimates),
     }
+
+
+def joint_statement(parts: list[dict[str, Any]]) -> dict[str, Any]:
+    """That of a whole record, from those of its parts in order."""
+    sums = zip(*(part["measured"] for part in parts), strict=True)
+    measured = [f"{sum(int(each, 16) for each in own) % 2**64:016x}" for own in sums]
+    return parts[0] | {"last": parts[-1]["last"], "measured": measured}
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +73,7 @@ class Issued:
             path = path.with_name(Path(path.name.removesuffix(".gz")).stem + RUN_SUFFIX)
         estimates = path.with_name(path.name.removesuffix(RUN_SUFFIX) + ESTIMATES_SUFFIX)
         try:
-            run = json.loads(path.read_bytes())
+            run = opening_of(path)
             told = run["issued"]
             units = {channel["name"]: channel["unit"] for channel in run["channels"]}
             measured = dict(zip(units, told["measured"], strict=True))

@@ -1,5 +1,6 @@
 """What was measured on each channel: its last reading, availability, extremes and net change."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -44,9 +45,9 @@ def ledger(result: "Result") -> pd.DataFrame:
             if not result.prepared.record.runs:
                 row["net_change"] = _net_change(channel, readings)
         rows.append(row)
-    extremes = ["minimum", "minimum_time", "maximum", "maximum_time", "net_change"]
+    limits = ["minimum", "minimum_time", "maximum", "maximum_time", "net_change"]
     counted = [flag.name.lower() for flag in Flag]
-    columns = ["channel", "unit", *counted, "availability", "last", "last_time", *extremes]
+    columns = ["channel", "unit", *counted, "availability", "last", "last_time", *limits]
     return pd.DataFrame(rows, columns=columns)
 
 
@@ -58,24 +59,31 @@ def _net_change(channel: Channel, readings: Floats) -> float:
     return float(readings[-1] - readings[0])
 
 
-def beyond_the_measured(result: "Result", flag: Flag) -> list[str]:
-    """The channels whose highest or lowest value has this flag, and is not a measurement."""
-    own, measured = (result.flag_codes == each for each in (flag, Flag.MEASURED))
-    channels, found = result.prepared.record.channels, []
-    for column in np.flatnonzero(own.any(axis=0) & measured.any(axis=0)):
-        series = np.ascontiguousarray(result.values[:, column])
-        readings, others = series[measured[:, column]], series[own[:, column]]
-        low, high = readings.min(), readings.max()
-        slack = SLIGHT * (high - low) + 1e-12 * abs(high)
-        if (
-            channels[column].kind != "angle"
-            and max(low - others.min(), others.max() - high) > slack
-        ):
-            found.append(channels[column].name)
+def extremes(result: "Result", flag: Flag) -> Floats:
+    """2 × 2 × channels: the highest of minus the values and of the values, among the measured
+    cells and among those with this flag. Those of a record's parts combine by their maximum."""
+    found = np.full((2, 2, result.values.shape[1]), -np.inf)
+    for each, own in zip((Flag.MEASURED, flag), found, strict=True):
+        values = np.where(result.flag_codes == each, result.values, np.nan)
+        np.fmax(own, [-np.fmin.reduce(values), np.fmax.reduce(values)], out=own)
     return found
 
 
-def extreme_warnings(result: "Result") -> tuple[str, ...]:
-    names = beyond_the_measured(result, Flag.FILLED)
+def _beyond(found: Floats, channels: Sequence[Channel]) -> list[str]:
+    measured, others = found
+    read = np.flatnonzero(np.isfinite(measured[0]))
+    slack = SLIGHT * measured[:, read].sum(axis=0) + 1e-12 * np.abs(measured[1, read])
+    beyond = read[(others[:, read] > measured[:, read] + slack).any(axis=0)]
+    return [channels[column].name for column in beyond if channels[column].kind != "angle"]
+
+
+def beyond_the_measured(result: "Result", flag: Flag) -> list[str]:
+    """The channels whose highest or lowest value has this flag, and is not a measurement."""
+    return _beyond(extremes(result, flag), result.prepared.record.channels)
+
+
+def extreme_warnings(filled: Floats, channels: Sequence[Channel]) -> tuple[str, ...]:
+    """From the `extremes` of the filled cells."""
+    names = _beyond(filled, channels)
     text = f"A fill sets the highest or lowest value of {listing(names)}. Quote measured extremes."
     return (text,) if names else ()

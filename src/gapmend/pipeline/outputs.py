@@ -1,25 +1,25 @@
 """A fill's three files: the filled data, the table of estimates, and the record of the run."""
 
-import json
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from gapmend import __version__
 from gapmend.files.own_outputs import ESTIMATES_SUFFIX, RUN_SUFFIX, digest
 from gapmend.files.restoring import Filled
 from gapmend.files.staging import already_there, check_writable, staged
-from gapmend.files.table import Column
 from gapmend.files.text_writer import number_style
-from gapmend.files.writing import kind_of, readable, write_csv, write_filled
+from gapmend.files.writing import kind_of, write_csv, write_filled
+from gapmend.pipeline.account import Account
 from gapmend.pipeline.issued import statement
 from gapmend.pipeline.result import Result
+from gapmend.pipeline.run_file import FIRST_TABLE, json_rows, opening_of, write_run_file
 from gapmend.pipeline.sources import FileSource
 from gapmend.record import Bools, Floats
 
@@ -62,46 +62,87 @@ class Outputs:
         if existing and not overwrite and not self._made_by(provenance):
             raise already_there(existing[-1])
 
-    def _made_by(self, provenance: dict[str, Any]) -> bool:
-        """Whether the files there come from the same input and settings, and so may be the same."""
+    def _made_by(self, provenance: dict[str, Any]) -> dict[str, Any]:
+        """The run file's opening, if it tells of the same input and settings."""
         with suppress(OSError, ValueError, TypeError, KeyError):
-            earlier = json.loads(self.beside(RUN_SUFFIX).read_bytes())
-            return all(earlier[key] == told for key, told in provenance.items())
-        return False
+            earlier: dict[str, Any] = opening_of(self.beside(RUN_SUFFIX))
+            if all(earlier[key] == told for key, told in provenance.items()):
+                return earlier
+        return {}
+
+    def finished(self, provenance: dict[str, Any]) -> dict[str, Any]:
+        """The run file's opening, if this very run has been made and its files are untouched."""
+        earlier = self._made_by(provenance)
+        with suppress(OSError, KeyError, TypeError):
+            if earlier["version"] == __version__ and "needs_attention" in earlier:
+                sums = [earlier["issued"]["estimates_sha256"], *earlier["other_sha256"]]
+                if [*sums, earlier["output"]["sha256"]] == list(map(digest, self.paths[1:])):
+                    return earlier
+        return {}
 
     def write(
         self,
         result: Result,
-        source: FileSource,
         provenance: dict[str, Any],
         flag_columns: bool,
         overwrite: bool,
         page: bytes = b"",
     ) -> None:
-        changed = _changed(result, result.values)
-        rows = source.placement(result.prepared.grid, result.values).in_file_order()
-        filled = Filled(rows, result.values, changed, result.flag_codes if flag_columns else None)
-        estimates = result.estimates
-        if source.origin.table.is_text and kind_of(self.data) == "text":
-            estimates = _as_written(result, source, changed)
-        with staged(self.paths, overwrite) as (run_draft, estimates_draft, *rest, data_draft):
-            extras, drawn = dict(zip(self.extras, rest, strict=False)), rest[len(self.extras) :]
+        tables, estimates = self.contents(result, flag_columns)
+        with staged(self.paths, overwrite) as drafts:
+            write_csv(drafts[1], estimates)
+            extras = dict(zip(self.extras, drafts[2:], strict=False))
             if REPORT_SUFFIX in extras:
                 extras[REPORT_SUFFIX].write_bytes(page)
             if CHANGES_SUFFIX in extras:
                 changes = pa.Table.from_pandas(result.changes, preserve_index=False)
                 write_csv(extras[CHANGES_SUFFIX], changes)
-            write_filled(data_draft, self.data, filled)
-            write_csv(estimates_draft, pa.Table.from_pandas(estimates, preserve_index=False))
-            for draft, values in zip(drawn, result.drawn_values(self.draws), strict=True):
-                write_filled(
-                    draft,
-                    self.data,
-                    replace(filled, values=values, changed=_changed(result, values)),
-                )
-            output = fingerprint(data_draft, self.data.name) | {"estimates": int(changed.sum())}
-            told = provenance | {"issued": statement(result, estimates_draft)}
-            run_draft.write_text(_run_record(result, output, told), "utf-8", "replace")
+            for draft, filled in zip(drafts[-len(tables) :], tables, strict=True):
+                write_filled(draft, self.data, filled)
+            changed, gaps = int(tables[-1].changed.sum()), json_rows(result.gaps)[0]
+            self.seal(drafts, result.account, provenance, statement(result), changed, [gaps])
+
+    def contents(self, result: Result, flag_columns: bool) -> tuple[list[Filled], pa.Table]:
+        """The draws and then the data, and the table of estimates."""
+        source = cast(FileSource, result.prepared.source)
+        rows = source.placement(result.prepared.grid, result.values).in_file_order()
+        flags = result.flag_codes if flag_columns else None
+        tables = [
+            Filled(rows, values, _changed(result, values), flags)
+            for values in (*result.drawn_values(self.draws), result.values)
+        ]
+        estimates = result.estimates
+        if source.origin.table.is_text and kind_of(self.data) == "text":
+            estimates = _as_written(result, source, tables[-1].changed)
+        return tables, pa.Table.from_pandas(estimates, preserve_index=False)
+
+    def seal(
+        self,
+        drafts: list[Path],
+        account: Account,
+        provenance: dict[str, Any],
+        issued: dict[str, Any],
+        changed: int,
+        gaps: Iterable[bytes | memoryview],
+    ) -> None:
+        """Write the run file's draft, once all the others are whole."""
+        run, estimates, *others, data = drafts
+        opening = {
+            "version": __version__,
+            "output": fingerprint(data, self.data.name) | {"estimates": changed},
+            **provenance,
+            "issued": issued | {"estimates_sha256": digest(estimates)},
+            "other_sha256": list(map(digest, others)),
+            "reading": account.notes,
+            "channels": [
+                {"name": c.name, "unit": c.unit, "kind": c.kind} for c in account.channels
+            ],
+            "warnings": account.warnings,
+            "needs_attention": account.needs_attention,
+        }
+        small = (FIRST_TABLE, "rulings", "rehearsal")
+        tables = {name: [json_rows(getattr(account, name))[0]] for name in small}
+        write_run_file(run, opening, {**tables, "gaps": gaps})
 
 
 def _changed(result: Result, values: Floats) -> Bools:
@@ -125,46 +166,3 @@ def _as_written(result: Result, source: FileSource, changed: Bools) -> pd.DataFr
         if own.any():
             numbers[own] = number_style(source.origin, column).rounded(numbers[own])
     return result.estimates.assign(value=numbers[:, 0], lower=numbers[:, 1], upper=numbers[:, 2])
-
-
-def _json_rows(table: pd.DataFrame) -> str:
-    """A table as a JSON list with a row on each line, and its times as text."""
-    if table.empty:
-        return "[]"
-    pieces = []
-    for number, name in enumerate(table.columns):
-        pieces += [f"{',' if number else '    {'}{json.dumps(name)}:", _json_cells(table[name])]
-    rows = pc.binary_join_element_wise(*pieces, "}", "").to_pylist()
-    return "[\n" + ",\n".join(rows) + "\n  ]"
-
-
-def _json_cells(cells: "pd.Series[Any]") -> Column:
-    """Each distinct value is encoded once, since a million gaps share a few texts."""
-    codes, values = pd.factorize(cells)
-    if values.dtype.kind == "M":
-        texts = pc.binary_join_element_wise(
-            '"', readable(pa.array(values)).cast(pa.string()), '"', ""
-        )
-    elif values.dtype.kind == "f":
-        texts = pa.array(values, mask=~np.isfinite(values)).cast(pa.string())
-    else:
-        texts = pa.array(
-            [json.dumps(v, ensure_ascii=False, default=str) for v in values.tolist()], pa.string()
-        )
-    return texts.take(pa.array(codes, mask=codes < 0)).fill_null("null")
-
-
-def _run_record(result: Result, output: dict[str, Any], provenance: dict[str, Any]) -> str:
-    channels = result.prepared.record.channels
-    opening = {
-        "version": __version__,
-        "output": output,
-        **provenance,
-        "reading": result.prepared.notes,
-        "channels": [{"name": c.name, "unit": c.unit, "kind": c.kind} for c in channels],
-        "warnings": result.warnings,
-    }
-    tables = {name: getattr(result, name) for name in ("set_aside", "rulings", "rehearsal", "gaps")}
-    text = json.dumps(opening, indent=2, ensure_ascii=False).removesuffix("\n}")
-    listed = "".join(f',\n  "{name}": {_json_rows(table)}' for name, table in tables.items())
-    return f"{text}{listed}\n}}\n"

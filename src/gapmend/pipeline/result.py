@@ -12,13 +12,14 @@ import pandas as pd
 from gapmend.errors import InputError
 from gapmend.files.own_outputs import HOLDS_ESTIMATES
 from gapmend.files.restoring import FLAG_NAMES
+from gapmend.pipeline.account import Account, counts_of, ruling_table, set_aside_table
 from gapmend.pipeline.issued import Issued
-from gapmend.pipeline.ledger import extreme_warnings, ledger
+from gapmend.pipeline.ledger import extreme_warnings, extremes, ledger
 from gapmend.pipeline.mending import Mending, Policy
 from gapmend.pipeline.period import Period
 from gapmend.pipeline.prepared import Prepared
 from gapmend.pipeline.reissue import keeping
-from gapmend.pipeline.summary import summarise
+from gapmend.pipeline.summary import change_lines, outline, summarise
 from gapmend.record import Flag, Floats, Ints
 
 OFF_GRID = "an event row between readings, not a gap"
@@ -128,38 +129,42 @@ class Result:
     @cached_property
     def warnings(self) -> tuple[str, ...]:
         """What to know of the record as a whole. Those about one gap are in `gaps`."""
-        return self.prepared.warnings + self.mending.warnings + extreme_warnings(self)
+        beyond = extreme_warnings(extremes(self, Flag.FILLED), self.prepared.record.channels)
+        return self.prepared.warnings + self.mending.warnings + beyond
 
     @property
     def needs_attention(self) -> bool:
         """Whether there is any warning, or a gap left missing in a channel meant to be filled."""
-        runs = self.mending.runs
-        fillable = np.array([channel.fillable for channel in self.prepared.record.channels])
-        left = (runs["flag"] == Flag.MISSING) & fillable[runs["channel"].to_numpy(int)]
-        return bool(self.warnings or left.any() or (runs["warning"] != "").any())
+        return self.account.needs_attention
 
     @property
     def set_aside(self) -> pd.DataFrame:
         """The rows that were read but not kept, and why."""
-        rows = map(vars, self.prepared.source.readings.set_aside)
-        return pd.DataFrame(rows, columns=["place", "reason", "cells"])
+        return set_aside_table(self.prepared.source.readings.set_aside)
 
     @property
     def rulings(self) -> pd.DataFrame:
         """The site file's events and rulings that touch this record, a row for each channel."""
         whole = self.history or self
-        record, times = whole.prepared.record, whole.times[whole.prepared.grid.on_grid]
-        rows = [
-            (
-                each.action,
-                record.channels[each.channel].name,
-                times[each.start],
-                times[each.stop - 1],
-                each.reason,
-            )
-            for each in record.rulings
-        ]
-        return pd.DataFrame(rows, columns=["action", "channel", "start", "end", "reason"])
+        on_grid = whole.prepared.grid.on_grid
+        return ruling_table(whole.prepared.record, lambda rows: whole.times[on_grid[rows]])
+
+    @cached_property
+    def account(self) -> Account:
+        prepared, period = self.prepared, [f"Period: {self.period.label}."] if self.period else []
+        return Account(
+            outline=(outline((self.history or self).prepared), *period),
+            channels=prepared.record.channels,
+            steps=len(prepared.record),
+            policy=self.policy,
+            counts=counts_of(self.mending.runs),
+            rehearsal=self.rehearsal,
+            notes=prepared.notes,
+            set_aside=self.set_aside,
+            rulings=self.rulings,
+            warnings=self.warnings,
+            changes=tuple(change_lines(self)),
+        )
 
     def draws(self, count: int) -> list[Any]:
         """Random completions, each like `data`, as rough as the readings and not smoothed."""
@@ -174,7 +179,7 @@ class Result:
 
     def summary(self) -> str:
         """What was filled, what was not and why, and how well rehearsal went."""
-        return summarise(self)
+        return summarise(self.account)
 
     def __repr__(self) -> str:
         return self.summary()

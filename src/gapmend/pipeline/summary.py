@@ -2,16 +2,16 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from gapmend.files.clock import duration_text
 from gapmend.files.options import listing
-from gapmend.pipeline.mending import Mending
+from gapmend.pipeline.account import Account
 from gapmend.pipeline.prepared import Prepared
-from gapmend.record import Channel, Flag
+from gapmend.record import Channel, Flag, Record
 
 if TYPE_CHECKING:
     from gapmend.pipeline.result import Result
@@ -21,21 +21,18 @@ MOST_REASONS = 8
 ERROR_KEY = "error: the mean error on readings hidden in rehearsal. linear: a straight line's."
 
 
-def summarise(result: "Result") -> str:
-    prepared, period = (result.history or result).prepared, result.period
-    changes = [f"  {line}" for line in change_lines(result)]
+def summarise(account: Account) -> str:
+    changes = [f"  {line}" for line in account.changes]
     sections = [
-        [outline(prepared), *([f"Period: {period.label}."] if period else []), headline(result)],
-        _channel_table(prepared.record.channels, result.mending)
-        if len(result.mending.runs)
-        else [],
+        [*account.outline, headline(account)],
+        _channel_table(account) if len(account.counts) else [],
         *(
             [heading, *(f"  {line}" for line in lines)]
-            for heading, lines in tallies(result).items()
+            for heading, lines in tallies(account).items()
         ),
-        _ruling_lines(result.rulings),
+        _ruling_lines(account.rulings),
         ["Since the previous run:", *changes] if changes else [],
-        [f"Warning: {warning}" for warning in result.warnings],
+        [f"Warning: {warning}" for warning in account.warnings],
     ]
     return paragraphs(sections)
 
@@ -48,10 +45,10 @@ def _ruling_lines(rulings: pd.DataFrame) -> list[str]:
     return ["From the site file:", *lines] if lines else []
 
 
-def tallies(result: "Result") -> dict[str, list[str]]:
+def tallies(account: Account) -> dict[str, list[str]]:
     """What was left missing, is suspect or needs a look, under a heading each."""
-    channels, runs = result.prepared.record.channels, result.mending.runs
-    fate = "replaced where possible" if result.policy.replace_suspects else "kept as they are"
+    channels, runs = account.channels, account.counts
+    fate = "replaced where possible" if account.policy.replace_suspects else "kept as they are"
     missing, suspect = (runs[runs["flag"] == flag] for flag in (Flag.MISSING, Flag.SUSPECT))
     found = {
         "Left missing:": _tally(missing, "reason", "gap", channels),
@@ -89,49 +86,57 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
 
 def outline(prepared: Prepared) -> str:
     """One sentence on a record's size, span and schedule."""
-    record, notes, readings = prepared.record, prepared.notes, prepared.source.readings
+    record, readings = prepared.record, prepared.source.readings
+    span = f"from {readings.clock.label(0)} to {readings.clock.label(-1)}"
+    if record.runs:
+        span = f"in {counted(len(readings.run_names), 'run')}"
+    return outline_of(record, prepared.notes, span, len(readings.clock), len(readings.set_aside))
+
+
+def outline_of(record: Record, notes: dict[str, Any], span: str, kept: int, set_aside: int) -> str:
     pace = "at irregular times"
     if record.step:
         pace = "every " + " or ".join(map(duration_text, notes.get("steps_seconds", [record.step])))
     if "bursts" in notes:
         pace += f" in {notes['bursts']} bursts"
-    span = f"from {readings.clock.label(0)} to {readings.clock.label(-1)}"
-    if record.runs:
-        span = f"in {counted(len(readings.run_names), 'run')}"
     extras = {
         "absent": notes["absent_rows"],
         "between steps": notes["off_grid_rows"],
-        "set aside": len(readings.set_aside),
+        "set aside": set_aside,
     }
     rows = [
-        counted(len(readings.clock), "row"),
+        counted(kept, "row"),
         *(f"{n:,} {what}" for what, n in extras.items() if n),
     ]
     return f"{counted(len(record.channels), 'channel')}, {pace}, {span}: {', '.join(rows)}."
 
 
-def headline(result: "Result") -> str:
-    runs, policy = result.mending.runs, result.policy
-    lengths, flags = (runs["stop"] - runs["start"]).to_numpy(), runs["flag"].to_numpy()
-    filled, missing = lengths[flags == Flag.FILLED], lengths[flags == Flag.MISSING]
+def headline(account: Account) -> str:
+    filled, missing = (
+        account.counts[account.counts["flag"] == flag] for flag in (Flag.FILLED, Flag.MISSING)
+    )
     done, left = (
-        f"{counted(len(each), 'gap')} ({counted(int(each.sum()), 'cell')})"
+        f"{counted(int(each['runs'].sum()), 'gap')} ({counted(int(each['cells'].sum()), 'cell')})"
         for each in (filled, missing)
     )
     if not len(filled):
         return f"Filled nothing, and left {left} missing." if len(missing) else "There are no gaps."
     rest = f" Left {left} missing." if len(missing) else ""
-    return f"Filled {done}, with {100 * policy.level:g}% intervals.{rest}"
+    return f"Filled {done}, with {100 * account.policy.level:g}% intervals.{rest}"
 
 
-def _channel_table(channels: Sequence[Channel], mending: Mending) -> list[str]:
-    counts = np.array([np.count_nonzero(mending.flags == flag, axis=0) for flag in Flag]).T
+def _channel_table(account: Account) -> list[str]:
+    channels = account.channels
+    counts = np.zeros((len(channels), len(Flag)), dtype=np.int64)
+    columns, flags, cells = account.counts[["channel", "flag", "cells"]].to_numpy(int).T
+    np.add.at(counts, (columns, flags), cells)
+    counts[:, Flag.MEASURED] = account.steps - counts.sum(axis=1)
     touched = np.flatnonzero(counts[:, Flag.FILLED :].any(axis=1))
     most_filled = touched[np.argsort(-counts[touched, Flag.FILLED], kind="stable")]
     rows = [["channel", *(flag.name.lower() for flag in Flag), "error", "linear"]]
     for column in sorted(most_filled[:MOST_CHANNELS].tolist()):
         channel, errors = channels[column], ["-", "-"]
-        own = mending.rehearsal[mending.rehearsal["channel"] == column]
+        own = account.rehearsal[account.rehearsal["channel"] == channel.name]
         if counts[column, Flag.FILLED] and own["cells"].sum():
             means = np.average(own[["error", "linear_error"]], axis=0, weights=own["cells"])
             errors = [f"{mean:.3g} {channel.unit}".strip() for mean in means]
@@ -146,7 +151,7 @@ def _tally(runs: pd.DataFrame, column: str, noun: str, channels: Sequence[Channe
     """A line for each reason or warning, of which one run may have several warnings."""
     counts: Counter[str] = Counter()
     names: dict[str, dict[str, None]] = defaultdict(dict)
-    sizes = runs.groupby(["channel", column]).size()
+    sizes = runs.groupby(["channel", column])["runs"].sum()
     for (channel, texts), size in zip(sizes.index, sizes.tolist(), strict=True):
         for text in texts.split("; ") if column == "warning" else [texts]:
             counts[text] += size

@@ -12,7 +12,7 @@ import numpy as np
 from gapmend.errors import InputError
 from gapmend.files.clock import DAY, HOUR, SECOND, Clock, duration_text, in_change_of_clocks
 from gapmend.files.readings import Readings
-from gapmend.preparation.lattice import SNAP, Stretch, grid_ticks, stretches
+from gapmend.preparation.lattice import SNAP, Pauses, Stretch, grid_ticks, stretches
 from gapmend.record import Bools, Floats, Ints, Record
 
 MOST_RESTORED_CELLS = 100_000_000
@@ -48,13 +48,13 @@ class _Run:
     jitter: float = 0.0
 
 
-def lay_grid(readings: Readings, place: Place) -> Grid:
+def lay_grid(readings: Readings, place: Place, pauses: Pauses = None) -> Grid:
     """Find the readings' schedule and restore the rows that it lacks."""
     count = len(readings.clock)
     cuts = [] if readings.run is None else (np.flatnonzero(np.diff(readings.run)) + 1).tolist()
     has_reading = np.asarray(~np.isnan(readings.values).all(axis=1))
     runs = [
-        _lay_run(readings, np.arange(start, stop), has_reading, place)
+        _lay_run(readings, np.arange(start, stop), has_reading, place, pauses)
         for start, stop in pairwise([0, *cuts, count])
     ]
     ticks, even, rows = (
@@ -79,15 +79,20 @@ def lay_grid(readings: Readings, place: Place) -> Grid:
     return Grid(clock, before, restored, on_grid, record, notes, warnings)
 
 
-def _lay_run(readings: Readings, rows: Ints, has_reading: Bools, place: Place) -> _Run:
+def _lay_run(
+    readings: Readings, rows: Ints, has_reading: Bools, place: Place, pauses: Pauses
+) -> _Run:
     ticks = readings.clock.ticks
     paced, to_ticks = _pace(readings.clock[rows])
-    found = stretches(paced, has_reading[rows])
+    found = stretches(paced, has_reading[rows], pauses)
     if found is None and 2 < len(read := np.flatnonzero(has_reading[rows])) < len(rows):
         # Events may outnumber the readings, as the tips of a rain gauge do.
-        found = [_with_empty_rows(s, read, paced) for s in stretches(paced[read], read >= 0) or []]
+        found = stretches(paced[read], read >= 0, pauses)
+        found = [_with_empty_rows(stretch, read, paced) for stretch in found or []]
     if not found:
         return _Run([ticks[rows]], [ticks[rows]], [rows])
+    if pauses is None:
+        _refuse_stray(found, readings, rows, place)
     _refuse_runaway(found, readings, rows, place)
     run = _Run(stretches=[replace(stretch, rows=rows[stretch.rows]) for stretch in found])
     for stretch in found:
@@ -138,7 +143,7 @@ def _with_empty_rows(stretch: Stretch, read: Ints, ticks: Ints) -> Stretch:
     return replace(stretch, rows=rows, slots=slots)
 
 
-def _refuse_runaway(found: list[Stretch], readings: Readings, rows: Ints, place: Place) -> None:
+def _refuse_stray(found: list[Stretch], readings: Readings, rows: Ints, place: Place) -> None:
     ticks = readings.clock.ticks[rows]
     if len(ticks) > 3:
         intervals = np.diff(ticks).astype(np.float64)
@@ -155,9 +160,12 @@ def _refuse_runaway(found: list[Stretch], readings: Readings, rows: Ints, place:
                     f"make a grid of {intervals[at] / found[0].step:,.0f} empty rows. The logger's "
                     "clock was probably reset: correct or remove this stray timestamp."
                 )
+
+
+def _refuse_runaway(found: list[Stretch], readings: Readings, rows: Ints, place: Place) -> None:
     absent = sum(stretch.size - len(stretch.rows) for stretch in found)
     if absent * len(readings.channels) > MOST_RESTORED_CELLS:
-        row = int(rows[np.argmax(np.diff(ticks)) + 1])
+        row = int(rows[np.argmax(np.diff(readings.clock.ticks[rows])) + 1])
         raise InputError(
             f"Restoring {absent:,} absent rows would pass the limit of {MOST_RESTORED_CELLS:,} "
             f"cells. The longest pause ends at {place(row)}: split the data there."

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -13,6 +14,9 @@ SNAP = 0.25  # of a step: the furthest that a stamp may lie from its place on th
 STEADY = 0.12  # of a step: how near to whole steps most intervals of a regular record are
 LONG_PAUSE = 5000  # steps; see `_pauses`
 PHASE_WINDOW = 15
+
+# What the long pauses are, for rows that are too small a part of their record to show it.
+Pauses = Literal["bursts", "campaigns", "gaps"] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +33,7 @@ class Stretch:
         return int(self.slots[-1]) + 1
 
 
-def stretches(ticks: Ints, has_reading: Bools) -> list[Stretch] | None:
+def stretches(ticks: Ints, has_reading: Bools, pauses: Pauses = None) -> list[Stretch] | None:
     """The grids that these times lie on, or None if they keep to no schedule."""
     rows = np.arange(len(ticks))
     if len(ticks) < 2:
@@ -39,20 +43,22 @@ def stretches(ticks: Ints, has_reading: Bools) -> list[Stretch] | None:
     if stray < (0.01 if mean_step >= DAY / 2 or len(ticks) < 10 else SNAP):
         return [Stretch(rows, rows, _neat_step(np.diff(ticks), np.ones(len(ticks) - 1)))]
     for cuts in (_rate_changes(np.diff(ticks)), []):
-        pieces = [_at_one_rate(part, ticks, has_reading) for part in np.split(rows, cuts)]
+        pieces = [_at_one_rate(part, ticks, has_reading, pauses) for part in np.split(rows, cuts)]
         if all(pieces):
             return [stretch for piece in pieces for stretch in piece or []]
     return None
 
 
-def _at_one_rate(rows: Ints, ticks: Ints, has_reading: Bools) -> list[Stretch] | None:
+def _at_one_rate(
+    rows: Ints, ticks: Ints, has_reading: Bools, pauses: Pauses
+) -> list[Stretch] | None:
     step = _regular_step(np.diff(ticks[rows]))
     if step is None:
         return None
     rows = rows[_on_grid(ticks[rows], has_reading[rows], step)]
     counts = np.maximum(np.rint(np.diff(ticks[rows]) / step), 1).astype(np.int64)
     slots = np.append(0, np.cumsum(counts))
-    cuts, scheduled = _pauses(slots)
+    cuts, scheduled = _pauses(slots, pauses)
     return [
         Stretch(rows[start:stop], slots[start:stop] - slots[start], step, scheduled and start > 0)
         for start, stop in pairwise([0, *cuts.tolist(), len(rows)])
@@ -159,7 +165,7 @@ def _on_grid(ticks: Ints, has_reading: Bools, step: float) -> Bools:
         kept[np.where(claim[left] <= claim[right], right, left)] = False
 
 
-def _pauses(slots: Ints) -> tuple[Ints, bool]:
+def _pauses(slots: Ints, told: Pauses) -> tuple[Ints, bool]:
     """The rows that follow a pause rather than a gap, and whether the pauses keep a schedule."""
     counts = np.diff(slots)
     sizes = np.unique(np.append(counts, 1))
@@ -167,9 +173,20 @@ def _pauses(slots: Ints) -> tuple[Ints, bool]:
         cuts = np.flatnonzero(counts > longer_than) + 1
         if _are_bursts(slots, cuts):
             return cuts, True
-    # Campaigns far apart: restoring the time between them would give a grid of almost nothing.
-    sparse = slots[-1] > 10 * len(slots)
-    return np.flatnonzero(sparse & (counts > LONG_PAUSE)) + 1, False
+    apart = told != "gaps" if told else _is_sparse(slots, len(slots))
+    return np.flatnonzero(apart & (counts > LONG_PAUSE)) + 1, told == "bursts"
+
+
+def _is_sparse(slots: Ints, rows: int) -> bool:
+    """Campaigns far apart: restoring the time between them would give a grid of almost nothing."""
+    return bool(slots[-1] > 10 * rows)
+
+
+def kind_of_pauses(ends: Ints, rows: int) -> Pauses:
+    """What a record's long pauses are, from the first and last slot of each stretch between."""
+    if _are_bursts(ends, np.arange(2, len(ends), 2)):
+        return "bursts"
+    return "campaigns" if _is_sparse(ends, rows) else "gaps"
 
 
 def _are_bursts(slots: Ints, cuts: Ints) -> bool:

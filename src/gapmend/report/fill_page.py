@@ -38,7 +38,7 @@ def write_report(result: Result, path: str | PathLike[str], overwrite: bool = Fa
 def fill_page(result: Result, provenance: Mapping[str, Any]) -> bytes:
     ledger, whole = result.channels, (result.history or result).prepared
     columns = np.sort(np.argsort(ledger["availability"].to_numpy(), kind="stable")[:MOST_CHANNELS])
-    notes = tallies(result)
+    notes = tallies(result.account)
     if names := beyond_the_measured(result, Flag.SUSPECT):
         notes["Left out of the measured extremes:"] = [
             f"Suspect readings of {listing(names)} lie beyond them. If they are real, confirm "
@@ -104,7 +104,7 @@ def _verdict(result: Result) -> list[str]:
     if len(ledger) > 1 and worst["availability"] < ledger["availability"].max():
         share = share_text(worst["availability"])
         measured += f" The least complete channel is {worst['channel']}, at {share}."
-    lines = [measured, headline(result)]
+    lines = [measured, headline(result.account)]
     if len(rehearsal):
         ratio, coverage = _pooled(rehearsal)
         against = (

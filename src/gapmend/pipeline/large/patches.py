@@ -56,6 +56,7 @@ class Remarks:
     """What a piece has to say of the record beyond it."""
 
     reached: int  # the row after its last cell
+    filled_in: set[int]  # the channels that got estimates
     open_runs: pd.DataFrame  # suspect readings at its ends, which may go on in its neighbours
     withdrawn: dict[int, str]  # the long gaps of which it could not fill its part, and why
     warnings: tuple[str, ...]
@@ -89,6 +90,7 @@ def mend_piece(piece: Piece) -> tuple[Patch, Remarks]:
     closed = listed[(runs["owner"] < 0) & ~is_open].astype(dict.fromkeys(TEXTS, "category"))
     return Patch(rows, columns, flags, numbers, closed), Remarks(
         reached=max(int(runs["stop"].to_numpy(int).max(initial=0)), piece.stop),
+        filled_in=set(np.unique(columns[flags == Flag.FILLED]).tolist()),
         open_runs=listed[is_open],
         withdrawn=dict(zip(left["owner"], left["reason"], strict=True)),
         warnings=mending.warnings,

@@ -112,10 +112,12 @@ class Piecework:
             (piece.start, said.reached, patch)
             for piece, (patch, said) in zip(pieces, done, strict=True)
         )
-        warnings = merged_warnings([said.warnings for said in remarks])
-        return Patchwork(
-            patches, _in_order([long, suspect]), replace(remarks[0], warnings=warnings)
+        overall = replace(
+            remarks[0],
+            filled_in={column for said in remarks for column in said.filled_in},
+            warnings=merged_warnings([said.warnings for said in remarks]),
         )
+        return Patchwork(patches, _in_order([long, suspect]), overall)
 
 
 def mend_in_pieces(

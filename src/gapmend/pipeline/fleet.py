@@ -1,0 +1,116 @@
+"""Many files: small ones side by side, then each large one with its pieces side by side."""
+
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from gapmend import progress
+from gapmend.compute import cores
+from gapmend.errors import InputError
+from gapmend.files.staging import sweep
+from gapmend.pipeline.batches import FileFill, Job
+from gapmend.pipeline.large.file_fill import fill_in_pieces, is_for_pieces
+from gapmend.pipeline.summary import summarise
+from gapmend.pipeline.workers import WorkerDied, Workers, cluster, processes, threads
+
+FEWEST_FOR_PROCESSES = 4  # files; starting the processes takes about a second
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What came of a job. One that was skipped has no summary and no error."""
+
+    summaries: tuple[str, ...] = ()  # one for each record
+    needs_attention: bool = False
+    error: str = ""
+    died: bool = False  # the error is that its worker was lost
+
+
+def fill_files(
+    work: FileFill, jobs: Sequence[Job], scheduler: str | None = None
+) -> Generator[tuple[Job, Outcome], None, None]:
+    """Carry out every job, here or on the Dask cluster of `scheduler`. Each fails alone."""
+    large = [job for job in jobs if _is_large(work, job)]
+    small = [job for job in jobs if job not in large]
+    try:
+        with cluster(scheduler) as remote:
+            if remote:
+                yield from _on(remote, _absolute(work), small)
+            elif len(small) >= FEWEST_FOR_PROCESSES and cores() > 1:
+                yield from _on_processes(work, small)
+            else:
+                yield from ((job, finish(work, job)) for job in small)
+            with nullcontext(remote) if remote else threads() as workers:
+                yield from ((job, finish(work, job, workers)) for job in large)
+    finally:
+        sweep([path for job in jobs for outputs in job.outputs for path in outputs.paths])
+
+
+def finish(work: FileFill, job: Job, workers: Workers | None = None) -> Outcome:
+    """Fill a job's files, unless that has been done. With `workers`, in pieces if they allow."""
+    try:
+        provenance = work.check(job)
+        if all(earlier := [outputs.finished(provenance) for outputs in job.outputs]):
+            return Outcome(needs_attention=any(each["needs_attention"] for each in earlier))
+        account = workers and fill_in_pieces(work, job, provenance, workers)
+        accounts = [account] if account else [each.account for each in work.run(job, provenance)]
+    except WorkerDied as error:
+        return _failure(job, error)
+    except InputError as error:
+        return Outcome(error=str(error))
+    except MemoryError:
+        return _failure(job, "There is not enough memory. Split the file, or close other programs.")
+    return Outcome(tuple(map(summarise, accounts)), any(each.needs_attention for each in accounts))
+
+
+def _failure(job: Job, why: object) -> Outcome:
+    return Outcome(error=f"{job.inputs[0][0]}: {why}")
+
+
+def _is_large(work: FileFill, job: Job) -> bool:
+    with suppress(InputError):  # it will be told when the file's turn comes
+        return is_for_pieces(work, job)
+    return False
+
+
+def _on(workers: Workers, work: FileFill, jobs: Sequence[Job]) -> Iterator[tuple[Job, Outcome]]:
+    futures = [workers.submit(partial(finish, work), _anchored(job)) for job in jobs]
+    with progress.task("Files", len(jobs)) as advance:
+        for job, future in zip(jobs, futures, strict=True):
+            try:
+                outcome = workers.result(future)
+            except WorkerDied as error:
+                outcome = replace(_failure(job, error), died=True)
+            except Exception as error:  # a fault of gapmend's own must not cost the other files
+                outcome = _failure(job, f"It could not be filled: {error!r}.")
+            advance()
+            yield job, outcome
+
+
+def _on_processes(work: FileFill, jobs: Sequence[Job]) -> Iterator[tuple[Job, Outcome]]:
+    """A death breaks the whole pool, so the first job that it cost is tried again on its own."""
+    while jobs:
+        lost = []
+        with processes(min(cores(), len(jobs))) as workers:
+            for job, outcome in _on(workers, work, jobs):
+                if outcome.died:
+                    lost.append(job)
+                else:
+                    yield job, outcome
+        if lost:
+            with processes(1) as workers:
+                yield from _on(workers, work, lost[:1])
+        jobs = lost[1:]
+
+
+def _absolute(work: FileFill) -> FileFill:
+    """A cluster's workers have other working folders."""
+    site, model = (path and path.absolute() for path in (work.site, work.model))
+    return replace(work, site=site, model=model)
+
+
+def _anchored(job: Job) -> Job:
+    inputs = tuple(tuple(map(Path.absolute, record)) for record in job.inputs)
+    return Job(inputs, tuple(replace(each, data=each.data.absolute()) for each in job.outputs))

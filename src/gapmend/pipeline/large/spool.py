@@ -1,0 +1,279 @@
+"""A large file's record, laid on its grid block by block and kept on disk."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from gapmend.files.blocks import Block, sample
+from gapmend.files.clock import SECOND
+from gapmend.files.numerals import read_numerals
+from gapmend.files.options import ReadOptions
+from gapmend.files.readings import interpret, settled
+from gapmend.files.table import SetAside
+from gapmend.pipeline.fill import Request
+from gapmend.pipeline.large.piecework import merged_warnings
+from gapmend.pipeline.period import stamps_of
+from gapmend.pipeline.prepared import Prepared
+from gapmend.pipeline.sources import FileSource
+from gapmend.pipeline.workers import Workers
+from gapmend.preparation.grid import lay_grid
+from gapmend.preparation.lattice import LONG_PAUSE, Pauses, kind_of_pauses
+from gapmend.preparation.site import Site
+from gapmend.record import Floats, Ints, Record, Ruling
+
+COUNTS = ("rows_read", "rows_kept", "absent_rows", "off_grid_rows")
+RATE_CHANGE = 0.15
+
+
+class NotInBlocks(Exception):
+    """The file's blocks do not stand alone, as when its rows are out of order: read it whole."""
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Reads every block of one file in the same way."""
+
+    site: Site
+    options: ReadOptions
+    samples: list[list[str]]
+    names: tuple[str, ...]
+    columns: tuple[int, ...]  # those of the channels
+    carried: dict[str, str]
+    pauses: Pauses = "campaigns"  # until the whole is known, no long pause is restored
+
+    @classmethod
+    def of(cls, blocks: list[Block], site: Site, options: ReadOptions) -> Self:
+        table = sample(blocks, options)
+        if (found := settled(table, options)) is None:
+            raise NotInBlocks
+        options, roles = found
+        carried = {table.names[column]: why for column, why in sorted(roles.carried.items())}
+        return cls(site, options, table.samples, table.names, tuple(roles.channels), carried)
+
+    def prepare(self, block: Block, lag: int) -> Prepared:
+        """`lag` moves times that start afresh in each block, as counted ones do."""
+        table = block.table(self.options)
+        if table.names != self.names:
+            raise NotInBlocks
+        readings, origin = interpret(replace(table, sampled=self.samples), self.options)
+        first, last = origin.table.line[origin.rows[[0, -1], 0]]
+        joins = (first == table.line[0] or not block.skipped) and (
+            last == table.line[-1] or block.last
+        )
+        if not joins or origin.groups or origin.newest_first or origin.columns != self.columns:
+            raise NotInBlocks
+        if lag:
+            readings = replace(readings, clock=readings.clock.moved(readings.clock.ticks + lag))
+        source = FileSource(readings, origin)
+        grid = lay_grid(readings, source.place, self.pauses)
+        if (block.skipped and grid.on_grid[0]) or not (block.last or len(grid) - 1 in grid.on_grid):
+            raise NotInBlocks
+        return Prepared(source, grid, self.site.apply(grid.record, grid.clock[grid.on_grid]))
+
+
+@dataclass(frozen=True)
+class _Laid:
+    """One block on its grid, with the row that it shares with the next."""
+
+    record: Record
+    order: list[int]
+    times: "pd.Index[Any]"
+    stamps: Ints  # of its first and last row
+    labels: tuple[str, str]
+    notes: dict[str, Any]
+    warnings: tuple[str, ...]
+    set_aside: tuple[SetAside, ...]
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """Opens the record without reading it. Small enough to send with every piece of work."""
+
+    folder: Path
+    outline: Record  # all but its values and elapsed times
+    zone: Any
+    time_type: np.dtype[Any]
+
+    def __call__(self) -> Record:
+        values = self._mapped("values", np.float64).reshape(-1, len(self.outline.channels))
+        return replace(self.outline, values=values, elapsed=self._mapped("elapsed", np.float64))
+
+    def times(self, rows: Ints) -> "pd.Index[Any]":
+        times = self._mapped("times", self.time_type)[rows]
+        return (
+            pd.DatetimeIndex(times, tz="UTC").tz_convert(self.zone)
+            if self.zone
+            else pd.Index(times)
+        )
+
+    def _mapped(self, name: str, kind: Any) -> np.ndarray:
+        return np.asarray(np.memmap(self.folder / name, kind, "r"))
+
+
+@dataclass(frozen=True)
+class Spool:
+    reader: Reader
+    blocks: list[Block]
+    lags: list[int]
+    starts: list[int]  # each block's first row in the record, then the number of steps
+    shelf: Shelf
+    order: list[int]  # where each of the record's channels is among the file's
+    tick: int  # nanoseconds, of which every time is a multiple
+    span: tuple[str, str]
+    notes: dict[str, Any]
+    warnings: tuple[str, ...]
+    set_aside: tuple[SetAside, ...]
+
+    @classmethod
+    def of(
+        cls, blocks: list[Block], reader: Reader, request: Request, folder: Path, workers: Workers
+    ) -> Self:
+        """Long pauses, and times that start afresh, show only in the whole: they cost a pass."""
+        spool, lags = cls._laid(blocks, [0] * len(blocks), reader, request, folder, workers)
+        pauses = _kind_of_pauses(spool.shelf(), spool.notes["rows_kept"]) or reader.pauses
+        if any(lags) and spool.shelf.zone and not reader.options.rate:
+            raise NotInBlocks  # a block lies within the hour that the clocks repeat
+        if any(lags) or pauses != reader.pauses:
+            reader = replace(reader, pauses=pauses)
+            spool, _ = cls._laid(blocks, lags, reader, request, folder, workers)
+        return spool
+
+    @classmethod
+    def _laid(
+        cls,
+        blocks: list[Block],
+        lags: list[int],
+        reader: Reader,
+        request: Request,
+        folder: Path,
+        workers: Workers,
+    ) -> tuple[Self, list[int]]:
+        """The spool, and the lag that each block would need to follow on from the one before."""
+        laid: list[_Laid] = []
+        starts, bounds, elapsed, tick, pace = [0], [0], 0.0, SECOND, None
+        work, jobs = partial(_lay, reader, request), zip(blocks, lags, strict=True)
+        for block, each in zip(
+            blocks, workers.map(work, jobs, "Reading", len(blocks)), strict=True
+        ):
+            record, times = each.record, np.asarray(each.times.values)
+            own = len(record) - (not block.last)
+            arrays = {"values": record.values, "elapsed": record.elapsed + elapsed, "times": times}
+            for name, array in arrays.items():
+                with (folder / name).open("ab" if laid else "wb") as file:
+                    file.write(np.ascontiguousarray(array[:own]).view(np.uint8))
+            paces = np.diff(record.elapsed[:2]).sum(), np.diff(record.elapsed[-2:]).sum()
+            if pace and record.bounds[1] > 1 and abs(np.log(paces[0] / pace)) > RATE_CHANGE:
+                bounds.append(starts[-1])
+            pace = paces[1] if record.step else None
+            bounds += (starts[-1] + record.bounds[1:-1]).tolist()
+            starts.append(starts[-1] + own)
+            elapsed, tick = (
+                elapsed + record.elapsed[-1],
+                np.gcd.reduce(times.view(int), initial=tick),
+            )
+            laid.append(replace(each, record=_emptied(record), times=each.times[[0]]))
+        outline = _outline(laid, starts, np.unique([*bounds, starts[-1]]))
+        shelf = Shelf(folder, outline, getattr(laid[0].times, "tz", None), times.dtype)
+        stamps = np.array([each.stamps for each in laid])
+        needed = np.cumsum(np.append(0, stamps[:-1, 1] - stamps[1:, 0])).tolist()
+        return cls(
+            reader,
+            blocks,
+            lags,
+            starts,
+            shelf,
+            laid[0].order,
+            int(tick),
+            span=(laid[0].labels[0], laid[-1].labels[1]),
+            notes=_notes(laid, reader, outline),
+            warnings=merged_warnings([each.warnings for each in laid]),
+            set_aside=tuple(row for each in laid for row in each.set_aside),
+        ), needed
+
+
+def _lay(reader: Reader, request: Request, job: tuple[Block, int]) -> _Laid:
+    prepared = reader.prepare(*job)
+    record, order = request.arranged(prepared.record)
+    clock, readings = prepared.grid.clock[prepared.grid.on_grid], prepared.source.readings
+    return _Laid(
+        record,
+        order,
+        clock.index(),
+        stamps_of(clock)[[0, -1]],
+        (readings.clock.label(0), readings.clock.label(-1)),
+        prepared.notes if job[0].last else _without_last_row(prepared, reader.options),
+        prepared.warnings,
+        readings.set_aside,
+    )
+
+
+def _without_last_row(prepared: Prepared, options: ReadOptions) -> dict[str, Any]:
+    """The notes, less what the next block will count."""
+    assert isinstance(prepared.source, FileSource)
+    notes, origin = prepared.notes, prepared.source.origin
+    table, marks = origin.table, {}
+    for name, counts in notes.get("missing_marks", {}).items():
+        cell = table.columns[table.names.index(name)][-1:]
+        shared = read_numerals(cell, origin.decimal, (*options.missing, *table.codes)).marks
+        marks[name] = Counter(counts) - shared
+    return notes | {key: notes[key] - 1 for key in COUNTS[:2]} | {"missing_marks": marks}
+
+
+def _emptied(record: Record) -> Record:
+    nothing: Floats = np.zeros(0)
+    return replace(record, values=nothing, elapsed=nothing)
+
+
+def _outline(laid: list[_Laid], starts: list[int], bounds: Ints) -> Record:
+    steps = Counter(each.record.step for each in laid)
+    if None in steps and len(steps) > 1:
+        raise NotInBlocks
+    rulings: dict[tuple[str, int, str], list[Ruling]] = {}
+    for each, start in zip(laid, starts, strict=False):
+        for ruling in each.record.rulings:
+            moved = replace(ruling, start=ruling.start + start, stop=ruling.stop + start)
+            alike = rulings.setdefault((ruling.action, ruling.channel, ruling.reason), [])
+            if alike and alike[-1].start <= moved.start < alike[-1].stop <= moved.stop:
+                moved = replace(alike.pop(), stop=moved.stop)
+            alike.append(moved)
+    return replace(
+        laid[0].record,
+        bounds=bounds,
+        step=steps.most_common(1)[0][0],
+        rulings=tuple(ruling for alike in rulings.values() for ruling in alike),
+    )
+
+
+def _notes(laid: list[_Laid], reader: Reader, outline: Record) -> dict[str, Any]:
+    every = [each.notes for each in laid]
+    notes = {key: note for own in every for key, note in own.items()}
+    notes |= {key: every[0][key] for key in ("time", "first_row_line") if key in notes}
+    notes |= {key: sum(own[key] for own in every) for key in COUNTS}
+    marks: dict[str, Counter[str]] = {}
+    for name, counts in (pair for own in every for pair in own.get("missing_marks", {}).items()):
+        marks.setdefault(name, Counter()).update(counts)
+    steps = {s for own in every for s in own.get("steps_seconds", [own["step_seconds"]])}
+    notes |= {"carried": reader.carried, "missing_marks": marks}
+    notes["steps_seconds"] = sorted(steps) if len(steps) > 1 else []
+    return {key: note for key, note in notes.items() if note not in ({}, [])} | {
+        "step_seconds": outline.step,
+        "segments": len(outline.bounds) - 1,
+        **({"bursts": len(outline.bounds) - 1} if "bursts" in notes else {}),
+        "largest_jitter_seconds": max(own["largest_jitter_seconds"] for own in every),
+        "blocks": len(laid),
+    }
+
+
+def _kind_of_pauses(record: Record, rows: int) -> Pauses:
+    """None if there is no long pause."""
+    if record.step is None:
+        return None
+    cuts = record.bounds[1:-1]
+    cuts = cuts[record.elapsed[cuts] - record.elapsed[cuts - 1] > LONG_PAUSE * record.step]
+    ends = record.elapsed[np.sort([0, *(cuts - 1), *cuts, len(record) - 1])]
+    return kind_of_pauses(np.rint(ends / record.step).astype(int), rows) if len(cuts) else None
