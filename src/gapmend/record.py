@@ -128,8 +128,8 @@ class Record:
 
     def rulings_on(self, rows: Ints) -> tuple[Ruling, ...]:
         """The rulings that touch `rows` (rising), counted among those."""
-        moved = ((each, *rows.searchsorted([each.start, each.stop])) for each in self.rulings)
-        return tuple(replace(each, start=int(a), stop=int(b)) for each, a, b in moved if a < b)
+        moved = ((each, rows.searchsorted([each.start, each.stop])) for each in self.rulings)
+        return tuple(replace(each, start=int(a), stop=int(b)) for each, (a, b) in moved if a < b)
 
     def window(self, start: int, stop: int) -> Self:
         """Rows `start` to `stop`, without rulings."""

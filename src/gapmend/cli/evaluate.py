@@ -60,6 +60,7 @@ def evaluate(
     device: options.Device = "auto",
     report: options.Report = False,
     overwrite: options.Overwrite = False,
+    scheduler: options.Scheduler = None,
     **reading: Any,
 ) -> None:
     """Hide known readings, and rank methods on them.
@@ -86,7 +87,7 @@ def evaluate(
     prepared = prepare(inputs, site, **reading)
     check_writable([*paths, journal], [*inputs, *filter(None, [site])])
     with progress_bars(f"Evaluating on {inputs[0].name}"):
-        found = Evaluation.of(prepared, design, journal)
+        found = Evaluation.of(prepared, design, journal, scheduler)
     say(summarise(found) + "\n")
     with staged(paths, overwrite) as (draft, *page):
         write_csv(draft, pa.Table.from_pandas(found.scores, preserve_index=False))

@@ -11,13 +11,15 @@ import pandas as pd
 
 from gapmend import progress
 from gapmend.errors import InputError
-from gapmend.evaluation.cell import Outcome, scored_cells
+from gapmend.evaluation.cell import Outcome, Task, scored_cells
 from gapmend.evaluation.design import USUAL_METHODS, Design, Loss
 from gapmend.evaluation.hiding import Ground
 from gapmend.evaluation.journal import Journal
 from gapmend.evaluation.ranking import Advice, recommend
 from gapmend.pipeline.prepared import Prepared, prepare
+from gapmend.pipeline.workers import cluster
 from gapmend.preparation.site import SiteSource
+from gapmend.record import Bools
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,22 +31,21 @@ class Evaluation:
     resumed: int  # the cells that came from the journal
 
     @classmethod
-    def of(cls, prepared: Prepared, design: Design, journal: Path | None = None) -> Self:
+    def of(
+        cls,
+        prepared: Prepared,
+        design: Design,
+        journal: Path | None = None,
+        scheduler: str | None = None,
+    ) -> Self:
         ground, kept = Ground.of(prepared.record), Journal(journal)
+        cells = [(method, loss) for loss in design.losses for method in design.recipes]
+        trials = (_trial(ground, design, loss) for loss in design.losses)
         outcomes = {}
-        with progress.task("Comparing", len(design.losses) * len(design.recipes)) as advance:
-            for loss in design.losses:
-                hidden = loss.hidden(ground, design.seed)
-                if not scored_cells(ground.record, hidden).any():
-                    raise InputError(
-                        f"Pattern {loss.pattern} at a rate of {loss.rate:g} hides no reading of "
-                        "this record. Raise the rate."
-                    )
-                tasks = [design.task(method, loss) for method in design.recipes]
-                done = kept.run(ground.record, hidden, tasks)
-                for method, outcome in zip(design.recipes, done, strict=True):
-                    outcomes[method, loss] = outcome
-                    advance()
+        with cluster(scheduler) as workers, progress.task("Comparing", len(cells)) as advance:
+            for cell, outcome in zip(cells, kept.run(ground.record, trials, workers), strict=True):
+                outcomes[cell] = outcome
+                advance()
         if all(outcome.failure for outcome in outcomes.values()):
             raise InputError(f"Every method failed. {next(iter(outcomes.values())).failure}")
         return cls(prepared, design, ground, outcomes, kept.resumed)
@@ -93,6 +94,16 @@ class Evaluation:
         ]
 
 
+def _trial(ground: Ground, design: Design, loss: Loss) -> tuple[Bools, list[Task]]:
+    hidden = loss.hidden(ground, design.seed)
+    if not scored_cells(ground.record, hidden).any():
+        raise InputError(
+            f"Pattern {loss.pattern} at a rate of {loss.rate:g} hides no reading of "
+            "this record. Raise the rate."
+        )
+    return hidden, [design.task(method, loss) for method in design.recipes]
+
+
 def evaluate(
     data: Any,
     methods: Any = USUAL_METHODS,
@@ -104,6 +115,7 @@ def evaluate(
     level: float = 0.9,
     raw: bool = False,
     journal: str | PathLike[str] | None = None,
+    scheduler: str | None = None,
     site: SiteSource = None,
     **reading: Any,
 ) -> pd.DataFrame:
@@ -119,6 +131,7 @@ def evaluate(
         repeats: How many different sets of readings to hide for each pattern and rate.
         raw: Score a single model's own fill, with no rehearsal, intervals or fallback.
         journal: A file that keeps finished cells, so that an interrupted run resumes.
+        scheduler: The address of a Dask scheduler, whose workers then run the cells.
 
     Returns:
         A row for each method, pattern, rate, repeat and channel. `attrs["recommended"]` holds the
@@ -126,6 +139,6 @@ def evaluate(
     """
     design = Design.of(methods, patterns, rates, repeats, seed, level, raw)
     path = None if journal is None else Path(journal).expanduser()
-    found = Evaluation.of(prepare(data, site, **reading), design, path)
+    found = Evaluation.of(prepare(data, site, **reading), design, path, scheduler)
     found.scores.attrs["recommended"] = {each.kind: each.method for each in found.advice}
     return found.scores

@@ -2,18 +2,23 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 from gapmend import __version__
 from gapmend.errors import InputError
 from gapmend.evaluation.cell import Outcome, Task, run_cell
 from gapmend.files.staging import check_writable
+from gapmend.pipeline.workers import WorkerDied, Workers
 from gapmend.record import Bools, Record
 
 HEADING = b'{"gapmend": "journal"}'
+AHEAD = 16  # cells for each worker, so that one slow method does not leave the others idle
 
 
 def _trial_key(record: Record, hidden: Bools) -> str:
@@ -23,6 +28,13 @@ def _trial_key(record: Record, hidden: Bools) -> str:
     for array in (record.values, record.elapsed, record.bounds, hidden):
         digest.update(array.tobytes())
     return digest.hexdigest()
+
+
+def _awaited(workers: Workers, future: "Future[Outcome]") -> Outcome:
+    try:
+        return workers.result(future)
+    except WorkerDied as error:
+        return Outcome(failure=str(error))
 
 
 class Journal:
@@ -45,20 +57,41 @@ class Journal:
                 trial, task, outcome = json.loads(line)
                 self._done[trial, task] = Outcome(**outcome)
 
-    def run(self, record: Record, hidden: Bools, tasks: Sequence[Task]) -> Iterator[Outcome]:
-        """Each task's outcome. A failure is not kept: its cause may be gone by the next run."""
-        trial = _trial_key(record, hidden)
-        for task in tasks:
-            key = trial, repr(task)
-            if key in self._done:
-                self.resumed += 1
-                yield self._done[key]
-                continue
-            outcome = run_cell(record, hidden, task)
-            if not outcome.failure:
-                self._done[key] = outcome
-                self._append(b"\n" + json.dumps([*key, asdict(outcome)]).encode())
-            yield outcome
+    def run(
+        self,
+        record: Record,
+        trials: Iterable[tuple[Bools, Sequence[Task]]],
+        workers: Workers | None = None,
+    ) -> Iterator[Outcome]:
+        """The outcome of each task on its hidden readings, in order.
+
+        A failure is not kept: its cause may be gone by the next run.
+        """
+        waiting: deque[tuple[tuple[str, str], Callable[[], Outcome] | None]] = deque()
+        ahead = AHEAD * workers.count if workers else 0
+        for hidden, tasks in trials:
+            trial = _trial_key(record, hidden)
+            for task in tasks:
+                key, cell = (trial, repr(task)), partial(run_cell, record, hidden)
+                if key in self._done:
+                    waiting.append((key, None))
+                elif workers:
+                    waiting.append((key, partial(_awaited, workers, workers.submit(cell, task))))
+                else:
+                    waiting.append((key, partial(cell, task)))
+                if len(waiting) > ahead:
+                    yield self._outcome(*waiting.popleft())
+        yield from (self._outcome(*each) for each in waiting)
+
+    def _outcome(self, key: tuple[str, str], work: Callable[[], Outcome] | None) -> Outcome:
+        if work is None:
+            self.resumed += 1
+            return self._done[key]
+        outcome = work()
+        if not outcome.failure:
+            self._done[key] = outcome
+            self._append(b"\n" + json.dumps([*key, asdict(outcome)]).encode())
+        return outcome
 
     def _append(self, text: bytes) -> None:
         if self.path is not None:

@@ -63,7 +63,7 @@ class _Judge:
 def _error(
     record: Record, hidden: Bools, recipe: Recipe, search: Search, journal: Journal
 ) -> float:
-    (outcome,) = journal.run(record, hidden, [Task(recipe, search.design.seed, raw=True)])
+    (outcome,) = journal.run(record, [(hidden, [Task(recipe, search.design.seed, raw=True)])])
     if outcome.failure:
         raise InputError(outcome.failure)
     scores = pd.DataFrame(outcome.scores).assign(failure="")

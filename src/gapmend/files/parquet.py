@@ -1,5 +1,6 @@
 """Parquet."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -54,4 +55,11 @@ def table_of(table: pa.Table, title: str, skipped: int = 0) -> Table:
 def parquet_writer(path: Path, schema: pa.Schema) -> Any:
     """To be used in a `with`. It takes tables one after another."""
     signed = (schema.metadata or {}) | {b"gapmend": SIGNATURE}
+    if told := schema.pandas_metadata:
+        # pandas would try to turn a column that has gained estimates back into whole numbers.
+        floats = {field.name for field in schema if field.type == pa.float64()}
+        for column in told["columns"]:
+            if column["field_name"] in floats and "int" in column["pandas_type"]:
+                column.update(pandas_type="float64", numpy_type="float64")
+        signed[b"pandas"] = json.dumps(told).encode()
     return pq.ParquetWriter(path, schema.with_metadata(signed))

@@ -5,7 +5,7 @@ serve the pieces as anchors, and its intervals as the least that theirs may be.
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -63,9 +63,7 @@ class LongGaps:
             policy = replace(policy, max_gap=longest, replace_suspects=False)
             mending = fit_model(thinned, recipe, policy, seed).mend(thinned, policy)
             for number in allowed:
-                runs.loc[number, ["flag", "method", "reason", "warning"]] = _verdict(
-                    mending, coarse[np.array([number])], stride
-                )
+                revise(runs, number, _verdict(mending, coarse[np.array([number])], stride))
                 if runs.loc[number, "flag"] == Flag.FILLED:
                     courses[number] = _course(mending, gaps[np.array([number])], stride, sizes)
         return cls(runs, courses, _faults(thinned, stride, sizes))
@@ -74,6 +72,15 @@ class LongGaps:
         runs = self.runs[(self.runs["start"] < stop) & (self.runs["stop"] > start)]
         courses = {number: each for number, each in self.courses.items() if number in runs.index}
         return replace(self, runs=runs, courses=courses)
+
+
+def revise(runs: pd.DataFrame, labels: Any, cells: dict[str, Any]) -> None:
+    for column, value in cells.items():
+        runs.loc[labels, column] = value
+
+
+def leave_missing(runs: pd.DataFrame, labels: Any, reasons: Any) -> None:
+    revise(runs, labels, {"flag": Flag.MISSING, "method": "", "reason": reasons, "warning": ""})
 
 
 def _thinned(whole: Record, survey: Survey) -> Record:
@@ -92,14 +99,14 @@ def _thinned(whole: Record, survey: Survey) -> Record:
     return replace(survey.thinned, values=values, channels=channels, rulings=rulings)
 
 
-def _verdict(mending: Mending, gap: Gaps, stride: int) -> list[object]:
+def _verdict(mending: Mending, gap: Gaps, stride: int) -> dict[str, Any]:
     runs, middle = mending.runs, (gap.start[0] + gap.stop[0]) // 2
     own = (runs["channel"] == gap.channel[0]) & (runs["start"] <= middle) & (runs["stop"] > middle)
     flag, method, reason, warning = runs[own].iloc[0][["flag", "method", "reason", "warning"]]
     if flag == Flag.FILLED:
         how = f"its course and interval come from one row in {stride}"
         reason = "; ".join(filter(None, [reason, how]))
-    return [flag, method, reason, warning]
+    return {"flag": flag, "method": method, "reason": reason, "warning": warning}
 
 
 def _course(mending: Mending, gap: Gaps, stride: int, sizes: Sizes) -> Course:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gapmend.pipeline.large.eras import Learner
-from gapmend.pipeline.large.long_gaps import LongGaps
+from gapmend.pipeline.large.long_gaps import LongGaps, leave_missing
 from gapmend.pipeline.large.pieces import Opener, Sizes, excerpt, gaps_in
 from gapmend.pipeline.mending import Mending, Policy
 from gapmend.pipeline.permission import refusals
@@ -107,7 +107,7 @@ def _window(piece: Piece, whole: Record) -> tuple[Record, int, Ints]:
     margin = max(2 * piece.learner.model.blend.context, piece.sizes.rows // 32)
     first = max(piece.start - margin - piece.sizes.spacing * bool(piece.long.courses), 0)
     window = excerpt(whole, first, piece.stop + piece.sizes.reach + margin)
-    owner, rulings = np.full(window.values.shape, -1, dtype=np.int32), []
+    owner, rulings = np.full(window.values.shape, -1), []
     wanted: Bools = np.isnan(window.values)
     for number, column, start, stop in piece.long.runs[["channel", "start", "stop"]].itertuples():
         inside = slice(max(start - first, 0), max(stop - first, 0)), column
@@ -144,8 +144,7 @@ def _own_runs(runs: pd.DataFrame, piece: Piece, whole: Record) -> pd.DataFrame:
     judged = runs[runs["lost"] & (runs["owner"] < 0) & (runs["flag"] == Flag.FILLED)]
     reasons = refusals(whole, _gaps(whole, judged), piece.policy, piece.learner.model.longest_gap)
     if len(refused := judged.index[reasons != ""]):
-        runs.loc[refused, ["flag", "method", "warning"]] = [Flag.MISSING, "", ""]
-        runs.loc[refused, "reason"] = reasons[reasons != ""]
+        leave_missing(runs, refused, reasons[reasons != ""])
     return runs
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 
 from gapmend.methods.contract import Recipe
 from gapmend.pipeline.large.eras import ERA_PIECES, Learner
-from gapmend.pipeline.large.long_gaps import LongGaps
+from gapmend.pipeline.large.long_gaps import LongGaps, leave_missing
 from gapmend.pipeline.large.patches import TEXTS, Patch, Piece, Remarks, mend_piece
 from gapmend.pipeline.large.pieces import Opener, Sizes
 from gapmend.pipeline.large.survey import Survey
@@ -106,7 +106,7 @@ class Piecework:
         long = self.long.runs.copy()
         for number, reason in (pair for said in remarks for pair in said.withdrawn.items()):
             if long.loc[number, "flag"] == Flag.FILLED:
-                long.loc[number, ["flag", *TEXTS[1:]]] = [Flag.MISSING, "", reason, ""]
+                leave_missing(long, number, reason)
         suspect = _joined(_in_order([said.open_runs for said in remarks]), pieces[0].source())
         patches = tuple(
             (piece.start, said.reached, patch)

@@ -82,7 +82,8 @@ class _Laid:
 
     record: Record
     order: list[int]
-    times: "pd.Index[Any]"
+    times: np.ndarray  # seconds, or datetimes, which are in UTC if there is a zone
+    zone: Any
     stamps: Ints  # of its first and last row
     labels: tuple[str, str]
     notes: dict[str, Any]
@@ -160,12 +161,12 @@ class Spool:
         for block, each in zip(
             blocks, workers.map(work, jobs, "Reading", len(blocks)), strict=True
         ):
-            record, times = each.record, np.asarray(each.times.values)
+            record, times = each.record, each.times
             own = len(record) - (not block.last)
             arrays = {"values": record.values, "elapsed": record.elapsed + elapsed, "times": times}
             for name, array in arrays.items():
                 with (folder / name).open("ab" if laid else "wb") as file:
-                    file.write(np.ascontiguousarray(array[:own]).view(np.uint8))
+                    file.write(np.ascontiguousarray(array[:own]).view(np.uint8).data)
             paces = np.diff(record.elapsed[:2]).sum(), np.diff(record.elapsed[-2:]).sum()
             if pace and record.bounds[1] > 1 and abs(np.log(paces[0] / pace)) > RATE_CHANGE:
                 bounds.append(starts[-1])
@@ -176,9 +177,9 @@ class Spool:
                 elapsed + record.elapsed[-1],
                 np.gcd.reduce(times.view(int), initial=tick),
             )
-            laid.append(replace(each, record=_emptied(record), times=each.times[[0]]))
+            laid.append(replace(each, record=_emptied(record), times=times[:0].copy()))
         outline = _outline(laid, starts, np.unique([*bounds, starts[-1]]))
-        shelf = Shelf(folder, outline, getattr(laid[0].times, "tz", None), times.dtype)
+        shelf = Shelf(folder, outline, laid[0].zone, times.dtype)
         stamps = np.array([each.stamps for each in laid])
         needed = np.cumsum(np.append(0, stamps[:-1, 1] - stamps[1:, 0])).tolist()
         return cls(
@@ -203,7 +204,8 @@ def _lay(reader: Reader, request: Request, job: tuple[Block, int]) -> _Laid:
     return _Laid(
         record,
         order,
-        clock.index(),
+        stamps_of(clock).view("M8[ns]") if clock.dated else clock.index().to_numpy(),
+        clock.zone,
         stamps_of(clock)[[0, -1]],
         (readings.clock.label(0), readings.clock.label(-1)),
         prepared.notes if job[0].last else _without_last_row(prepared, reader.options),

@@ -1,0 +1,178 @@
+import gzip
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from logger_files import run
+
+import gapmend
+from gapmend.pipeline import run_file
+from gapmend.pipeline.large import file_fill
+
+STEPS = 5000
+TOLD_OF_A_GAP = ["channel", "start", "end", "steps", "flag", "kind", "method", "reason"]
+
+
+def record(freq="100ms", start="2024-03-05 23:55"):
+    rng = np.random.default_rng(0)
+    times = pd.date_range(start, periods=STEPS, freq=freq, name="time")
+    values = rng.normal(size=(STEPS, 3)).cumsum(axis=0).round(3)
+    table = pd.DataFrame(values, times, ["tilt", "level", "temp °C"])
+    table.iloc[1:-1] = table.iloc[1:-1].mask(rng.random((STEPS - 2, 3)) < 0.1)
+    return table.drop(times[[*range(700, 790), *range(1410, 1450), 2500]])
+
+
+def compared(path, small_pieces, *options, suffix=None, in_blocks=True):
+    """Fill whole and then in blocks, check that the outputs agree, and give the second run file."""
+    suffix, found = suffix or "".join(path.suffixes), []
+    for name in ("whole", "pieces"):
+        (path.parent / name).mkdir()
+        output = path.parent / name / f"out{suffix}"
+        assert run("fill", path, "-o", output, "--method", "linear", *options) == 0
+        told = json.loads((output.parent / "out.run.json").read_bytes())
+        found.append((output, told, pd.read_csv(output.parent / "out.estimates.csv")))
+        small_pieces()
+    (whole, told, estimates), (pieced, told_too, estimates_too) = found
+    assert [each.name for each in sorted(whole.parent.iterdir())] == [
+        each.name for each in sorted(pieced.parent.iterdir())
+    ]
+    if suffix == ".parquet":
+        pd.testing.assert_frame_equal(pd.read_parquet(pieced), pd.read_parquet(whole))
+    elif path.suffix == ".parquet":  # text with every digit, of which the last may differ
+        pd.testing.assert_frame_equal(pd.read_csv(pieced), pd.read_csv(whole))
+    else:
+        unpack = gzip.decompress if suffix.endswith(".gz") else bytes
+        for ours, theirs in zip(
+            *(unpack(each.read_bytes()).splitlines(True) for each in (pieced, whole)), strict=True
+        ):
+            assert ours == theirs
+    bounds = ["lower", "upper"]
+    pd.testing.assert_frame_equal(
+        estimates_too.drop(columns=bounds), estimates.drop(columns=bounds)
+    )
+    pd.testing.assert_frame_equal(
+        *(pd.DataFrame(each["gaps"], columns=TOLD_OF_A_GAP) for each in (told_too, told))
+    )
+    assert (told_too["reading"].pop("blocks", 0) > 3) == in_blocks
+    for each in (told, told_too):
+        del each["issued"]["estimates_sha256"]
+    for key in ("reading", "issued", "set_aside", "rulings", "channels"):
+        assert told_too[key] == told[key]
+    return told_too
+
+
+@pytest.mark.parametrize("suffix", [".parquet", ".csv"])
+def test_parquet(tmp_path, small_pieces, suffix):
+    table = record().tz_localize("Europe/Zurich").astype({"level": "float32"}).assign(note="ok")
+    table["count"] = pd.array(np.arange(len(table)) % 7 * 2, "Int32")
+    table.iloc[4000, -1] = None
+    table.to_parquet(tmp_path / "site.parquet", row_group_size=1234)
+    compared(tmp_path / "site.parquet", small_pieces, suffix=suffix)
+
+
+@pytest.mark.parametrize("options", [[], ["--flag-columns", "--draws", "1"]])
+def test_a_european_export_with_a_preamble_a_footer_and_a_bad_row(tmp_path, small_pieces, options):
+    table = record("1min", "2024-01-10")
+    lines = table.to_csv(
+        sep=";", decimal=",", date_format="%d/%m/%Y %H:%M", float_format="%.3f"
+    ).splitlines()
+    lines[3000:3000] = ["no time;1,0;2,0;3,0", lines[2999]]
+    text = "\r\n".join(["Logger 7", "", *lines, "End of export", ""])
+    (tmp_path / "site.csv").write_bytes(text.encode("cp1252"))
+    told = compared(tmp_path / "site.csv", small_pieces, *options)
+    assert [row["place"] for row in told["set_aside"]] == [
+        "site.csv, line 3003",
+        "site.csv, line 3004",
+    ]
+
+
+@pytest.mark.parametrize("suffix", [".csv.gz", ".parquet"])
+def test_packed_text(tmp_path, small_pieces, suffix):
+    record().to_csv(tmp_path / "site.csv.gz")
+    compared(tmp_path / "site.csv.gz", small_pieces, suffix=suffix)
+
+
+def test_an_encoding_that_shows_late(tmp_path, small_pieces, monkeypatch):
+    table = record().rename(columns={"temp °C": "temp"}).assign(remark="")
+    table.iloc[[3, 4000], -1] = ["gereinigt", "gereinigt bei 5 °C"]
+    table.to_csv(tmp_path / "site.csv", encoding="cp1252")
+    monkeypatch.setattr("gapmend.files.blocks.LONGEST_LINE", 10_000)
+    compared(tmp_path / "site.csv", small_pieces)
+
+
+def test_counted_rows_go_on_from_block_to_block(tmp_path, small_pieces):
+    record().to_csv(tmp_path / "site.csv", index=False, na_rep="NaN")
+    compared(tmp_path / "site.csv", small_pieces, "--rate", 200)
+
+
+@pytest.mark.parametrize(
+    ("pauses", "segments"),
+    [({2000: 6000}, 1), ({1000: 9000, 2000: 9000, 3000: 9000, 4000: 9000}, 5), ({2000: 90000}, 2)],
+    ids=["an outage", "bursts", "campaigns"],
+)
+def test_long_pauses_are_judged_by_the_whole_record(tmp_path, small_pieces, pauses, segments):
+    slots = np.ones(STEPS, dtype=int)
+    slots[list(pauses)] = list(pauses.values())
+    table = record().asfreq("100ms").set_axis(pd.Index(slots.cumsum() / 4, name="time"))
+    table.to_parquet(tmp_path / "site.parquet")
+    assert compared(tmp_path / "site.parquet", small_pieces)["reading"]["segments"] == segments
+
+
+def test_rulings_reach_across_blocks(tmp_path, small_pieces):
+    record("1min", "2024-01-14").to_csv(tmp_path / "site.csv")
+    period = 'channels = "tilt"\nstart = 2024-01-15\nend = 2024-01-16\nreason = "loose"'
+    (tmp_path / "site.toml").write_text(f"[[confirm]]\n{period}\n[[veto]]\n{period}")
+    told = compared(tmp_path / "site.csv", small_pieces, "--site", tmp_path / "site.toml")
+    assert len(told["rulings"]) == 2
+
+
+@pytest.mark.parametrize("form", ["newest first", "shuffled halves", "long"])
+def test_a_file_that_cannot_be_cut_is_read_whole(tmp_path, small_pieces, form):
+    table = record()
+    table = {
+        "newest first": table[::-1],
+        "shuffled halves": pd.concat([table[2000:], table[:2000]]),
+        "long": table.melt(var_name="sensor", ignore_index=False),
+    }[form]
+    table.to_csv(tmp_path / "site.csv")
+    compared(tmp_path / "site.csv", small_pieces, in_blocks=False)
+
+
+def test_a_saved_model_takes_the_channels_in_another_order(tmp_path, small_pieces):
+    model = gapmend.fit(record()[:1000], "linear")
+    model.save(tmp_path / "model")
+    record().iloc[:, [2, 0, 1]].to_parquet(path := tmp_path / "site.parquet")
+    expected = model.fill(path)
+    small_pieces()
+    assert run("fill", path, "--model", tmp_path / "model") == 0
+    assert run_file.opening_of(tmp_path / "site.filled.run.json")["reading"]["blocks"] > 3
+    estimates = pd.read_csv(tmp_path / "site.filled.estimates.csv")
+    assert estimates["channel"].tolist() == expected.estimates["channel"].tolist()
+    np.testing.assert_allclose(estimates["upper"], expected.estimates["upper"], atol=0.1)
+
+
+def test_a_bad_cell_is_placed_in_the_whole_file(tmp_path, small_pieces, capsys):
+    lines = record().to_csv().splitlines()
+    lines[3456] += "x7"
+    (tmp_path / "site.csv").write_text("\n".join(lines))
+    small_pieces()
+    assert run("fill", tmp_path / "site.csv") == 2
+    assert "site.csv, line 3457" in capsys.readouterr().err
+    assert [each.name for each in tmp_path.iterdir()] == ["site.csv"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "status"), [(KeyboardInterrupt(), 130), (OSError(28, "No space left on device"), 2)]
+)
+def test_a_stop_in_mid_file_leaves_nothing(tmp_path, small_pieces, monkeypatch, fault, status):
+    def fail_late(path, table, portion):
+        if portion.last:
+            raise fault
+        path.write_text("a part")
+
+    record().to_parquet(tmp_path / "site.parquet")
+    small_pieces()
+    monkeypatch.setattr(file_fill, "write_csv", fail_late)
+    assert run("fill", tmp_path / "site.parquet", "--method", "linear") == status
+    assert [each.name for each in tmp_path.iterdir()] == ["site.parquet"]
