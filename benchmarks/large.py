@@ -1,0 +1,118 @@
+"""Records larger than memory, and fleets of files.
+
+    python benchmarks/large.py hours [--hours 1 10]   18 channels at 200 Hz with 10% loss
+    python benchmarks/large.py error                  an hour in pieces, beside the same unpieced
+    python benchmarks/large.py fleet [--files 200]    a folder, alone and on a local Dask cluster
+
+Ten hours need about 15 GB of disk in the temporary folder.
+"""
+
+import argparse
+import filecmp
+import os
+import shutil
+import signal
+import tempfile
+import threading
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from inputs import HOUR, RATE, command, gappy, measured, vibration
+
+from gapmend import simulation
+from gapmend.pipeline.fill import Request
+from gapmend.pipeline.model import fit_model
+from gapmend.pipeline.prepared import prepare
+
+CHANNELS = 18
+
+
+def save_hours(path: Path, hours: int, seed: int) -> None:
+    writer = None
+    for hour in range(hours):
+        table = gappy("long", seed + hour)
+        steps = np.rint(table.index * RATE).astype(int) + hour * HOUR
+        times = pd.Timestamp("2025-01-01") + pd.to_timedelta(steps * int(1000 / RATE), "ms")
+        columns = pa.Table.from_pandas(table.set_axis(times.rename("time")))
+        writer = writer or pq.ParquetWriter(path, columns.schema)
+        writer.write_table(columns)
+    writer.close()
+
+
+def warm_up(folder: Path, seed: int) -> None:
+    """Compiles whatever is not yet cached."""
+    gappy("small", seed).to_parquet(folder / "warm-up.parquet")
+    measured(command("fill", folder / "warm-up.parquet"))
+
+
+def hours(folder: Path, args: argparse.Namespace) -> None:
+    for count in args.hours:
+        save_hours(path := folder / "record.parquet", count, args.seed)
+        seconds, megabytes, _ = measured(command("fill", path, "-o", folder / "out"))
+        written = sum(each.stat().st_size for each in (folder / "out").iterdir()) / 1e9
+        print(f"{count} h: {seconds:.1f} s, {megabytes:,.0f} MB, {written:.2f} GB out", flush=True)
+        shutil.rmtree(folder / "out")
+
+
+def error(folder: Path, args: argparse.Namespace) -> None:
+    save_hours(path := folder / "record.parquet", 1, args.seed)
+    measured(command("fill", path))
+    record, request = prepare(path).record, Request.of("auto", None, False, 0.9, 0, False)
+    whole = fit_model(record, request.recipe, request.policy, 0).mend(record, request.policy)
+    cells = np.nonzero(whole.flags)  # in the order of the estimates file
+    pieced = pd.read_csv(
+        folder / "record.filled.estimates.csv", usecols=["value", "lower", "upper"]
+    )
+    truth, lost = vibration(HOUR, CHANNELS, args.seed).to_numpy()[cells], ~record.known[cells]
+    unpieced = [each[cells] for each in (whole.values, whole.lower, whole.upper)]
+    for name, (value, lower, upper) in {"pieces": pieced.to_numpy().T, "whole": unpieced}.items():
+        covered = ((lower <= truth) & (truth <= upper))[lost].mean()
+        print(f"{name}: MAE {np.abs(value - truth)[lost].mean():.6f}, coverage {covered:.3f}")
+
+
+def fleet(folder: Path, args: argparse.Namespace) -> None:
+    from distributed import LocalCluster
+
+    (sites := folder / "sites").mkdir()
+    for number in range(args.files):
+        readings = simulation.slope(args.rows, 2, seed=args.seed + number).readings
+        simulation.with_outages(readings, seed=number).to_csv(sites / f"site-{number}.csv")
+
+    def run(title: str, *options: str) -> None:
+        seconds, _, _ = measured(command("fill", sites, "-o", folder / title, *options))
+        first = folder / "no cluster"
+        names = sorted(os.listdir(first))  # noqa: PTH208
+        same = sorted(os.listdir(folder / title)) == names  # noqa: PTH208
+        same = same and filecmp.cmpfiles(first, folder / title, names, shallow=False)[0] == names
+        print(f"{title}: {seconds:.1f} s, {len(names)} files, the same: {same}", flush=True)
+
+    run("no cluster")
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    for title, count in {"one worker": 1, "two workers": 2, "one of two killed": 2}.items():
+        with LocalCluster(n_workers=count, **loopback) as local, local.get_client() as client:
+            if "killed" in title:
+                victim = next(iter(client.run(os.getpid).values()))
+                threading.Timer(args.files / 40, os.kill, [victim, signal.SIGKILL]).start()
+            run(title, "--scheduler", local.scheduler_address)
+    run("no cluster")  # a rerun, which skips them all
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (hours, error, fleet)}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("--hours", type=int, nargs="+", default=[1, 10])
+    parser.add_argument("--files", type=int, default=200)
+    parser.add_argument("--rows", type=int, default=500, help="of each file in the fleet")
+    parser.add_argument("--seed", type=int, default=1)
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        warm_up(Path(folder), args.seed)
+        parts[args.part](Path(folder), args)
+
+
+if __name__ == "__main__":
+    main()
