@@ -155,11 +155,12 @@ def record_errors(path: Path, method: str, rows: int) -> dict[str, float]:
     scored = later.isna().to_numpy() & ~np.isnan(real + value)
     ours, theirs = (np.where(scored, np.abs(each - real), 0).sum(axis=0) for each in (value, held))
     whole = model.fill(later, max_gap=3 * longest).data.to_numpy() / later.std().to_numpy()
-    revisions = [c for row in pushed for c in row.changes if c.flag == "filled"]
+    changes = [*(change for row in pushed for change in row.changes), *stream.settle()]
+    revisions = [change for change in changes if change.flag == "filled"]
     row, column, revised = map(np.array, list(zip(*revisions, strict=True))[:3])
     apart = np.abs(revised / later.std().to_numpy()[column] - whole[row, column])
     return {
-        "error over last value's": geometric_mean(np.maximum(ours / theirs, 1e-3)[theirs > 0]),
+        "error over last value's": geometric_mean(ours[theirs > 0] / theirs[theirs > 0]),
         "inside 90% interval": ((lower <= real) & (real <= upper))[scored].mean(),
         "revised within 1% of fill": np.mean(apart < 0.01),
         "furthest, in deviations": np.nanmax(apart),

@@ -111,6 +111,13 @@ def test_a_spike_does_not_poison_later_estimates(model, gappy, truth, fault):
     assert list(updates.query("flag == 'suspect'")["row"]) == list(range(600, after))
 
 
+def test_a_long_fault_in_a_rain_gauge_spares_the_other_channels(model, gappy, truth):
+    faulty, site = gappy[:700].copy(), {"channels": {"a": {"kind": "rain"}}}
+    faulty[600:620, 0] = 9999
+    found = played(Stream(model, site=site), faulty)[0]
+    assert np.abs(found[600:, 0, 1:] - truth[600:700, 1:]).max() < 3 * truth.std()
+
+
 def test_a_jump_in_level_is_followed_and_spares_the_other_channels(model, gappy, truth):
     jump = np.zeros((800, 4))
     jump[500:, 0] = 10

@@ -20,6 +20,7 @@ from gapmend.record import Flag, Floats, Record
 HOLDING = (FittedCurve, FittedCreep)  # with nothing after a gap, these keep the last reading
 LATEST = 128  # rows; a reading that is later still is left to revision
 CYCLE_ROWS = 256  # between looks at a short cycle
+DOWNPOUR = 100.0  # times a rain gauge's mean change; less is never doubted
 RUN_IN = 512  # rows from which a new forecaster learns its errors
 
 
@@ -82,12 +83,13 @@ class FilterForecaster(Forecaster):
         self.method = " + ".join([*smoothers, "last reading"])
         channels, width = window.channels, len(window.channels)
         self._gate = Gate(np.array([c.turn * (c.kind == "angle") for c in channels], dtype=float))
-        self._screened = np.array([c.kind not in ("rain", "status") for c in channels])
         self._bounds = np.array([(c.minimum, c.maximum) for c in channels], dtype=float).T.copy()
         self._special = [k for k, c in enumerate(channels) if c.kind != "level" and c.fillable]
         self._change, self._resolutions = np.ones(width), np.zeros(width)
         self._change[model.columns] = model.blend.scales.change
         self._resolutions[model.columns] = model.blend.scales.resolution
+        leeway = {"rain": DOWNPOUR, "status": np.inf}
+        self._leeway = self._change * [leeway.get(channel.kind, 0.0) for channel in channels]
         modelled, count = np.isin(np.arange(width), model.columns), len(self._filters) + 1
         self._gauges = [Gauge(count, modelled, window.policy.level) for _ in range(2)]
         self._alone, self._together = np.full((2, count, 2, width), np.nan)
@@ -113,7 +115,7 @@ class FilterForecaster(Forecaster):
         for gauge in self._gauges:
             gauge.advance(self._depths)
         self._prior = self._gauges[0].mixed(self._alone, self._depths, self._resolutions)
-        self._prior[1] *= self._screened
+        np.maximum(self._prior[1], self._leeway, out=self._prior[1], where=self._prior[1] > 0)
         self._expected.append()[:] = self._prior[:2].ravel()
         self._mixed, self._blackout = self._prior, self._silence > 1
 

@@ -26,7 +26,7 @@ class Gate:
         self._habits = np.zeros(len(turns))  # the size of surprises that proved real
 
     def passed(self, readings: Floats, expected: Floats, latest: Bools) -> tuple[Floats, Floats]:
-        """The readings less the offsets, and those of them that are believed.
+        """The readings to learn errors from, less the offsets, and those of them that are believed.
 
         `expected` holds the predictions over how far from them a reading may lie (0: any way).
         Only a channel's `latest` reading can add to a doubt, or settle one.
@@ -63,6 +63,8 @@ def _passed(
             moved = abs(value - doubted[i])
             if doubts[i] < (FROZEN_PATIENCE if moved == 0 else PATIENCE):
                 believed[i], doubted[i] = np.nan, value
+                if doubts[i] > 1:  # or a lasting fault would soon pass for the usual error
+                    levelled[i] = np.nan
                 continue
             if moved < min(reach, abs(value - centre) / 8):
                 offsets[i] += value - centre

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import logging
-import reprlib
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -27,7 +26,7 @@ from gapmend.live.settings import LiveSettings, beside
 from gapmend.live.store import Batch, Store, amounts_of
 from gapmend.live.stream import Stream
 from gapmend.live.timeline import Timeline
-from gapmend.live.uplinks import Decoder, Refusal, Uplink
+from gapmend.live.uplinks import Decoder, Refusal, Uplink, quoted
 from gapmend.preparation.site import Site
 
 MOST_WAITING = 10_000  # messages; beyond this the broker must keep them
@@ -98,9 +97,9 @@ class Service:
                 uplink = self._decoder.decode(topic, payload, time.time_ns())
             except Refusal as refusal:
                 kind, fault = refusal.args
-                self._note(kind, f"a message on {reprlib.repr(topic)}: {fault}")
+                self._note(kind, f"a message on {quoted(topic)}: {fault}")
             except Exception as error:  # it would end the connection's thread, and come again
-                self._note("malformed", f"a message on {reprlib.repr(topic)}: {type(error)}")
+                self._note("malformed", f"a message on {quoted(topic)}: {type(error)}")
         while not self.stopping.is_set():
             with suppress(Full):
                 return self._waiting.put((uplink, acknowledge), timeout=TIMER)

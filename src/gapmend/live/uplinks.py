@@ -83,7 +83,7 @@ class Decoder:
             raise Refusal("without readings", "it is no uplink, or the device has no codec")
         tick = self._tick(envelope.time)
         if tick > now + FURTHEST_AHEAD:
-            raise Refusal("far in the future", f"its time is {reprlib.repr(envelope.time)}")
+            raise Refusal("far in the future", f"its time is {quoted(envelope.time)}")
         readings = {}
         for column, field in wanted.items():
             given = envelope.fields.get(field)
@@ -91,9 +91,7 @@ class Decoder:
             if given is not None and (value := self._number(field, given)) is not None:
                 readings[column] = value
         if not readings:
-            raise Refusal(
-                "without readings", f"its fields are {reprlib.repr(list(envelope.fields))}"
-            )
+            raise Refusal("without readings", f"its fields are {quoted(list(envelope.fields))}")
         return Uplink(tick, now, readings)
 
     def _opened(self, topic: str, payload: bytes) -> Envelope:
@@ -118,7 +116,7 @@ class Decoder:
         for name in device:
             if str(name).casefold() in self._devices:
                 return self._devices[str(name).casefold()]
-        raise Refusal("unknown device", f"it is from {reprlib.repr(device[0])}")
+        raise Refusal("unknown device", f"it is from {quoted(device[0])}")
 
     def _tick(self, time: Any) -> int:
         try:
@@ -133,9 +131,7 @@ class Decoder:
         except (TypeError, ValueError, OverflowError):
             micro = 0
         if micro <= 0:
-            raise Refusal(
-                "malformed", f"its time is {reprlib.repr(time)}, not ISO 8601 or epoch seconds"
-            )
+            raise Refusal("malformed", f"its time is {quoted(time)}, not ISO 8601 or epoch seconds")
         return int(micro) * 1000
 
     def _number(self, field: str, given: Any) -> float | None:
@@ -145,5 +141,12 @@ class Decoder:
             value = LARGEST_READING
         if abs(value) < LARGEST_READING:
             return value
-        self._note("bad value", f"{field} is {reprlib.repr(given)}")
+        self._note("bad value", f"{field} is {quoted(given)}")
         return None
+
+
+def quoted(given: Any) -> str:
+    """A sender's text for the log: cut short, and unable to forge a line."""
+    style = reprlib.Repr()
+    style.maxstring = 120
+    return style.repr(given)
