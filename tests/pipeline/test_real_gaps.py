@@ -199,3 +199,16 @@ def test_a_collapse_neither_rings_on_nor_gets_a_narrow_interval():
     assert result.data[5015] == pytest.approx(1.6, abs=0.003)
     assert result.upper[4999] - result.lower[4999] > 0.5
     assert "could not be checked" in result.gaps["warning"].iloc[-2]
+
+
+@pytest.mark.parametrize("method", ["auto", "smoother"])
+def test_a_saved_model_is_not_misled_by_a_sensor_rezeroed_since(method):
+    truth = bridge(5000, 4, 1).table()
+    model = gapmend.fit(truth.iloc[:3000], method)
+    truth = truth.iloc[3000:]
+    gappy = with_outages(truth, sensor_outages=12, logger_outages=0)
+    shift = truth.std() * [0, 3, 0, 0]
+    before, after = (
+        (model.fill(gappy + offset).data - truth - offset).abs().sum() for offset in (0, shift)
+    )
+    assert (after < 1.15 * before).all()

@@ -39,16 +39,20 @@ class Group:
     model: Dynamics
     exact_variance: bool
 
+    def settled(self, panel: Panel) -> tuple["Group", State]:
+        """The group at this panel's levels, and the pilot's fill of it."""
+        state = panel.first_state(self.model.walk_variance)
+        pilot = panel.recentred(self.pilot, state)
+        state = panel.settled(pilot, state)
+        return replace(self, pilot=pilot, model=panel.recentred(self.model, state)), state
+
     def solve(self, panel: Panel, variance: bool) -> tuple[Floats, Floats | None]:
-        state = self.state(panel)
-        conditional = panel.conditional(self.model, state)
+        group, state = self.settled(panel)
+        conditional = panel.conditional(group.model, state)
         if not variance:
             return conditional.mean(), None
-        source = conditional if self.exact_variance else panel.conditional(self.pilot, state)
+        source = conditional if self.exact_variance else panel.conditional(group.pilot, state)
         return conditional.mean(), source.variance()
-
-    def state(self, panel: Panel) -> State:
-        return panel.settled(self.pilot, panel.first_state(self.model.walk_variance))
 
 
 @dataclass(frozen=True)
@@ -101,7 +105,8 @@ class FittedSmoother(Fitted):
         seed = rng.integers(2**63)
 
         def draw(group: Group, panel: Panel, rows: slice, inside: slice) -> None:
-            conditional = panel.conditional(group.model, group.state(panel))
+            group, state = group.settled(panel)
+            conditional = panel.conditional(group.model, state)
             own_rng = np.random.default_rng([seed, group.columns[0], rows.start])
             scores[0][rows, group.columns] = conditional.mean()[inside]
             for each in scores[1:]:
@@ -175,8 +180,8 @@ class Smoother(Method):
             return self.fit(record, validation, seed)
 
         def refit_group(number: int, panel: Panel, rng: np.random.Generator) -> Group:
-            group = earlier.groups[number]
-            state = panel.redrawn(group.model, group.state(panel), rng)
+            group, state = earlier.groups[number].settled(panel)
+            state = panel.redrawn(group.model, state, rng)
             model, state = panel.improved(orders[number], state, int(not self.brief), rng)
             return replace(group, pilot=panel.regressed(group.pilot.order, state), model=model)
 

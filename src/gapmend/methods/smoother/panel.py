@@ -1,6 +1,6 @@
 """A few standardised channels that are modelled together, and the EM steps on them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from gapmend.methods.smoother.volatility import moving_sum, row_weights
 from gapmend.record import Bools, Floats, Ints
 
 MOMENTUM = 0.6
+SHIFTED = 25.0  # the squared z-score of the mean error
 SETTLED = 0.02  # change in the log of the one-step error, on a complete record
 
 
@@ -62,6 +63,17 @@ class Panel:
     def first_state(self, walk_variance: Floats) -> State:
         """The start, with liveliness judged by plain differences."""
         return State(self.start, self._weights(self._changes / np.sqrt(walk_variance), 1)[0])
+
+    def recentred(self, model: Dynamics, state: State) -> Dynamics:
+        """The model, moved to this panel's levels if its errors here are plainly one-sided.
+
+        A sensor may have been re-zeroed, or have drifted, since the model was fitted.
+        """
+        weights = state.weights * (self.ages >= model.order) * self.readings / self.width
+        total = weights @ model.innovations(state.values)
+        if total @ total <= SHIFTED * self.width * weights.sum():
+            return model
+        return replace(model, offset=model.offset + total / weights.sum())
 
     def conditional(self, model: Dynamics, state: State) -> Conditional:
         return Conditional(model, self.unknowns(model.order), state.values, state.weights)
