@@ -1,0 +1,99 @@
+"""Every example in the manual runs, and every link in it leads somewhere."""
+
+import re
+import shlex
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import gapmend
+from gapmend.cli import app
+from gapmend.preparation.site import Site
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BRIEFLY = "--set epochs=1 --set steps=1"
+# The examples' budgets suit real work. These cut them down, and change nothing else.
+SHORTCUTS = {
+    r"--budget \S+": "--budget 1s",
+    r"--repeats \d+": "--repeats 1 --set saits.epochs=1 --set saits.steps=1",
+    r"--method (brits|saits|hybrid)\b": rf"\g<0> {BRIEFLY}",
+}
+NEED_A_SERVER = ("gapmend live", "--scheduler")  # their own tests start one
+
+
+def blocks(page, language):
+    found = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    return [text for kind, text in found if kind == language]
+
+
+def commands(page):
+    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+    wanted = [line for line in lines if line.startswith("gapmend ")]
+    return [line for line in wanted if not any(words in line for words in NEED_A_SERVER)]
+
+
+def run(line):
+    for pattern, shorter in SHORTCUTS.items():
+        line = re.sub(pattern, shorter, line)
+    return CliRunner().invoke(app, shlex.split(line, comments=True)[1:], catch_exceptions=False)
+
+
+@pytest.fixture
+def names(tmp_path, monkeypatch):
+    """The files and variables that the examples take for granted."""
+    monkeypatch.chdir(tmp_path)
+    hours = np.arange(160)
+    noise = np.random.default_rng(0).normal(0, 0.1, (160, 2))
+    index = pd.date_range("2025-02-25", periods=160, freq="1h", name="time")
+    data = pd.DataFrame(np.sin(hours / 4)[:, None] + noise, index, ["tilt", "crack"]).round(3)
+    data.iloc[[30, 31, 120], 0] = np.nan
+    Path("logger").mkdir()
+    Path("reports").mkdir()
+    for name in ("site", "2023", "2024", "last-year", "logger/a"):
+        data.to_csv(f"{name}.csv")
+    Path("site.toml").write_text('[channels.tilt]\nunit = "mrad"\n')
+    run("gapmend fill logger --join --to 2025-02 -o reports/2025-02.csv")
+    rows = data.to_numpy()
+    return {
+        "__name__": __name__,
+        "gapmend": gapmend,
+        "data": data,
+        "time": index[-1] + pd.Timedelta("1h"),
+        "X_train": rows[:100],
+        "y_train": hours[:100],
+        "X_test": rows[100:],
+    }
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda p: p.name)
+def test_commands(page, names):
+    for line in commands(page):
+        for earlier in [*Path().rglob("*.filled.*"), *Path().glob("*.evaluation.*")]:
+            earlier.unlink()
+        outcome = run(line)
+        assert outcome.exit_code in ((0, 1) if "--strict" in line else (0,)), (line, outcome.output)
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+def test_python(page, names):
+    for example in blocks(page, "python"):
+        exec(compile(example, page.name, "exec"), names)
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "toml")], ids=lambda p: p.name)
+def test_site_files(page):
+    for example in blocks(page, "toml"):
+        assert Site.load(tomllib.loads(example)) != Site()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_and_scripts_exist(page):
+    text = page.read_text()
+    links = [page.parent / link for link in re.findall(r"\]\((?!http)([^)#]+)", text)]
+    scripts = [ROOT / name for name in re.findall(r"\b(?:benchmarks|tests)/\w+\.py", text)]
+    assert [path for path in links + scripts if not path.exists()] == []
