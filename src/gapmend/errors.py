@@ -3,6 +3,8 @@
 from importlib import import_module
 from types import ModuleType
 
+NO_MEMORY = "There is not enough memory. Split the file, or close other programs."
+
 
 class InputError(ValueError):
     """The data or a setting cannot be used. The message names the cause, place and remedy."""

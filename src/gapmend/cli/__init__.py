@@ -15,7 +15,7 @@ from gapmend.cli.inspect import inspect
 from gapmend.cli.live import live
 from gapmend.cli.replay import replay
 from gapmend.cli.tune import tune
-from gapmend.errors import InputError
+from gapmend.errors import NO_MEMORY, InputError
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -48,4 +48,7 @@ def main(arguments: list[str] | None = None) -> None:
         app(arguments, prog_name="gapmend")
     except InputError as error:
         complain(str(error))
+        sys.exit(2)
+    except MemoryError:
+        complain(NO_MEMORY)
         sys.exit(2)

@@ -4,9 +4,6 @@ Each block but the last ends with the next one's first row, which shows the rows
 """
 
 import codecs
-import gzip
-import shutil
-import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -27,7 +24,7 @@ from gapmend.files.parquet import open_parquet, table_of
 from gapmend.files.splitting import LONGEST_LINE, bare_cells
 from gapmend.files.structure import is_value
 from gapmend.files.table import Table, TextLayout
-from gapmend.files.text_head import decoded
+from gapmend.files.text_head import GZIP_START, check_lines, decoded, unpacked
 
 FEWEST_BLOCKS = 4
 SMALLEST_TEXT = 4_000_000  # bytes, packed or not; a smaller file is not even looked into
@@ -98,11 +95,11 @@ def may_be_large(path: Path, block_rows: BlockRows) -> bool:
 
 def split(path: Path, options: ReadOptions, block_rows: BlockRows, scratch: Path) -> list[Block]:
     """The file's blocks, or none if it is too small or cannot be cut."""
-    try:
-        if format_of(path) == "Parquet":
-            return list(_parquet_blocks(path, block_rows, scratch))
+    if format_of(path) != "Parquet":
         return _text_blocks(_unpacked(path, scratch), path.name, options, block_rows)
-    except (pa.ArrowInvalid, EOFError, OSError, zlib.error) as error:
+    try:
+        return list(_parquet_blocks(path, block_rows, scratch))
+    except (pa.ArrowInvalid, OSError) as error:
         if getattr(error, "errno", None):
             raise  # the disk's fault, not the file's
         raise InputError(
@@ -135,10 +132,10 @@ def _parquet_blocks(path: Path, block_rows: BlockRows, scratch: Path) -> Iterato
 
 def _unpacked(path: Path, scratch: Path) -> Path:
     with path.open("rb") as file:
-        if file.read(2) != b"\x1f\x8b":
+        if file.read(2) != GZIP_START:
             return path
-    with gzip.open(path) as packed, (scratch / "unpacked").open("wb") as plain:
-        shutil.copyfileobj(packed, plain, LONGEST_LINE)
+    with (scratch / "unpacked").open("wb") as plain:
+        plain.writelines(unpacked(path))
     return scratch / "unpacked"
 
 
@@ -150,9 +147,9 @@ def _text_blocks(
         head = file.read(2 * LONGEST_LINE + 2)
         if b"\0" in head[:100] or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             return []  # a line's end is no single byte there
+        check_lines(head, title)
         head = head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1] or head
-        text = decoded(head, options.encoding, title)
-        first = table_in(text, title, options)
+        first = table_in(decoded(head, options.encoding, title), title, options)
         layout = cast(TextLayout, first.layout)
         header = b"".join(head.splitlines(keepends=True)[: first.notes["first_row_line"] - 1])
         row_bytes = (len(head) - len(header)) / len(first)
@@ -162,19 +159,31 @@ def _text_blocks(
         marks = np.linspace(len(header), size, count, endpoint=False).astype(int).tolist()
         cuts = [_row_after(file, mark, layout) for mark in marks[1:]]
         rows = [(len(header), 0), *dict.fromkeys(filter(None, cuts)), (size, size)]
-        blocks: list[TextBlock] = []
-        skipped, line_end, plain = 0, layout.newline[-1].encode(), head.isascii()
-        for (start, _), (following, stop) in pairwise(rows):
+        starts = [start for start, _ in rows]
+        skipped, telling = _scanned(file, starts, layout, title)
+        encoding = decoded(telling if head.isascii() else head, options.encoding, title).encoding
+        blocks: list[Block] = []
+        for start, (following, stop), lines in zip(starts, rows[1:], skipped, strict=False):
             few = _row_after(file, start + int(SAMPLED_ROWS * row_bytes), layout) or (stop,)
             span = start, stop, min(few[0], stop)
-            last = following == size
-            blocks.append(TextBlock(path, title, skipped, last, header, *span, text.encoding))
-            file.seek(start)
-            raw = file.read(following - start)
-            skipped += raw.count(line_end)
-            if plain and not raw.isascii():  # the first that can show the encoding
-                text, plain = decoded(raw, options.encoding, title), False
-    return [replace(block, encoding=text.encoding) for block in blocks]
+            blocks.append(TextBlock(path, title, lines, following == size, header, *span, encoding))
+    return blocks
+
+
+def _scanned(
+    file: BinaryIO, starts: list[int], layout: TextLayout, title: str
+) -> tuple[list[int], bytes]:
+    """The lines from the first of `starts` to each; and some that show the encoding, if any do."""
+    skipped, telling = [0], b""
+    file.seek(starts[0])
+    for stop in starts[1:]:
+        skipped.append(skipped[-1])
+        while stretch := file.read(min(stop - file.tell(), 4 * LONGEST_LINE)):
+            check_lines(stretch, title)
+            skipped[-1] += stretch.count(layout.newline[-1].encode())
+            if telling.isascii() and not stretch.isascii():
+                telling = b"".join(stretch.splitlines(keepends=True)[1:-1])
+    return skipped, telling
 
 
 def _row_after(file: BinaryIO, place: int, layout: TextLayout) -> tuple[int, int] | None:

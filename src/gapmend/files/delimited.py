@@ -57,7 +57,7 @@ def read_delimited(path: Path, options: ReadOptions) -> Table:
 
 def table_in(text: Text, title: str, options: ReadOptions, skipped: int = 0) -> Table:
     """`skipped` lines of the file lie between the text's header and its rows."""
-    head = first_lines(text.data, title)
+    head = first_lines(text.data)
     lines = [line.rstrip(b"\r\n").decode() for line in head]
     separator = find_separator(lines, options)
     cells = [bare_cells(line, separator) for line in lines]

@@ -5,6 +5,7 @@ import gzip
 import re
 import zlib
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
@@ -18,6 +19,8 @@ from gapmend.files.splitting import BLANKS, LONGEST_LINE, WHOLE_LINE, bare_cells
 from gapmend.files.structure import HEAD_LINES, is_value, probes, weight_by_width
 
 Bytes = bytes | mmap
+
+GZIP_START = b"\x1f\x8b"
 
 # Left to choose among all encodings, the detector takes a lone "°C" for Chinese.
 USUAL_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
@@ -41,14 +44,34 @@ class Text:
 def read_text(path: Path, stated: str | None) -> Text:
     with path.open("rb") as file:
         mapped = mmap(file.fileno(), 0, access=ACCESS_READ)
+    if mapped[:2] == GZIP_START:
+        return decoded(b"".join(unpacked(path)), stated, path.name)
+    check_lines(mapped, path.name)
     if stated is None and np.frombuffer(mapped, np.uint8).max() < 128 and b"\0" not in mapped[:100]:
         return Text(mapped, "utf-8", b"")  # nothing to unpack or decode, so nothing to copy
-    raw = bytes(mapped)
+    return decoded(bytes(mapped), stated, path.name)
+
+
+def unpacked(path: Path) -> Iterator[bytes]:
+    """A gzipped text, a stretch at a time, so that one endless line is refused at its start."""
     try:
-        raw = gzip.decompress(raw) if raw.startswith(b"\x1f\x8b") else raw
+        with gzip.open(path) as file:
+            while stretch := file.read(4 * LONGEST_LINE):
+                check_lines(stretch, path.name)
+                yield stretch
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"Cannot unpack {path.name}: {error}. It may be cut short.") from None
-    return decoded(raw, stated, path.name)
+
+
+def check_lines(data: Bytes, title: str) -> None:
+    """Hops from line end to line end, and so looks at little of the data."""
+    start = 0
+    while (stop := start + LONGEST_LINE) < len(data):
+        start = data.rfind(b"\n", start, stop) + 1 or data.rfind(b"\r", start, stop) + 1
+        if not start:
+            raise InputError(
+                f"{title} is no table: it has a line of more than {LONGEST_LINE:,} bytes."
+            )
 
 
 def decoded(raw: bytes, stated: str | None, title: str) -> Text:
@@ -68,15 +91,11 @@ def decoded(raw: bytes, stated: str | None, title: str) -> Text:
     return Text(data, encoding.removesuffix("-sig"), mark)
 
 
-def first_lines(data: Bytes, title: str) -> list[bytes]:
+def first_lines(data: Bytes) -> list[bytes]:
     """All of a preamble and enough rows to show their form, each with its line end."""
     size = 1 << 15
     while True:
         lines = data[:size].splitlines(keepends=True)
-        if max(map(len, lines), default=0) > LONGEST_LINE:
-            raise InputError(
-                f"{title} is no table: it has a line of more than {LONGEST_LINE:,} bytes."
-            )
         if size >= len(data):
             return _with_quoted_breaks(lines[:HEAD_LINES])
         last = b"".join(lines[-40:])

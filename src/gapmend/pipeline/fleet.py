@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gapmend import progress
 from gapmend.compute import cores
-from gapmend.errors import InputError
+from gapmend.errors import NO_MEMORY, InputError
 from gapmend.files.staging import sweep
 from gapmend.pipeline.batches import FileFill, Job
 from gapmend.pipeline.large.file_fill import fill_in_pieces, is_for_pieces
@@ -61,7 +61,7 @@ def finish(work: FileFill, job: Job, workers: Workers | None = None) -> Outcome:
     except InputError as error:
         return Outcome(error=str(error))
     except MemoryError:
-        return _failure(job, "There is not enough memory. Split the file, or close other programs.")
+        return _failure(job, NO_MEMORY)
     return Outcome(tuple(map(summarise, accounts)), any(each.needs_attention for each in accounts))
 
 

@@ -18,6 +18,8 @@ from gapmend.scoring.gaps import Gaps
 from gapmend.scoring.patterns import Outages
 from gapmend.selection.blend import Blend
 
+MOST_CHANNELS = 2000  # finding those that go together takes their number squared in memory
+
 
 @dataclass(frozen=True)
 class Model:
@@ -59,6 +61,11 @@ def fit_model(
         raise InputError(f"The seed must be a whole number, 0 or more, not {seed!r}.")
     cleaned = clean(record)
     columns = cleaned.modelled
+    if len(columns) > MOST_CHANNELS:
+        raise InputError(
+            f"{len(columns):,} channels vary, and at most {MOST_CHANNELS:,} can be filled together. "
+            "Split the record, or choose some with --channels."
+        )
     gaps = Gaps.of(~cleaned.record.known, record.bounds)
     wanted = refusals(record, gaps, policy) == ""
     if not policy.replace_suspects:

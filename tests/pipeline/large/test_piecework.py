@@ -80,7 +80,7 @@ def test_a_long_gap_has_no_seam_and_an_interval_for_its_whole_length(small_piece
     whole = gapmend.fill(gappy, "linear")
     small_pieces()
     pieced = gapmend.fill(gappy, "linear")
-    assert np.abs(np.diff(pieced.data[2699:3451, 0])).max() < 0.3  # the readings move by 1 a step
+    assert np.abs(np.diff(pieced.data[2699:3451, 0])).max() < 0.1  # the readings move by 1 a step
     widths = [(each.upper - each.lower)[3075, 0] for each in (pieced, whole)]
     assert 0.6 < widths[0] / widths[1] < 1.7
 
@@ -91,7 +91,7 @@ def test_a_slow_channel_is_filled_between_its_rare_readings(small_pieces):
     gappy[3::301, 2] = np.arange(3, STEPS, 301) / 100
     small_pieces()
     result = gapmend.fill(gappy, "linear")
-    np.testing.assert_allclose(result.data[3:7830, 2], np.arange(3, 7830) / 100, atol=0.1)
+    np.testing.assert_allclose(result.data[3:7830, 2], np.arange(3, 7830) / 100, atol=0.04)
 
 
 def test_suspect_readings_across_pieces_are_listed_once(small_pieces):

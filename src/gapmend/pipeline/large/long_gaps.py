@@ -84,12 +84,20 @@ def leave_missing(runs: pd.DataFrame, labels: Any, reasons: Any) -> None:
 
 
 def _thinned(whole: Record, survey: Survey) -> Record:
-    """With the readings beside each long gap, which thinning would miss in a slow channel."""
+    """With the readings beside each long gap, so that its course meets them.
+
+    The row that stands for the one after a gap lies just inside it, and so goes on the line across.
+    """
     gaps, stride, values = survey.long, survey.stride, survey.thinned.values.copy()
-    for rows, chosen in ((gaps.start - 1, ~gaps.leading), (gaps.stop, ~gaps.trailing)):
-        cells = rows[chosen] // stride, gaps.channel[chosen]
-        beside = whole.values[rows[chosen], gaps.channel[chosen]]
-        values[cells] = np.where(np.isnan(values[cells]), beside, values[cells])
+    before, after = (
+        whole.values[rows % len(whole), gaps.channel] for rows in (gaps.start - 1, gaps.stop)
+    )
+    after -= np.where(gaps.inner, after - before, 0) * (gaps.stop % stride) / (gaps.length + 1)
+    for rows, beside, chosen in (
+        (gaps.start - 1, before, ~gaps.leading),
+        (gaps.stop, after, ~gaps.trailing),
+    ):
+        values[rows[chosen] // stride, gaps.channel[chosen]] = beside[chosen]
     rulings = tuple(
         replace(each, start=each.start // stride, stop=-(-each.stop // stride))
         for each in whole.rulings
@@ -116,7 +124,7 @@ def _course(mending: Mending, gap: Gaps, stride: int, sizes: Sizes) -> Course:
     rows, value = kept * stride, mending.values[kept, column]
     # An anchor next to a reading would look like a jump.
     clear = np.minimum(rows - start, stop - rows) > sizes.spacing // 2
-    anchors = np.flatnonzero(clear & (kept % (sizes.spacing // stride) == 0))
+    anchors = np.flatnonzero(clear & (kept % max(sizes.spacing // stride, 1) == 0))
     lower, upper = mending.lower[kept, column], mending.upper[kept, column]
     return Course(rows, value, value - lower, upper - value, anchors)
 
@@ -129,7 +137,7 @@ def _faults(thinned: Record, stride: int, sizes: Sizes) -> tuple[Ruling, ...]:
         runs = runs[runs.length * stride > sizes.reach]
         for column, start, stop in zip(runs.channel.tolist(), runs.start, runs.stop, strict=True):
             rows = (start + np.flatnonzero(verdicts[start:stop, column] == verdict)) * stride
-            if len(rows) * stride > sizes.spacing:
+            if 2 * len(rows) * stride > sizes.reach:
                 span = column, int(rows[0]), int(rows[-1]) + 1
                 found.append(Ruling("exclude", *span, SUSPICIONS[verdict]))
                 found.append(Ruling("veto", *span, f"the readings are {SUSPICIONS[verdict]}"))

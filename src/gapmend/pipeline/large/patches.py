@@ -105,7 +105,7 @@ def _window(piece: Piece, whole: Record) -> tuple[Record, int, Ints]:
     Long gaps that are to be filled have their anchors, and the others a veto.
     """
     margin = max(2 * piece.learner.model.blend.context, piece.sizes.rows // 32)
-    first = max(piece.start - margin - piece.sizes.spacing * bool(piece.long.courses), 0)
+    first = max(piece.start - margin, 0)
     window = excerpt(whole, first, piece.stop + piece.sizes.reach + margin)
     owner, rulings = np.full(window.values.shape, -1), []
     wanted: Bools = np.isnan(window.values)

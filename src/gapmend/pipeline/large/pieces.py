@@ -36,11 +36,11 @@ class Sizes:
     @property
     def spacing(self) -> int:
         """Between the anchors in a longer gap."""
-        return self.reach // 4
+        return self.reach // 16
 
     def stride(self, steps: int) -> int:
-        """Between the rows that are kept when a record is thinned to the size of a piece."""
-        return min(-(-steps // self.rows), self.spacing)
+        """Between the rows that are kept when a record is thinned to half a piece."""
+        return min(-(-2 * steps // self.rows), self.reach // 4)
 
 
 def is_large(steps: int, channels: int) -> bool:

@@ -104,18 +104,18 @@ def _look(source: Opener, policy: Policy, sizes: Sizes, rows: tuple[int, int]) -
         extreme_rows=start + extremes.argmax(axis=2).T,
         first_read=np.where(own.known.any(axis=0), start + own.known.argmax(axis=0), len(whole)),
         long=gaps[gaps.length > sizes.reach],
-        outages=_outages(window, wanted, sizes),
+        outages=_outages(window, wanted, sizes.reach, max(sizes.spacing, stride)),
         thinned=own.values[kept].copy(),
         elapsed=own.elapsed[kept].copy(),
     )
 
 
-def _outages(window: Record, gaps: Gaps, sizes: Sizes) -> Outages:
+def _outages(window: Record, gaps: Gaps, reach: int, spacing: int) -> Outages:
     """A few of each length. A long gap is filled from anchor to anchor."""
     if not len(gaps):
         return Outages(gaps.length, np.zeros((0, len(window.channels)), bool), gaps.length)
     found = Outages.like(window, gaps, OUTAGES_PER_OCTAVE)
-    return replace(found, length=np.where(found.length > sizes.reach, sizes.spacing, found.length))
+    return replace(found, length=np.where(found.length > reach, spacing, found.length))
 
 
 def _followed_to_their_ends(whole: Record, seen: list[_Sighting], edges: Ints) -> Gaps:
