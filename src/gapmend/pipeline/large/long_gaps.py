@@ -19,7 +19,7 @@ from gapmend.pipeline.model import fit_model
 from gapmend.pipeline.permission import refusals
 from gapmend.preparation.cleaning import clean
 from gapmend.preparation.screening import Verdict
-from gapmend.record import Flag, Floats, Ints, Record, Ruling, Span
+from gapmend.record import Bools, Flag, Floats, Ints, Record, Ruling, Span
 from gapmend.scoring.gaps import Gaps
 
 
@@ -87,15 +87,17 @@ def _thinned(whole: Record, survey: Survey) -> Record:
     """With the readings beside each long gap, so that its course meets them.
 
     The row that stands for the one after a gap lies just inside it, and so goes on the line across.
+    In a restless channel a reading moved to another row would only be an outlier.
     """
     gaps, stride, values = survey.long, survey.stride, survey.thinned.values.copy()
+    smooth = ~_is_restless(values)[gaps.channel]
     before, after = (
         whole.values[rows % len(whole), gaps.channel] for rows in (gaps.start - 1, gaps.stop)
     )
     after -= np.where(gaps.inner, after - before, 0) * (gaps.stop % stride) / (gaps.length + 1)
     for rows, beside, chosen in (
-        (gaps.start - 1, before, ~gaps.leading),
-        (gaps.stop, after, ~gaps.trailing),
+        (gaps.start - 1, before, smooth & ~gaps.leading),
+        (gaps.stop, after, smooth & ~gaps.trailing),
     ):
         values[rows[chosen] // stride, gaps.channel[chosen]] = beside[chosen]
     rulings = tuple(
@@ -105,6 +107,12 @@ def _thinned(whole: Record, survey: Survey) -> Record:
     )
     channels = tuple(replace(channel, max_gap=None) for channel in whole.channels)
     return replace(survey.thinned, values=values, channels=channels, rulings=rulings)
+
+
+def _is_restless(values: Floats) -> Bools:
+    """For each channel: one row says little about the next."""
+    table = pd.DataFrame(values)
+    return np.asarray(table.diff().var() > table.var() / 2)
 
 
 def _verdict(mending: Mending, gap: Gaps, stride: int) -> dict[str, Any]:
