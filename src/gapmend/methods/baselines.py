@@ -50,7 +50,9 @@ class FittedMean(Fitted):
         return 0
 
     def fill(self, record: Record, variance: bool = False) -> Estimate:
-        return Estimate(np.where(record.known, record.values, self.means), literal=True)
+        return Estimate(
+            np.where(record.known, record.values, self.means), learnt=False, literal=True
+        )
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,9 @@ class FittedCurve(Fitted):
         return 2 if self.cubic else 1
 
     def fill(self, record: Record, variance: bool = False) -> Estimate:
-        return Estimate(interpolate(record, monotone_cubic if self.cubic else np.interp))
+        return Estimate(
+            interpolate(record, monotone_cubic if self.cubic else np.interp), learnt=False
+        )
 
 
 class Mean(Method):

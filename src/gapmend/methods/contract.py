@@ -22,6 +22,7 @@ class Estimate:
 
     mean: Floats
     variance: Floats | None = None
+    learnt: bool = True  # rests on a model of the record, not only on the readings nearby
     literal: bool = False  # a plain reference, never dropped for straying from its surroundings
 
 
@@ -91,6 +92,10 @@ class Method(Recipe):
 
     def candidates(self, record: Record) -> tuple["Method", ...]:
         return (self,)
+
+    def for_other_data(self, record: Record) -> "Method":
+        """The variant to fit for a model that will fill other records like this one."""
+        return self
 
     @abstractmethod
     def fit(self, record: Record, validation: Bools | None = None, seed: int = 0) -> Fitted:

@@ -37,7 +37,7 @@ def noise_levels(record: Record) -> Floats:
 
 
 def trend_beside(record: Record, gaps: Gaps, side: int, noise: Floats) -> Trend:
-    """Fit parabolas to the readings before (`side` −1) or after (+1) inner gaps.
+    """Fit parabolas to the readings before (`side` −1) or after (+1) gaps.
 
     The widest window that fits within the noise, and is not much longer than the gap, is used.
     """
@@ -53,10 +53,13 @@ def trend_beside(record: Record, gaps: Gaps, side: int, noise: Floats) -> Trend:
     apart = np.where(available > 1, record.elapsed[beyond] - record.elapsed[row], 1.0)
     rate = (record.values[beyond, gaps.channel] - level) / apart
     doubt = np.where(available > 1, 2 * noise[gaps.channel] / np.abs(apart), np.inf)
-    trend = Trend(level.copy(), rate, doubt)
+    trend = Trend(level.copy(), rate, np.where(gaps.inner, doubt, np.inf))
     going: Ints = np.arange(len(gaps))
     for size in WINDOWS:
-        going = going[(available[going] >= size) & (size <= 2 * gaps.length[going])]
+        going = going[
+            (available[going] >= size)
+            & (size <= np.maximum(2 * gaps.length, 16 * ~gaps.inner)[going])
+        ]
         rows = places[nearest[going, None] + side * np.arange(size)] - base[going, None]
         times = record.elapsed[rows] - record.elapsed[rows[:, :1]]
         span = np.abs(times[:, -1])
@@ -85,6 +88,8 @@ class FittedCreep(Fitted):
     def fill(self, record: Record, variance: bool = False) -> Estimate:
         mean = interpolate(record)
         gaps = Gaps.of(~record.known, record.bounds)
+        for side, ends in ((-1, gaps.trailing & ~gaps.leading), (1, gaps.leading & ~gaps.trailing)):
+            mean[gaps[ends].cells] = self._continued(record, gaps[ends], side)
         gaps = gaps[gaps.inner & (gaps.length > LONGEST_SHORT_GAP)]
         before, after = (trend_beside(record, gaps, side, self.noise) for side in (-1, 1))
         began = record.elapsed[gaps.start - 1]
@@ -102,7 +107,14 @@ class FittedCreep(Fitted):
         bulge = theta * (1 - theta)
         share = (theta**2 + first * bulge) / (1 + (first + last - 2) * bulge)
         mean[gaps.cells] = before.level[gaps.owner] + rise[gaps.owner] * share
-        return Estimate(mean)
+        return Estimate(mean, learnt=False)
+
+    def _continued(self, record: Record, gaps: Gaps, side: int) -> Floats:
+        """Edge gaps: the rate on their one side goes on, as far as it stands out from noise."""
+        trend = trend_beside(record, gaps, side, self.noise)
+        rate = trend.rate**3 / (trend.rate**2 + 9 * trend.rate_error**2 + 1e-300)
+        since = record.elapsed[gaps.stop if side > 0 else gaps.start - 1][gaps.owner]
+        return trend.level[gaps.owner] + rate[gaps.owner] * (record.elapsed[gaps.cells[0]] - since)
 
 
 class Creep(Method):

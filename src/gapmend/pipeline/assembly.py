@@ -96,7 +96,7 @@ def _record_warnings(cleaned: Cleaned, blend: Blend, unchecked: Bools) -> list[s
     if unchecked.any():
         warnings.append(
             f"The intervals of {unchecked.sum():,} filled gap(s) are cautious guesses: the record "
-            "is too short, or elsewhere too calm, to check them on enough gaps like them."
+            "is too short, or holds too little like them, to check them."
         )
     if cleaned.unexplained:
         warnings.append(

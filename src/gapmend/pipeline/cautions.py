@@ -140,6 +140,9 @@ def cautions(
         return texts
     checks = {
         "the level jumps inside the gap": found.stepped,
+        "it was filled without the suspect readings beside it": gaps.total(record.known[gaps.cells])
+        * gaps.total(~record.known[gaps.cells])
+        > 0,
         "the rate differs across the gap": found.accelerating | _rate_differs(cleaned, gaps),
         "the gap begins near the channel's extreme": _near_extreme(record, cleaned, gaps),
         "other channels show an event during the gap": _event_nearby(cleaned, gaps),

@@ -12,6 +12,9 @@ from gapmend.rehearsal.surroundings import Scales, Surroundings
 from gapmend.scoring.gaps import Gaps
 from gapmend.selection.blend import Blend, values_of
 
+STRAYED = "it gave no fill near the readings around the gap"
+NEVER_READ = "the channel is never read at such times, so it could not be checked"
+
 
 @dataclass(frozen=True)
 class Estimates:
@@ -34,9 +37,9 @@ def _describe(blend: Blend, mixture: Mixture, gaps: Gaps) -> tuple[Texts, Texts]
     cells, members = mixture.opinions[first], list(blend.members.items())
     planned = blend.weights[cells.channel, cells.regime] > 0.005
     dropped = (planned & ~cells.usable) @ (1 << np.arange(len(members)))
-    keys = ((dropped * len(blend.weights) + cells.channel) * 8 + cells.regime) * (
-        gaps.length.max() + 1
-    ) + gaps.length
+    keys = (
+        (dropped * len(blend.weights) + cells.channel) * 16 + 2 * cells.regime + cells.unseen
+    ) * (gaps.length.max() + 1) + gaps.length
     _, examples, alike = np.unique(keys, return_index=True, return_inverse=True)
     methods, remarks = no_texts(len(examples)), no_texts(len(examples))
     for number, gap in enumerate(examples):
@@ -45,8 +48,9 @@ def _describe(blend: Blend, mixture: Mixture, gaps: Gaps) -> tuple[Texts, Texts]
         names = [members[k][0] + (f" {shares[k]:.0%}" if len(used) > 1 else "") for k in used]
         methods[number] = " + ".join(names) or "linear"
         notes = [members[k][1].remark(int(gaps.length[gap])) for k in used]
+        cause = NEVER_READ if cells.unseen[gap] else STRAYED
         notes += [
-            f"{members[k][0]} was dropped: it gave no fill near the readings around the gap"
+            f"{members[k][0]} was dropped: {cause}"
             for k in np.flatnonzero(planned[gap] & ~cells.usable[gap])
         ]
         if not members:
@@ -65,7 +69,10 @@ def hold_to_limits(cleaned: Cleaned, found: Estimates) -> None:
             continue
         readings = record.values[:, column] + cleaned.offsets[:, column]
         if channel.kind == "cumulative":
-            _never_backwards(found, readings, (gaps.channel == column) & ~found.stepped)
+            falls = -np.diff(record.values[record.known[:, column], column])
+            noise = 1.5 * np.quantile(falls, 0.99, method="lower") if len(falls) else 0.0
+            chosen = (gaps.channel == column) & ~found.stepped
+            _never_backwards(found, readings, chosen, max(float(noise), 0.0))
         elif channel.kind == "angle":
             start = -channel.turn / 2 if np.nanmin(readings, initial=0) < 0 else 0.0
             wrap = np.floor((found.value[own] - start) / channel.turn) * channel.turn
@@ -84,7 +91,8 @@ def hold_to_limits(cleaned: Cleaned, found: Estimates) -> None:
             amounts[own] = np.clip(amounts[own], lowest, channel.maximum)
 
 
-def _never_backwards(found: Estimates, readings: Floats, chosen: Bools) -> None:
+def _never_backwards(found: Estimates, readings: Floats, chosen: Bools, noise: float) -> None:
+    """The estimates rise between the readings; a reading may still fall back by `noise`."""
     gaps = found.gaps
     ends = np.cumsum(gaps.length)
     for gap in np.flatnonzero(chosen):
@@ -95,8 +103,8 @@ def _never_backwards(found: Estimates, readings: Floats, chosen: Bools) -> None:
         rising = np.maximum.accumulate(found.value[own])
         rising = (rising + np.minimum.accumulate(found.value[own][::-1])[::-1]) / 2
         found.value[own] = value = np.clip(rising, low, high)
-        found.lower[own] = np.clip(found.lower[own], low, value)
-        found.upper[own] = np.clip(found.upper[own], value, high)
+        found.lower[own] = np.clip(found.lower[own], low - noise, value)
+        found.upper[own] = np.clip(found.upper[own], value, high + noise)
 
 
 def estimate(cleaned: Cleaned, gaps: Gaps, blend: Blend, columns: Ints, level: float) -> Estimates:
@@ -104,7 +112,7 @@ def estimate(cleaned: Cleaned, gaps: Gaps, blend: Blend, columns: Ints, level: f
     record = cleaned.record
     value, centre, half, swing = np.empty((4, len(gaps.owner)))
     method, remark = no_texts(len(gaps)), no_texts(len(gaps))
-    checked, accelerating = np.zeros((2, len(gaps)), dtype=bool)
+    checked, accelerating, shocked = np.zeros((3, len(gaps)), dtype=bool)
     others = np.setdiff1d(gaps.channel, columns)
     plain = Blend.straight(Scales.of(record.select(others), cleaned.resolutions[others]))
     for model, own in ((blend, columns), (plain, others)):
@@ -119,11 +127,12 @@ def estimate(cleaned: Cleaned, gaps: Gaps, blend: Blend, columns: Ints, level: f
         value[cells] = values_of(mixture, model.scales)
         centre[cells], half[cells] = (mixture.opinions.linear + mixture.bend) * unit, widths * unit
         swing[cells] = (around.high - around.low).max(axis=1)[part.owner] * unit
+        shocked[chosen] = around.shock > 0
         method[chosen], remark[chosen] = _describe(model, mixture, part)
         checked[chosen], accelerating[chosen] = part.total(~sure) == 0, around.accelerating
-    # Between readings, an error beyond the channel's whole range is not to be expected.
+    # Between calm readings, an error beyond the channel's whole range is not to be expected.
     ranges = np.fmax.reduce(record.values, axis=0) - np.fmin.reduce(record.values, axis=0)
-    widest = np.where(gaps.inner, ranges[gaps.channel] * widening(level), np.inf)
+    widest = np.where(gaps.inner & ~shocked, ranges[gaps.channel] * widening(level), np.inf)
     half = np.maximum(
         np.minimum(half, widest[gaps.owner]), cleaned.resolutions[gaps.cells[1]] * (0.5 + 1e-6)
     )

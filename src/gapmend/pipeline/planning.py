@@ -67,4 +67,5 @@ def plan_rehearsal(
         edge=Outages.joined(edges, longest) if edges else None,
         sensor=same_sensor(sample, resolutions),
         seed=seed,
+        general=general,
     )

@@ -82,6 +82,11 @@ def _judged(record: Record, resolutions: Floats) -> NDArray[np.int8]:
     verdicts = np.zeros(record.values.shape, dtype=np.int8)
     excluded = ruled(record, "exclude") & record.known
     verdicts[(record.values < lowest) | (record.values > highest)] = Verdict.OUT_OF_BOUNDS
+    for column, channel in enumerate(record.channels):
+        # Unwrapping would turn an error code into an ordinary angle.
+        beyond = np.abs(record.values[:, column]) > 2 * channel.turn
+        if channel.kind == "angle" and beyond.sum() < 0.5 * record.known[:, column].sum():
+            verdicts[beyond, column] = Verdict.WILD
     for cells, rows, readings in _series(record, record.known & (verdicts == 0) & ~excluded):
         verdicts[cells][rows] = screen(rows, readings)
     spikes = verdicts == Verdict.SPIKE

@@ -81,9 +81,26 @@ def _is_abrupt(rows: Ints, readings: Floats, off: Ints, before: Ints, after: Int
         changes = np.abs(np.diff(readings[side]))
         if len(changes) > CALM and changes[0] > max(leap / 10, GROSS * np.quantile(changes, 0.75)):
             return False  # it was already building up, or still dying away
+    cut_off = any(abs(rows[edge] - rows[side[0]]) > 1 for side, edge in sides)
+    whole = slice(off[0], off[-1] + 1)
+    if cut_off and _has_shape(rows[whole], readings[whole] - readings[sides[0][0][0]]):
+        return False
     if len(sides) == 2:
         return bool(abs(readings[before[-1]] - readings[after[0]]) < leap / 2)
     return len(after) > 0 or not _may_be_failing(rows, readings, off, before)
+
+
+def _has_shape(rows: Ints, excursion: Floats) -> bool:
+    """Whether unbroken readings rise and fall, or ring, as a fault's do not."""
+    size = np.abs(excursion)
+    if len(rows) < 4 or rows[-1] - rows[0] >= len(rows) or size.min() > 0.7 * size.max():
+        return False
+    peak, growth = size.argmax(), np.diff(size)
+    if (growth[:peak] > 0).all() and (growth[peak:] < 0).all():
+        return True
+    past = np.column_stack([excursion[1:-1], excursion[:-2]])
+    unexplained = excursion[2:] - past @ np.linalg.lstsq(past, excursion[2:])[0]
+    return bool(len(rows) >= 6 and unexplained.std() < 0.2 * excursion.std())
 
 
 def _may_be_failing(rows: Ints, readings: Floats, off: Ints, before: Ints) -> bool:

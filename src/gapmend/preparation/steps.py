@@ -6,31 +6,44 @@ from gapmend.preparation.screening import BLOCK, CALM, HEALTHY, jumps_after
 from gapmend.record import Floats, Ints
 
 SHARPNESS = 8.0  # a step is this many times any change over as long a time around it
+STEADIER = 3.0  # how much better a steady rate must describe the sides than rest does
+
+
+def _course(rows: Ints, readings: Floats, last: int) -> tuple[float, float]:
+    """The channel's rate around the change after reading `last`, and how far it might be from
+    that course by the next reading."""
+    spacing = rows[last + 1] - rows[last]
+    reach = max(CALM, min(2 * spacing, 8 * BLOCK))
+    sides = (slice(max(last + 1 - reach, 0), last + 1), slice(last + 1, last + 1 + reach))
+    stretch = max(spacing / min(len(rows[side]) for side in sides), 1)
+    resting = stretch * max(np.ptp(readings[side]) for side in sides)
+    if min(len(rows[side]) for side in sides) < CALM:
+        return 0.0, resting
+    rates = [
+        np.ptp(rows[side]) ** -1.0 * (readings[side][-1] - readings[side][0]) for side in sides
+    ]
+    rate = float(np.mean(rates))
+    scatter = max(np.ptp(readings[side] - rate * (rows[side] - rows[last])) for side in sides)
+    moving = STEADIER * stretch * scatter
+    return (rate, moving) if moving < resting else (0.0, resting)
 
 
 def find_steps(rows: Ints, readings: Floats, finest: float) -> Ints:
     """The positions of the readings after which the level jumps and stays."""
     if len(readings) < 2 * HEALTHY:
         return np.zeros(0, dtype=np.int64)
-    changes, spacing = np.abs(np.diff(readings)), np.diff(rows)
-    found = []
-    for last in np.flatnonzero(jumps_after(rows, readings, finest)):
-        reach = max(CALM, min(2 * spacing[last], 8 * BLOCK))
-        before, after = readings[max(last + 1 - reach, 0) : last + 1], readings[last + 1 :][:reach]
-        stretch = max(spacing[last] / max(min(len(before), len(after)), 1), 1)
-        if len(after) > 1 and changes[last] > SHARPNESS * stretch * max(
-            np.ptp(before), np.ptp(after)
-        ):
-            found.append(last)
-    return np.array(found, dtype=np.int64)
+    jumps = np.flatnonzero(jumps_after(rows, readings, finest)[:-1])
+    sizes, doubts = _sizes(rows, readings, jumps)
+    return jumps[np.abs(sizes) > SHARPNESS * doubts]
+
+
+def _sizes(rows: Ints, readings: Floats, jumps: Ints) -> tuple[Floats, Floats]:
+    rates, doubts = np.reshape([_course(rows, readings, last) for last in jumps], (-1, 2)).T
+    return readings[jumps + 1] - readings[jumps] - rates * (rows[jumps + 1] - rows[jumps]), doubts
 
 
 def step_offsets(rows: Ints, readings: Floats, steps: Ints, length: int) -> Floats:
     """For each of `length` rows, the sum of the steps so far; a ramp where a gap hides one."""
     sizes = np.zeros(len(readings))
-    rates = np.diff(readings) / np.diff(rows)
-    for last in steps:
-        beside = np.concatenate([rates[max(last - CALM, 0) : last], rates[last + 1 :][:CALM]])
-        drift = np.median(beside) if len(beside) and rows[last + 1] - rows[last] <= CALM else 0.0
-        sizes[last + 1] = (rates[last] - drift) * (rows[last + 1] - rows[last])
+    sizes[steps + 1] = _sizes(rows, readings, steps)[0]
     return np.asarray(np.interp(np.arange(length), rows, np.cumsum(sizes)))

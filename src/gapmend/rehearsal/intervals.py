@@ -56,7 +56,8 @@ class Mixture:
         That is the median of what it would have read, and so has the least absolute error.
         """
         cells, spacing = self.opinions, lattice[self.opinions.channel]
-        levels = np.floor((self.bend - cells.anchor) / np.where(spacing, spacing, 1) + 0.5 - 1e-6)
+        levels = (self.bend - cells.anchor) / np.where(spacing, spacing, 1)
+        levels = np.sign(levels) * np.floor(np.abs(levels) + 0.5 - 1e-6)
         return np.where(spacing > 0, cells.anchor + levels * spacing, self.bend)
 
     def clues(self) -> Floats:
@@ -187,6 +188,7 @@ class Calibration:
             own = cells.kind == GapKind[name]
             sizes = cells.walk[own] * learnt.sizes.predict(clues[own], cells.channel[own])
             trust = min(learnt.gaps / FEWEST_GAPS, 1.0) ** 2 * learnt.sizes.familiar(clues[own])
+            trust *= ~cells.unseen[own]
             calibrated = sizes * learnt.factor(level)
             widths[own] = np.maximum(calibrated, (1 - trust) * widths[own])
             checked[own] = (trust == 1) & (cells.length[own] <= 2 * learnt.longest)

@@ -31,9 +31,8 @@ class Opinions:
     kind: Ints
     length: Ints  # of the cell's gap
     rim: Floats  # from 1 beside a reading to 0 deep in a gap
-    runaway: (
-        Floats  # at a shock or an acceleration, how far off a guess at its shape may be; else 0
-    )
+    runaway: Floats  # at a shock or an acceleration, how far off a guess may be; else 0
+    unseen: Bools  # the channel is never read at such times
     fold: Ints  # cells are cross-fitted in stretches of time, by whole gaps
     linear: Floats  # the straight line across the gap
     anchor: Floats  # the reading beside the gap, less the straight line
@@ -55,9 +54,12 @@ class Opinions:
                     spreads[:, number] = np.sqrt(np.abs(estimate.variance[gaps.cells])) / unit
         linear = interpolate(around.record)[gaps.cells] / unit
         literal = np.array([each is not None and each.literal for each in estimates], dtype=bool)
-        usable = _plausible(around, fills)[gaps.owner] | (literal & np.isfinite(fills))
+        learnt = np.array([each is None or each.learnt for each in estimates], dtype=bool)
+        trusted = _plausible(around, fills) & ~(around.unseen[:, None] & learnt)
+        usable = trusted[gaps.owner] | (literal & np.isfinite(fills))
         liveliness = around.across(around.near + around.far) / 2 + FLOOR
-        runaway = np.maximum(RUNAWAY * np.abs(around.rise) * around.accelerating, around.shock)
+        runaway = np.minimum(0.15 * around.speed_up, RUNAWAY) * np.abs(around.rise)
+        runaway = np.maximum(runaway, around.shock)
         ordinary = gaps.inner & (around.shock == 0)
         arch: Floats = np.sqrt(4 * around.progress * (1 - around.progress))
         return cls(
@@ -68,6 +70,7 @@ class Opinions:
             fold=(gaps.start * 5 * FOLDS // len(around.record) % FOLDS)[gaps.owner],
             rim=np.clip((RIM - around.depth) / (RIM - 1), 0, 1) * ordinary[gaps.owner],
             runaway=runaway[gaps.owner] * arch,
+            unseen=around.unseen[gaps.owner],
             linear=linear,
             anchor=around.nearest[gaps.owner, 0] - linear,
             bends=np.where(usable, fills - linear[:, None], 0.0),
@@ -123,7 +126,11 @@ def _plausible(around: Surroundings, fills: Floats) -> Bools:
     # A steady movement gives no cause to turn back, and a model rings after a shock.
     steady = around.accelerating | (around.steady.all(axis=1) & (surge < 2))
     reach = np.where(steady, 0.1 * np.abs(around.rise) + 3 * far.min(axis=1), reach)
-    reach = np.where(around.shock > 0, np.minimum(reach, around.shock * gaps.length / 2), reach)
+    reach = np.where(
+        around.shock > 0,
+        np.minimum(reach, around.near.max(axis=1) * gaps.length / 2 + np.abs(around.rise) / 2),
+        reach,
+    )
     low = np.maximum(low - room, around.nearest.min(axis=1) - reach)[gaps.owner, None]
     high = np.minimum(high + room, around.nearest.max(axis=1) + reach)[gaps.owner, None]
     return np.asarray(gaps.largest(np.maximum(low - fills, fills - high)) <= 0)

@@ -8,6 +8,7 @@ import numpy as np
 
 from gapmend.compute import kernel
 from gapmend.methods.baselines import channel_means, interpolate
+from gapmend.methods.cycles import DAY
 from gapmend.record import Bools, Floats, Ints, Record
 from gapmend.scoring.gaps import LONGEST_SHORT_GAP, Gaps
 
@@ -131,27 +132,61 @@ class Surroundings:
     @cached_property
     def steady(self) -> Bools:
         """Gaps × sides: the readings there clearly move the way that the level does across."""
-        ranges, long = self.high - self.low, self.gaps.length > LONGEST_SHORT_GAP
+        ranges = self.high - self.low
+        long = self.gaps.inner & (self.gaps.length > LONGEST_SHORT_GAP)
         outward = self.rise[:, None] * np.array([-1, 1]) > 0
         backwards = np.where(outward, self.nearest - self.low, self.high - self.nearest)
         return np.asarray((backwards < 0.1 * ranges) & (ranges > 4 * self.near) & long[:, None])
 
     @cached_property
-    def accelerating(self) -> Bools:
-        """A steady movement enters the gap, and is faster across it and faster again after it."""
+    def speed_up(self) -> Floats:
+        """Where a steady movement enters the gap and is faster across it and faster again after
+        it: the rate across over the rate before, less 1. Elsewhere 0."""
         before, after = ((self.high - self.low) / np.maximum(self.span, 1)).T
         after = np.maximum(after, self.near[:, 1] - 2 * self.near[:, 0])  # it may soon be over
         across = np.abs(self.rise) / (self.gaps.length + 1)
-        return np.asarray(self.steady[:, 0] & (across > 1.5 * before) & (after > 1.3 * across))
+        faster = self.steady[:, 0] & (across > 1.3 * before) & (after > 1.1 * across)
+        return np.where(faster, across / np.maximum(before, 1e-9) - 1, 0)
+
+    @property
+    def accelerating(self) -> Bools:
+        return self.speed_up > 0
 
     @cached_property
     def shock(self) -> Floats:
-        """The change per step at a gap, where it dwarfs that on its calmer side; else 0."""
-        pace = np.maximum(np.abs(self.rise) / self.gaps.length, self.near.max(axis=1))
+        """How far the channel may move in a gap where its pace dwarfs that a little further off
+        on the calmer side; else 0."""
         finest = (self.scales.resolution / self.scales.change)[self.gaps.channel]
-        return np.where(
-            pace > SHOCK * np.maximum(self.far.min(axis=1), np.maximum(finest, 1)), pace, 0
+        further = (FAR * self.far - NEAR * self.near) / (FAR - NEAR)
+        limit = SHOCK * np.maximum(further.min(axis=1), np.maximum(finest, 1))
+        pace = np.maximum(np.abs(self.rise) / self.gaps.length, self.near.max(axis=1))
+        # With both sides moving that fast, the gap probably holds a peak.
+        steps = np.where(
+            self.near.min(axis=1) > limit / 3, np.minimum(2 * self.gaps.length + 2, 10), 1
         )
+        return np.where(pace > limit, pace * steps, 0)
+
+    @cached_property
+    def unseen(self) -> Bools:
+        """The gaps at a time of day, or a place in a short cycle, when the channel is never read.
+
+        No rehearsal can show what a model makes of those.
+        """
+        record, gaps = self.record, self.gaps
+        never = np.zeros(len(gaps.owner), dtype=bool)
+        if record.step is None:
+            return np.zeros(len(gaps), dtype=bool)
+        ticks = np.round(record.elapsed / record.step).astype(np.int64)
+        for period in {2, 3, 5, round(DAY / record.step)}:
+            if 2 <= period <= len(record) / 8:
+                phase = ticks % period
+                read = np.zeros((period, len(record.channels)))
+                for column, known in enumerate(record.known.T):
+                    read[:, column] = np.bincount(phase[known], minlength=period)
+                empty = (read < 0.05 * read.max(axis=0)) & (read.max(axis=0) >= 8)
+                empty &= empty.mean(axis=0) > (0.4 if period <= 5 else 0.1)
+                never |= empty[phase[gaps.cells[0]], gaps.cells[1]]
+        return np.asarray(gaps.total(never) > 0.3 * gaps.length)
 
     def across(self, sides: Floats) -> Floats:
         """An amount known on both sides of each gap (gaps × 2), interpolated to its cells."""

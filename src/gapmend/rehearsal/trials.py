@@ -40,6 +40,7 @@ class Plan:
     edge: Outages | None
     sensor: Ints
     seed: int
+    general: bool = False  # the fits will meet other records
 
     def _together(self, record: Record, hidden: Bools) -> Bools:
         for column, sensor in enumerate(self.sensor):

@@ -109,3 +109,10 @@ def test_many_channels_are_grouped_with_their_relatives():
 def test_an_order_that_the_record_cannot_carry_is_refused():
     with pytest.raises(FitError, match="order of 40"):
         Smoother(order=40).fit(Record.of(np.sin(np.arange(60))))
+
+
+def test_the_first_rows_of_a_record_are_filled_as_well_as_the_rest():
+    truth = bridge(3000, 4, 1).readings[:, :, 0]
+    early, late = np.zeros((2, *truth.shape), dtype=bool)
+    early[2:20:3, :2] = late[1002:1020:3, :2] = True
+    assert error_ratio(Smoother(), truth, early) < 2 * error_ratio(Smoother(), truth, late)

@@ -114,8 +114,11 @@ class Conditional:
     def mean(self) -> Floats:
         return self._completed(self._pull.copy())
 
-    def draw(self, rng: np.random.Generator) -> Floats:
-        return self._completed(self._pull + rng.standard_normal(len(self._pull)))
+    def draw(self, rng: np.random.Generator, signs: Floats | None = None) -> Floats:
+        noise = rng.standard_normal(len(self._pull))
+        return self._completed(
+            self._pull + noise * (1 if signs is None else signs[self._cells.columns])
+        )
 
     def variance(self) -> Floats:
         inverse = self._band.copy()

@@ -12,7 +12,7 @@ from gapmend.errors import FitError
 from gapmend.methods.contract import Estimate, Fitted, Method
 from gapmend.methods.cycles import dominant_period
 from gapmend.methods.smoother.conditional import Dynamics
-from gapmend.methods.smoother.panel import Panel, State
+from gapmend.methods.smoother.panel import Panel, State, with_past
 from gapmend.methods.smoother.sizing import (
     affordable_order,
     informative_rows,
@@ -26,6 +26,8 @@ from gapmend.record import Bools, Floats, Ints, Record
 Output = TypeVar("Output")
 
 FEWEST_ROWS = 4
+SLOW_STEP = 1.0  # seconds; faster readings are taken for vibration
+DRIFT = 100.0  # times a channel's variance
 SHORTEST_CYCLE = 12  # steps; the autoregression follows shorter ones by itself
 EXACT_VARIANCE_WORK = 300  # operations per cell; beyond this the pilot supplies the variances
 
@@ -67,16 +69,18 @@ class FittedSmoother(Fitted):
         return max(2 * order + WINDOWS[0], round(CYCLES_EACH_SIDE * (self.view.period or 0)))
 
     def _each_piece(
-        self, record: Record, start: Floats, work: Callable[[Group, Panel, slice, slice], None]
+        self, record: Record, start: Floats, work: Callable[[Group, Panel, slice, Ints], None]
     ) -> None:
         """Call `work(group, panel, rows of the record, the same rows in the panel)` everywhere."""
 
         def run(job: tuple[Group, slice, slice]) -> None:
             group, wide, own = job
-            part = record.window(wide.start, wide.stop)
-            cells = (wide, group.columns)
-            panel = Panel(start[cells], record.known[cells], part.bounds, self.tails)
-            work(group, panel, own, slice(own.start - wide.start, own.stop - wide.start))
+            bounds = record.window(wide.start, wide.stop).bounds
+            rows, real, bounds = with_past(bounds, group.model.order)
+            cells = np.ix_(wide.start + rows, group.columns)
+            panel = Panel(start[cells], record.known[cells] & real[:, None], bounds, self.tails)
+            inside = np.flatnonzero(real)[own.start - wide.start : own.stop - wide.start]
+            work(group, panel, own, inside)
 
         jobs = [
             (group, wide, own)
@@ -89,7 +93,7 @@ class FittedSmoother(Fitted):
         start, cycle = self.view.scored(record)
         means, variances = np.empty((2, *start.shape))
 
-        def solve(group: Group, panel: Panel, rows: slice, inside: slice) -> None:
+        def solve(group: Group, panel: Panel, rows: slice, inside: Ints) -> None:
             mean, spread = group.solve(panel, variance)
             means[rows, group.columns] = mean[inside]
             if spread is not None:
@@ -104,7 +108,7 @@ class FittedSmoother(Fitted):
         scores = np.empty((count + 1, *start.shape))  # the mean, then the draws
         seed = rng.integers(2**63)
 
-        def draw(group: Group, panel: Panel, rows: slice, inside: slice) -> None:
+        def draw(group: Group, panel: Panel, rows: slice, inside: Ints) -> None:
             group, state = group.settled(panel)
             conditional = panel.conditional(group.model, state)
             own_rng = np.random.default_rng([seed, group.columns[0], rows.start])
@@ -126,12 +130,18 @@ class Smoother(Method):
     joint: bool = True  # channels inform one another
     warp: bool = False  # squeeze the levels at which a channel is livelier
     brief: bool = False  # a shorter memory and fewer rounds, for a fraction of the work
+    drift: bool = False  # assume nothing of the channels' levels, which may move later
     tails: float = Field(default=12.0, gt=2)  # Student-t degrees of freedom of the noise
 
     @property
     def label(self) -> str:
         traits = ["single"] * (not self.joint) + ["warped"] * self.warp
         return "/".join([self.name, *traits, *[str(self.order)] * bool(self.order)])
+
+    def for_other_data(self, record: Record) -> Method:
+        # Vibration returns to its level, which is worth knowing. Slow readings wander.
+        drift = self.drift or (record.step or SLOW_STEP) >= SLOW_STEP
+        return self.model_copy(update={"drift": drift})
 
     def fit(self, record: Record, validation: Bools | None = None, seed: int = 0) -> Fitted:
         if record.step is None:
@@ -145,7 +155,7 @@ class Smoother(Method):
         groups = related_groups(record) if self.joint else alone
         orders = self._orders(record, groups)
         # Vibration does not keep its phase, as a day or a tide does.
-        period = None if record.runs or record.step < 1 else dominant_period(record)
+        period = None if record.runs or record.step < SLOW_STEP else dominant_period(record)
         if period and (period < SHORTEST_CYCLE or (self.joint and period <= max(orders))):
             period = None
         view = View.of(record, self.warp, period)
@@ -156,14 +166,13 @@ class Smoother(Method):
             state = panel.first_state(panel.walk_variance)
             if short > 5 and not self.brief:
                 _, state = panel.improved(short // 2, state, 12, rng)
-            pilot, state = panel.improved(short, state, 4 if self.brief else 10, rng)
+            model, state = panel.improved(short, state, 4 if self.brief else 10, rng)
             if order // 2 > short and not self.brief:
                 _, state = panel.improved(order // 2, state, 3, rng)
-            model = (
-                panel.improved(order, state, 1 if self.brief else 2, rng)[0]
-                if order > short
-                else pilot
-            )
+            if order > short:
+                model, state = panel.improved(order, state, 1 if self.brief else 2, rng)
+            # On the same weights as the model, so that the liveliness it finds is to one scale.
+            pilot = panel.regressed(short, state) if order > short else model
             return Group(
                 groups[number],
                 pilot,
@@ -211,7 +220,7 @@ class Smoother(Method):
             columns = groups[number]
             rows, bounds = informative_rows(record.known[:, columns], record.bounds, orders[number])
             cells = np.ix_(rows, columns)
-            panel = Panel(start[cells], record.known[cells], bounds, self.tails)
+            panel = Panel(start[cells], record.known[cells], bounds, self.tails, DRIFT * self.drift)
             return fit_group(number, panel, np.random.default_rng([seed, columns[0]]))
 
         try:

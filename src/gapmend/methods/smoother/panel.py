@@ -24,12 +24,26 @@ class State:
     weights: Floats
 
 
+def with_past(bounds: Ints, order: int) -> tuple[Ints, Bools, Ints]:
+    """Put `order` unknown rows before each segment, so that its first rows have equations too.
+
+    Gives the row that each new row copies, which of them are real, and the new bounds.
+    """
+    lengths = np.diff(bounds)
+    added = np.where(lengths > order // 2, order, 0)
+    longer = np.append(0, np.cumsum(lengths + added))
+    age = ages(longer) - np.repeat(added, lengths + added)
+    return np.repeat(bounds[:-1], lengths + added) + np.maximum(age, 0), age >= 0, longer
+
+
 class Panel:
-    def __init__(self, start: Floats, known: Bools, bounds: Ints, tails: float) -> None:
+    def __init__(
+        self, start: Floats, known: Bools, bounds: Ints, tails: float, drift: float = 0.0
+    ) -> None:
         """`start` holds the readings, with any reasonable guess in the unknown cells."""
         self.start = np.ascontiguousarray(start)
         self.known = np.ascontiguousarray(known)
-        self.bounds, self.tails = bounds, tails
+        self.bounds, self.tails, self.drift = bounds, tails, drift
         self.ages = ages(bounds)
         self.width = known.shape[1]
         self.readings = self.known @ np.ones(self.width)  # in each row
@@ -53,6 +67,12 @@ class Panel:
     @cached_property
     def walk_variance(self) -> Floats:
         return np.asarray(np.mean(self._changes**2, axis=0) + 1e-12)
+
+    @cached_property
+    def signs(self) -> Floats:
+        """Which way each channel first moves. Draws follow it, and so mirror with the channel."""
+        first = np.argmax(np.abs(self._changes) > 1e-6, axis=0)
+        return np.where(self._changes[first, np.arange(self.width)] < 0, -1.0, 1.0)
 
     def _weights(self, errors: Floats, order: int) -> tuple[Floats, Floats]:
         """The rows' weights, and their squared errors."""
@@ -94,7 +114,7 @@ class Panel:
         weights, squares = self._weights(model.innovations(mean), model.order)
         freedom = float(self.readings @ (self.ages >= model.order))
         heat = np.sqrt(squares @ state.weights / max(freedom, 1.0))
-        return State(mean + heat * (conditional.draw(rng) - mean), weights)
+        return State(mean + heat * (conditional.draw(rng, self.signs) - mean), weights)
 
     def regressed(self, order: int, state: State) -> Dynamics:
         """The M step, on the rows that have a full past and a reading nearby."""
@@ -103,7 +123,9 @@ class Panel:
             used = self.ages >= order
         # Draws carry the last round's shrinkage, so the more is unknown, the less is added.
         count = np.count_nonzero(used) / self.share_known**0.7
-        return regress(state.values, order, state.weights * used, count, self.walk_variance)
+        return regress(
+            state.values, order, state.weights * used, count, self.walk_variance, self.drift
+        )
 
     def improved(
         self, order: int, state: State, rounds: int, rng: np.random.Generator

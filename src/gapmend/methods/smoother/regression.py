@@ -118,12 +118,19 @@ def _cross_terms(gram: Floats, left: Floats, variance: Floats, count: float) -> 
     return np.asarray(prior * (basis @ (loads / (spectrum[:, None] + best))))
 
 
-def regress(values: Floats, order: int, weights: Floats, count: float, walk: Floats) -> Dynamics:
-    """The dynamics of `values`, shrunk as befits `count` rows of evidence."""
+def regress(
+    values: Floats, order: int, weights: Floats, count: float, walk: Floats, drift: float
+) -> Dynamics:
+    """The dynamics of `values`, shrunk as befits `count` rows of evidence.
+
+    `drift` is the variance of an imagined offset in each channel, which they learn to ignore.
+    """
     width = values.shape[1]
     flat, mean = lagged_moments(values, order, levelled(weights))
     flat /= np.count_nonzero(weights)
     flat += np.diag(NOISE_FLOOR * (np.diag(flat) + 1e-4 * weights.mean()))
+    if drift:
+        flat += np.tile(drift * weights.mean() * np.eye(width), (order + 1, order + 1))
     moments = flat.reshape(order + 1, width, order + 1, width)[::-1, :, ::-1]  # lag 0 first
     rotation = _components(moments)
     # Axes from here on: component, lag, component, lag.
