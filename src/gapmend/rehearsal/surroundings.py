@@ -162,7 +162,7 @@ class Surroundings:
         pace = np.maximum(np.abs(self.rise) / self.gaps.length, self.near.max(axis=1))
         # With both sides moving that fast, the gap probably holds a peak.
         steps = np.where(
-            self.near.min(axis=1) > limit / 3, np.minimum(2 * self.gaps.length + 2, 10), 1
+            self.near.min(axis=1) > limit / 3, np.minimum(2 * self.gaps.length + 2, 10), 0.6
         )
         return np.where(pace > limit, pace * steps, 0)
 
