@@ -106,7 +106,7 @@ def main() -> None:
     parser.add_argument("part", choices=parts)
     parser.add_argument("--hours", type=int, nargs="+", default=[1, 10])
     parser.add_argument("--files", type=int, default=200)
-    parser.add_argument("--rows", type=int, default=500, help="of each file in the fleet")
+    parser.add_argument("--rows", type=int, default=200, help="of each file in the fleet")
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

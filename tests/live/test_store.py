@@ -131,6 +131,15 @@ def test_a_spike_stays_a_reading_and_is_flagged(site):
     assert live.unmeasured() == [("a", 9999.0, None, "suspect")]
 
 
+def test_a_rerun_of_fill_sees_the_rows_that_the_store_has_gained(site):
+    live = Running(site)
+    for rows in (range(30), range(30, 60)):
+        live.whole_rows(rows)
+        with pytest.raises(SystemExit, match="0"):
+            main(["fill", str(site), "--method=linear", "--overwrite"])
+        assert len(pd.read_parquet(site.with_name("site.filled.parquet"))) == rows.stop
+
+
 def test_fill_reads_the_measurements_and_none_of_the_estimates(site):
     names = ["b'; DROP TABLE measurements; --", "100% %s :a"]
     live = Running(site, names)

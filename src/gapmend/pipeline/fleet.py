@@ -4,11 +4,13 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from gapmend import progress
 from gapmend.compute import cores
 from gapmend.errors import NO_MEMORY, InputError
+from gapmend.files.formats import format_of
 from gapmend.files.staging import sweep
 from gapmend.pipeline.batches import FileFill, Job
 from gapmend.pipeline.large.file_fill import fill_in_pieces, is_for_pieces
@@ -52,7 +54,9 @@ def finish(work: FileFill, job: Job, workers: Workers | None = None) -> Outcome:
     """Fill a job's files, unless that has been done. With `workers`, in pieces if they allow."""
     try:
         provenance = work.check(job)
-        if all(earlier := [outputs.finished(provenance) for outputs in job.outputs]):
+        earlier = [outputs.finished(provenance) for outputs in job.outputs]
+        # A live store gains rows without any change to the file that names it.
+        if all(earlier) and "live store" not in map(format_of, chain(*job.inputs)):
             return Outcome(needs_attention=any(each["needs_attention"] for each in earlier))
         account = workers and fill_in_pieces(work, job, provenance, workers)
         accounts = [account] if account else [each.account for each in work.run(job, provenance)]
