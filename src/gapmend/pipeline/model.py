@@ -63,8 +63,8 @@ def fit_model(
     columns = cleaned.modelled
     if len(columns) > MOST_CHANNELS:
         raise InputError(
-            f"{len(columns):,} channels vary, and at most {MOST_CHANNELS:,} can be filled together. "
-            "Split the record, or choose some with --channels."
+            f"{len(columns):,} channels vary, and at most {MOST_CHANNELS:,} can be filled "
+            "together. Split the record, or choose some with --channels."
         )
     gaps = Gaps.of(~cleaned.record.known, record.bounds)
     wanted = refusals(record, gaps, policy) == ""
