@@ -93,8 +93,8 @@ class Method(Recipe):
     def candidates(self, record: Record) -> tuple["Method", ...]:
         return (self,)
 
-    def for_other_data(self, record: Record) -> "Method":
-        """The variant to fit for a model that will fill other records like this one."""
+    def for_other_data(self) -> "Method":
+        """The variant to fit for a model that will fill other records."""
         return self
 
     @abstractmethod

@@ -51,7 +51,7 @@ class Blend(Fitted):
             scales = replace(scales, lattice=np.zeros(len(record.channels)))
         methods, width = recipe.candidates(record), len(record.channels)
         if plan.general:
-            methods = tuple(method.for_other_data(record) for method in methods)
+            methods = tuple(method.for_other_data() for method in methods)
         rehearsal = rehearse(record, methods, plan, scales)
         failed = {k: fit for k, fit in enumerate(rehearsal.fits) if isinstance(fit, FitError)}
         if len(failed) == len(methods) or (failed and recipe.assignment()):

@@ -27,6 +27,7 @@ Output = TypeVar("Output")
 
 FEWEST_ROWS = 4
 SLOW_STEP = 1.0  # seconds; faster readings are taken for vibration
+WANDERING = 0.04  # of a channel's variance, between the eighths of the record
 DRIFT = 100.0  # times a channel's variance
 SHORTEST_CYCLE = 12  # steps; the autoregression follows shorter ones by itself
 EXACT_VARIANCE_WORK = 300  # operations per cell; beyond this the pilot supplies the variances
@@ -130,7 +131,7 @@ class Smoother(Method):
     joint: bool = True  # channels inform one another
     warp: bool = False  # squeeze the levels at which a channel is livelier
     brief: bool = False  # a shorter memory and fewer rounds, for a fraction of the work
-    drift: bool = False  # assume nothing of the channels' levels, which may move later
+    drift: bool = False  # assume nothing of the levels of channels that may wander
     tails: float = Field(default=12.0, gt=2)  # Student-t degrees of freedom of the noise
 
     @property
@@ -138,10 +139,8 @@ class Smoother(Method):
         traits = ["single"] * (not self.joint) + ["warped"] * self.warp
         return "/".join([self.name, *traits, *[str(self.order)] * bool(self.order)])
 
-    def for_other_data(self, record: Record) -> Method:
-        # Vibration returns to its level, which is worth knowing. Slow readings wander.
-        drift = self.drift or (record.step or SLOW_STEP) >= SLOW_STEP
-        return self.model_copy(update={"drift": drift})
+    def for_other_data(self) -> Method:
+        return self.model_copy(update={"drift": True})
 
     def fit(self, record: Record, validation: Bools | None = None, seed: int = 0) -> Fitted:
         if record.step is None:
@@ -215,12 +214,16 @@ class Smoother(Method):
         seed: int,
     ) -> FittedSmoother:
         start = view.scored(record)[0]
+        # Vibration that keeps returning to its level is better filled for knowing so.
+        levels = [np.median(part, axis=0) for part in np.array_split(start, min(8, len(start)))]
+        wanders = (np.var(levels, axis=0) > WANDERING) | ((record.step or 0) >= SLOW_STEP)
+        drift = DRIFT * (wanders & self.drift)
 
         def run(number: int) -> Group:
             columns = groups[number]
             rows, bounds = informative_rows(record.known[:, columns], record.bounds, orders[number])
             cells = np.ix_(rows, columns)
-            panel = Panel(start[cells], record.known[cells], bounds, self.tails, DRIFT * self.drift)
+            panel = Panel(start[cells], record.known[cells], bounds, self.tails, drift[columns])
             return fit_group(number, panel, np.random.default_rng([seed, columns[0]]))
 
         try:

@@ -12,7 +12,7 @@ from gapmend.methods.smoother.volatility import moving_sum, row_weights
 from gapmend.record import Bools, Floats, Ints
 
 MOMENTUM = 0.6
-SHIFTED = 25.0  # the squared z-score of the mean error
+SHIFTED = 0.25  # the mean error's share of the mean square error
 SETTLED = 0.02  # change in the log of the one-step error, on a complete record
 
 
@@ -38,7 +38,7 @@ def with_past(bounds: Ints, order: int) -> tuple[Ints, Bools, Ints]:
 
 class Panel:
     def __init__(
-        self, start: Floats, known: Bools, bounds: Ints, tails: float, drift: float = 0.0
+        self, start: Floats, known: Bools, bounds: Ints, tails: float, drift: Floats | float = 0.0
     ) -> None:
         """`start` holds the readings, with any reasonable guess in the unknown cells."""
         self.start = np.ascontiguousarray(start)
@@ -90,10 +90,13 @@ class Panel:
         A sensor may have been re-zeroed, or have drifted, since the model was fitted.
         """
         weights = state.weights * (self.ages >= model.order) * self.readings / self.width
-        total = weights @ model.innovations(state.values)
-        if total @ total <= SHIFTED * self.width * weights.sum():
+        errors = model.innovations(state.values)
+        bias = weights @ errors / max(float(weights.sum()), 1e-300)
+        if weights.sum() * (bias @ bias) <= SHIFTED * np.einsum(
+            "t,ti,ti->", weights, errors, errors
+        ):
             return model
-        return replace(model, offset=model.offset + total / weights.sum())
+        return replace(model, offset=model.offset + bias)
 
     def conditional(self, model: Dynamics, state: State) -> Conditional:
         return Conditional(model, self.unknowns(model.order), state.values, state.weights)

@@ -119,18 +119,18 @@ def _cross_terms(gram: Floats, left: Floats, variance: Floats, count: float) -> 
 
 
 def regress(
-    values: Floats, order: int, weights: Floats, count: float, walk: Floats, drift: float
+    values: Floats, order: int, weights: Floats, count: float, walk: Floats, drift: Floats | float
 ) -> Dynamics:
     """The dynamics of `values`, shrunk as befits `count` rows of evidence.
 
-    `drift` is the variance of an imagined offset in each channel, which they learn to ignore.
+    They learn to ignore an imagined offset in each channel, of `drift` times its variance.
     """
     width = values.shape[1]
     flat, mean = lagged_moments(values, order, levelled(weights))
     flat /= np.count_nonzero(weights)
     flat += np.diag(NOISE_FLOOR * (np.diag(flat) + 1e-4 * weights.mean()))
-    if drift:
-        flat += np.tile(drift * weights.mean() * np.eye(width), (order + 1, order + 1))
+    if np.any(drift):
+        flat += np.tile(np.diag(drift * np.diag(flat)[:width]), (order + 1, order + 1))
     moments = flat.reshape(order + 1, width, order + 1, width)[::-1, :, ::-1]  # lag 0 first
     rotation = _components(moments)
     # Axes from here on: component, lag, component, lag.
