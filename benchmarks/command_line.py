@@ -28,10 +28,11 @@ def wide_record() -> pd.DataFrame:
 def seconds_for(*arguments: str) -> float:
     """The median of a few runs, after one that compiles whatever is not yet cached."""
     seconds = []
-    for _ in range(REPEATS + 1):
+    for run in range(REPEATS + 1):
+        seed = ["--seed", str(run)] if "fill" in arguments else []  # or a rerun would be skipped
         start = time.perf_counter()
         subprocess.run(
-            [sys.executable, "-m", "gapmend", *arguments], check=True, capture_output=True
+            [sys.executable, "-m", "gapmend", *arguments, *seed], check=True, capture_output=True
         )
         seconds.append(time.perf_counter() - start)
     return float(np.median(seconds[1:]))
