@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 from pydantic import Field, PositiveInt
@@ -22,8 +21,6 @@ from gapmend.methods.smoother.sizing import (
 from gapmend.methods.smoother.view import CYCLES_EACH_SIDE, View
 from gapmend.methods.smoother.volatility import WINDOWS
 from gapmend.record import Bools, Floats, Ints, Record
-
-Output = TypeVar("Output")
 
 FEWEST_ROWS = 4
 SLOW_STEP = 1.0  # seconds; faster readings are taken for vibration
@@ -122,6 +119,12 @@ class FittedSmoother(Fitted):
         return np.asarray(values[1:] - values[0])
 
 
+def _may_wander(record: Record, scores: Floats) -> Bools:
+    """Every channel but vibration that keeps to its level, and is better filled for knowing so."""
+    levels = [np.median(part, axis=0) for part in np.array_split(scores, min(8, len(scores)))]
+    return np.asarray((np.var(levels, axis=0) > WANDERING) | ((record.step or 0) >= SLOW_STEP))
+
+
 class Smoother(Method):
     """A vector autoregression with changing noise, fitted by EM and solved exactly."""
 
@@ -214,10 +217,9 @@ class Smoother(Method):
         seed: int,
     ) -> FittedSmoother:
         start = view.scored(record)[0]
-        # Vibration that keeps returning to its level is better filled for knowing so.
-        levels = [np.median(part, axis=0) for part in np.array_split(start, min(8, len(start)))]
-        wanders = (np.var(levels, axis=0) > WANDERING) | ((record.step or 0) >= SLOW_STEP)
-        drift = DRIFT * (wanders & self.drift)
+        drift = np.zeros(start.shape[1])
+        if self.drift:
+            drift[_may_wander(record, start)] = DRIFT
 
         def run(number: int) -> Group:
             columns = groups[number]
