@@ -13,6 +13,8 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 
+LARGEST_READING = 1e100  # squares of larger ones would overflow
+
 ChannelKind = Literal["level", "angle", "cumulative", "rain", "status", "covariate"]
 
 
@@ -125,6 +127,11 @@ class Record:
         channels = tuple(self.channels[column] for column in columns)
         values = np.ascontiguousarray(self.values[:, columns])
         return replace(self, values=values, channels=channels, rulings=())
+
+    def reordered(self, order: list[int]) -> Self:
+        """The record whose channel k is this one's `order[k]`, with its rulings."""
+        rulings = tuple(replace(each, channel=order.index(each.channel)) for each in self.rulings)
+        return replace(self.select(np.array(order)), rulings=rulings)
 
     def rulings_on(self, rows: Ints) -> tuple[Ruling, ...]:
         """The rulings that touch `rows` (rising), counted among those."""

@@ -136,3 +136,35 @@ def test_a_reversed_channel_gives_the_mirror_image(course):
     plain, mirrored = gapmend.fill(gappy), gapmend.fill(gappy * [-1, 1])
     np.testing.assert_allclose(-mirrored.data["a"], plain.data["a"], atol=1e-4)
     np.testing.assert_allclose(-mirrored.lower["a"], plain.upper["a"], atol=1e-4)
+
+
+@pytest.mark.parametrize("count", [1, 30])
+@pytest.mark.parametrize("code", [1e15, 9.9e37, -3.4028235e38, 1.797e308])
+def test_an_instruments_overload_code_spoils_no_fill(code, count):
+    truth = hourly(a=(12 + DAY + noise(0.03)).round(2))
+    gappy = without(truth, (330, 335))
+    gappy.iloc[200 : 200 + count] = code
+    result = gapmend.fill(gappy)
+    assert (result.flags["a"].iloc[200 : 200 + count] == "suspect").all()
+    for bound in (result.lower, result.upper):
+        np.testing.assert_allclose(bound.iloc[330:335], truth.iloc[330:335], atol=0.3)
+
+
+def test_a_cumulative_channel_may_count_down():
+    rising = hourly(a=np.random.default_rng(0).gamma(2, 0.05, 1000).cumsum().round(2))
+    gappy, site = without(rising, (5, 9), (200, 240), (990, 1000)), {"a": {"kind": "cumulative"}}
+    up, down = (gapmend.fill(sign * gappy, edges=True, site={"channels": site}) for sign in (1, -1))
+    np.testing.assert_allclose(down.data, -up.data, atol=1e-6)
+    np.testing.assert_allclose(down.lower, -up.upper, atol=1e-6)
+    assert down.gaps["warning"].tolist() == up.gaps["warning"].tolist()
+
+
+@pytest.mark.parametrize("stagger", [0, 9])
+def test_the_order_and_names_of_the_columns_do_not_matter(stagger):
+    table = hourly(a=DAY + noise(0.1), b=noise(0.1, 1).cumsum(), c=2 * DAY + noise(0.3, 2))
+    for column in range(3):
+        table.iloc[np.isin(HOURS % 97, np.arange(10, 16) + stagger * column), column] = None
+    usual = gapmend.fill(table)
+    other = gapmend.fill(table[["c", "a", "b"]].set_axis(["x", "y", "z"], axis=1))
+    for name in ("data", "lower", "flags"):
+        np.testing.assert_array_equal(getattr(other, name)[["y", "z", "x"]], getattr(usual, name))

@@ -10,7 +10,7 @@ from gapmend.errors import FitError, InputError
 from gapmend.methods.baselines import interpolate
 from gapmend.methods.contract import Fitted, Method, Recipe
 from gapmend.pipeline.mending import Policy
-from gapmend.pipeline.model import fit_model
+from gapmend.pipeline.model import fit_and_mend
 from gapmend.pipeline.permission import rehearsable
 from gapmend.pipeline.planning import plan_rehearsal
 from gapmend.preparation.cleaning import clean
@@ -103,13 +103,12 @@ def attempt(gappy: Record, hidden: Bools, task: Task) -> Attempt:
             return _own_fill(gappy, asked, methods[0], task.seed)
     longest = np.maximum(asked.length, rehearsable(gappy, asked)).max()
     policy = Policy(Span(float(longest)), level=task.level)
-    model = fit_model(gappy, task.recipe, policy, task.seed)
-    mending = model.mend(gappy, policy)
-    lines = mending.runs[(mending.runs["method"] == "linear") & ("linear" not in model.members)]
+    members, mending = fit_and_mend(gappy, task.recipe, policy, task.seed)
+    lines = mending.runs[(mending.runs["method"] == "linear") & ("linear" not in members)]
     straight = np.zeros_like(hidden)
     for channel, start, stop in lines[["channel", "start", "stop"]].to_numpy(int):
         straight[start:stop, channel] = True
-    return Attempt(mending.values, mending.lower, mending.upper, straight, model.members)
+    return Attempt(mending.values, mending.lower, mending.upper, straight, members)
 
 
 def _own_fill(gappy: Record, asked: Gaps, method: Method, seed: int) -> Attempt:

@@ -15,6 +15,7 @@ from gapmend.methods.creep import FittedCreep
 from gapmend.methods.smoother.filtering import Filter
 from gapmend.methods.smoother.model import FittedSmoother
 from gapmend.pipeline.model import Model
+from gapmend.preparation.steps import direction
 from gapmend.record import Flag, Floats, Record
 
 HOLDING = (FittedCurve, FittedCreep)  # with nothing after a gap, these keep the last reading
@@ -151,7 +152,9 @@ class FilterForecaster(Forecaster):
     def _as_its_kind(self, column: int, triple: Floats) -> Floats:
         channel = self._window.channels[column]
         if channel.kind == "cumulative":
-            return np.maximum(triple, float(self._last[column] + self._gate.offsets[column]))
+            sign = direction(self._window.recent(column))
+            last = float(self._last[column] + self._gate.offsets[column])
+            return sign * np.maximum(sign * triple, sign * last)
         if channel.kind == "rain":
             return np.maximum(triple, 0)
         if channel.kind == "status":

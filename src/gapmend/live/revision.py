@@ -73,9 +73,7 @@ class Reviser:
 
 def _changes(mending: Mending, cells: Bools, start: int) -> list[Change]:
     rows, columns = np.nonzero(cells)
-    runs, length = mending.runs, len(cells)
-    keys = runs["channel"].to_numpy(int) * length + runs["start"].to_numpy(int)
-    run = np.searchsorted(keys, columns * length + rows, side="right") - 1
+    runs, run = mending.runs, mending.run_of(rows, columns)
     parts = (
         rows + start,
         columns,

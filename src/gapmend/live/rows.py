@@ -11,9 +11,8 @@ import pandas as pd
 from gapmend.errors import InputError
 from gapmend.files.options import listing
 from gapmend.live.timeline import Timeline
-from gapmend.record import Floats
+from gapmend.record import LARGEST_READING, Floats
 
-LARGEST_READING = 1e100  # squares of larger ones would overflow
 FLAGS = np.array(["measured", "provisional", "missing"], dtype=object)
 
 

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 from gapmend.files.clock import MINUTE
 from gapmend.files.database import EPOCH, MICROSECOND
-from gapmend.live.rows import LARGEST_READING
 from gapmend.live.settings import LiveSettings
+from gapmend.record import LARGEST_READING
 
 LARGEST_MESSAGE = 256 * 1024  # bytes
 FURTHEST_AHEAD = 5 * MINUTE

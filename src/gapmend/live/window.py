@@ -85,9 +85,14 @@ class Window:
         elapsed = np.arange(len(values), dtype=np.float64) * self.step
         return Record(values, elapsed, np.array([0, len(values)]), self.channels, self.step)
 
+    def recent(self, column: int) -> Floats:
+        """A channel's readings in the rows that lead up to its last."""
+        series = self.readings.since(self.last_rows[column] - 4 * LEAST_MARGIN)[:, column]
+        return series[~np.isnan(series)]
+
     def extremes(self, column: int) -> tuple[float, float]:
         """A channel's lowest and highest recent reading."""
-        series = self.readings.since(self.last_rows[column] - 4 * LEAST_MARGIN)[:, column]
+        series = self.recent(column)
         return np.fmin.reduce(series, initial=np.nan), np.fmax.reduce(series, initial=np.nan)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from gapmend.pipeline.permission import Texts, no_texts
 from gapmend.preparation.cleaning import Cleaned
+from gapmend.preparation.steps import direction
 from gapmend.record import Bools, Floats, Ints
 from gapmend.rehearsal.intervals import Mixture, widening
 from gapmend.rehearsal.surroundings import Scales, Surroundings
@@ -69,10 +70,7 @@ def hold_to_limits(cleaned: Cleaned, found: Estimates) -> None:
             continue
         readings = record.values[:, column] + cleaned.offsets[:, column]
         if channel.kind == "cumulative":
-            falls = -np.diff(record.values[record.known[:, column], column])
-            noise = 1.5 * np.quantile(falls, 0.99, method="lower") if len(falls) else 0.0
-            chosen = (gaps.channel == column) & ~found.stepped
-            _never_backwards(found, readings, chosen, max(float(noise), 0.0))
+            _never_backwards(cleaned, found, column)
         elif channel.kind == "angle":
             start = -channel.turn / 2 if np.nanmin(readings, initial=0) < 0 else 0.0
             wrap = np.floor((found.value[own] - start) / channel.turn) * channel.turn
@@ -91,20 +89,26 @@ def hold_to_limits(cleaned: Cleaned, found: Estimates) -> None:
             amounts[own] = np.clip(amounts[own], lowest, channel.maximum)
 
 
-def _never_backwards(found: Estimates, readings: Floats, chosen: Bools, noise: float) -> None:
-    """The estimates rise between the readings; a reading may still fall back by `noise`."""
-    gaps = found.gaps
-    ends = np.cumsum(gaps.length)
-    for gap in np.flatnonzero(chosen):
+def _never_backwards(cleaned: Cleaned, found: Estimates, column: int) -> None:
+    """The estimates run one way between the readings; a reading may still go back by its noise."""
+    gaps, series = found.gaps, cleaned.record.values[:, column]
+    course = series[~np.isnan(series)]
+    sign, ends = direction(course), np.cumsum(gaps.length)
+    falls = -sign * np.diff(course)
+    noise = max(1.5 * np.quantile(falls, 0.99, method="lower"), 0.0) if len(falls) else 0.0
+    readings = sign * (series + cleaned.offsets[:, column])
+    bounds = (found.lower, found.upper)[:: int(sign)]
+    for gap in np.flatnonzero((gaps.channel == column) & ~found.stepped):
         own = slice(ends[gap] - gaps.length[gap], ends[gap])
         low = -np.inf if gaps.leading[gap] else readings[gaps.start[gap] - 1]
         high = np.inf if gaps.trailing[gap] else readings[gaps.stop[gap]]
         low, high = min(low, high), max(low, high)
-        rising = np.maximum.accumulate(found.value[own])
-        rising = (rising + np.minimum.accumulate(found.value[own][::-1])[::-1]) / 2
-        found.value[own] = value = np.clip(rising, low, high)
-        found.lower[own] = np.clip(found.lower[own], low - noise, value)
-        found.upper[own] = np.clip(found.upper[own], value, high + noise)
+        value = sign * found.value[own]
+        rising = (np.maximum.accumulate(value) + np.minimum.accumulate(value[::-1])[::-1]) / 2
+        value = np.clip(rising, low, high)
+        found.value[own] = sign * value
+        bounds[0][own] = sign * np.clip(sign * bounds[0][own], low - noise, value)
+        bounds[1][own] = sign * np.clip(sign * bounds[1][own], value, high + noise)
 
 
 def estimate(cleaned: Cleaned, gaps: Gaps, blend: Blend, columns: Ints, level: float) -> Estimates:

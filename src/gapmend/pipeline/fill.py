@@ -1,7 +1,7 @@
 """`gapmend.fill`: fit a model to a record, and mend the record with it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,8 +11,9 @@ from gapmend.methods.contract import Recipe
 from gapmend.pipeline.large.pieces import is_large
 from gapmend.pipeline.large.piecework import mend_in_pieces
 from gapmend.pipeline.mending import Mending, Policy
-from gapmend.pipeline.model import Model, fit_model
+from gapmend.pipeline.model import Model, fit_and_mend
 from gapmend.pipeline.prepared import Prepared, prepare, stacked, unstacked
+from gapmend.pipeline.rechecking import rechecked
 from gapmend.pipeline.result import Result
 from gapmend.pipeline.tuned import recipe_of
 from gapmend.preparation.site import SiteSource, span_of
@@ -61,7 +62,11 @@ class Request:
         request = self.recipe, self.policy, self.seed
         if is_large(*record.values.shape) and not record.runs:
             return mend_in_pieces(record, request, self.fitted)
-        return (self.fitted or fit_model(record, *request)).mend(record, self.policy)
+        if self.fitted is None:
+            return fit_and_mend(record, *request)[1]
+        model, warnings = rechecked(self.fitted, record, self.policy)
+        mending = model.mend(record, self.policy)
+        return replace(mending, warnings=warnings + mending.warnings)
 
 
 def fill(

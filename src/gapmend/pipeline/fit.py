@@ -7,8 +7,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-
 from gapmend.errors import InputError
 from gapmend.files.clock import duration_text
 from gapmend.files.options import listing
@@ -18,7 +16,7 @@ from gapmend.pipeline import storage
 from gapmend.pipeline.fill import Request
 from gapmend.pipeline.mending import Policy
 from gapmend.pipeline.model import Model, fit_model
-from gapmend.pipeline.prepared import Prepared, described_like, prepare, stacked, with_columns
+from gapmend.pipeline.prepared import Prepared, described_like, prepare, stacked
 from gapmend.pipeline.result import Result
 from gapmend.preparation.site import SiteSource
 from gapmend.record import Channel, Record
@@ -76,8 +74,7 @@ class SiteModel:
         own = self._columns_in(record)
         self._check_step(record)
         channels = tuple(map(_merged, self.channels, (record.channels[column] for column in own)))
-        rulings = tuple(replace(each, channel=own.index(each.channel)) for each in record.rulings)
-        return replace(record.select(np.array(own)), channels=channels, rulings=rulings), own
+        return replace(record.reordered(own), channels=channels), own
 
     def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
         """Write the model to one file. A different file already there needs `overwrite`."""
@@ -144,7 +141,7 @@ class ModelRequest(Request):
 
     def _result(self, part: Prepared) -> Result:
         ordered, own = self.arranged(part.record)
-        mending = with_columns(self.mend(ordered), own)
+        mending = self.mend(ordered).with_columns(own)
         return Result(described_like(part, ordered, own), mending, self.policy, self.seed)
 
 

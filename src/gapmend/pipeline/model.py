@@ -8,17 +8,17 @@ from gapmend.errors import InputError
 from gapmend.methods.contract import Fitted, Recipe
 from gapmend.pipeline.assembly import mend
 from gapmend.pipeline.mending import Mending, Policy
-from gapmend.pipeline.permission import refusals
+from gapmend.pipeline.permission import gaps_to_fill
 from gapmend.pipeline.planning import plan_rehearsal
 from gapmend.preparation.cleaning import clean
 from gapmend.record import Ints, Record
 from gapmend.rehearsal.sampling import sample_of
 from gapmend.rehearsal.surroundings import Scales
-from gapmend.scoring.gaps import Gaps
 from gapmend.scoring.patterns import Outages
 from gapmend.selection.blend import Blend
 
 MOST_CHANNELS = 2000  # finding those that go together takes their number squared in memory
+ORDERING_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -66,11 +66,7 @@ def fit_model(
             f"{len(columns):,} channels vary, and at most {MOST_CHANNELS:,} can be filled "
             "together. Split the record, or choose some with --channels."
         )
-    gaps = Gaps.of(~cleaned.record.known, record.bounds)
-    wanted = refusals(record, gaps, policy) == ""
-    if not policy.replace_suspects:
-        wanted &= gaps.total(~record.known[gaps.cells]) > 0
-    wanted_gaps = gaps[wanted].among(columns)
+    wanted_gaps = gaps_to_fill(record, policy).among(columns)
     modelled, resolutions = cleaned.record.select(columns), cleaned.resolutions[columns]
     longest = 0
     if elsewhere:
@@ -87,3 +83,25 @@ def fit_model(
         blend = Blend.straight(Scales.of(modelled, resolutions))
     names = tuple(channel.name for channel in record.channels)
     return Model(recipe, names, record.step, int(seed), columns, blend, longest)
+
+
+def fit_and_mend(
+    record: Record, recipe: Recipe, policy: Policy, seed: int
+) -> tuple[dict[str, Fitted], Mending]:
+    """The fitted methods, and the record filled with them, whatever the order of its columns."""
+    order = _own_order(record)
+    ordered = record.reordered(order)
+    model = fit_model(ordered, recipe, policy, seed)
+    return model.members, model.mend(ordered, policy).with_columns(order)
+
+
+@np.errstate(all="ignore")
+def _own_order(record: Record) -> list[int]:
+    """The channels by their gaps and then their roughness, which no name, unit or offset changes.
+
+    Random draws are dealt out by position, so the engine must always get the same order.
+    """
+    changes = np.abs(np.diff(record.values[:: 1 + len(record) // ORDERING_ROWS], axis=0))
+    roughness = np.nansum(changes / np.fmax.reduce(changes, axis=0, initial=0), axis=0)
+    lost_rows = np.arange(1.0, len(record) + 1) @ ~record.known
+    return np.lexsort((roughness.round(4), lost_rows)).tolist()  # type: ignore[no-any-return]

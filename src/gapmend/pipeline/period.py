@@ -9,7 +9,7 @@ import pandas as pd
 
 from gapmend.errors import InputError
 from gapmend.files.clock import DAY, HOUR, SECOND, Clock, duration_text
-from gapmend.pipeline.prepared import Prepared, with_rows
+from gapmend.pipeline.prepared import Prepared
 from gapmend.record import Ints
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ class Period:
         prepared, grid = whole.prepared, whole.prepared.grid
         start, stop = np.flatnonzero(self.holds(stamps_of(grid.clock)))[[0, -1]] + [0, 1]
         low, high = np.searchsorted(grid.on_grid, [start, stop]).tolist()
-        mending = with_rows(whole.mending, low, high)
+        mending = whole.mending.with_rows(low, high)
         return replace(
             whole,
             prepared=prepared.between(start, stop),

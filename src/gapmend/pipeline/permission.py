@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gapmend.pipeline.mending import Policy
+from gapmend.preparation.cleaning import clean
 from gapmend.record import Bools, Floats, Record, Span
 from gapmend.scoring.gaps import Gaps
 
@@ -64,3 +65,12 @@ def refusals(record: Record, gaps: Gaps, policy: Policy, shown: int = 0) -> Text
         if not channel.fillable:
             reasons[gaps.channel == column] = f"this {channel.kind} channel is not filled"
     return reasons
+
+
+def gaps_to_fill(record: Record, policy: Policy, shown: int = 0) -> Gaps:
+    """The runs of unknown or suspect cells that are not refused, and have a cell to be filled."""
+    gaps = Gaps.of(~clean(record).record.known, record.bounds)
+    wanted = refusals(record, gaps, policy, shown) == ""
+    if not policy.replace_suspects:
+        wanted &= gaps.total(~record.known[gaps.cells]) > 0
+    return gaps[wanted]

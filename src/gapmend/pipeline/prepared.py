@@ -134,8 +134,8 @@ def unstacked(mending: Mending, parts: Sequence[Prepared]) -> list[Mending]:
     shares, start = [], 0
     for part in parts:
         stop = start + len(part.record)
-        share = with_rows(mending, start, stop)
-        shares.append(with_columns(share, _columns_in(part, parts[0].record)))
+        share = mending.with_rows(start, stop)
+        shares.append(share.with_columns(_columns_in(part, parts[0].record)))
         start = stop
     return shares
 
@@ -146,30 +146,4 @@ def described_like(part: Prepared, record: Record, columns: Sequence[int]) -> Pr
     return replace(part, record=replace(part.record, channels=channels))
 
 
-def with_rows(mending: Mending, start: int, stop: int) -> Mending:
-    """The mending of rows `start` to `stop`."""
-    runs = mending.runs[(mending.runs["stop"] > start) & (mending.runs["start"] < stop)]
-    ends = {name: runs[name].clip(start, stop) - start for name in ("start", "stop")}
-    return replace(
-        _indexed(mending, np.s_[start:stop]), runs=runs.assign(**ends).reset_index(drop=True)
-    )
-
-
-def with_columns(mending: Mending, columns: Sequence[int]) -> Mending:
-    """The mending with its channel k moved to position `columns[k]`."""
-    runs, rehearsal, by_length = (
-        table.assign(channel=np.take(columns, table["channel"].to_numpy(int))).sort_values(
-            "channel", kind="stable", ignore_index=True
-        )
-        for table in (mending.runs, mending.rehearsal, mending.by_length)
-    )
-    moved = _indexed(mending, np.s_[:, np.argsort(columns)])
-    return replace(moved, runs=runs, rehearsal=rehearsal, by_length=by_length)
-
-
-def _indexed(mending: Mending, cells: Any) -> Mending:
-    return replace(
-        mending,
-        **{name: getattr(mending, name)[cells] for name in ("values", "lower", "upper", "flags")},
-        draws=lambda count, seed: [each[cells] for each in mending.draws(count, seed)],
-    )
+with_rows, with_columns = Mending.with_rows, Mending.with_columns

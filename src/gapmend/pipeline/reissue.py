@@ -15,7 +15,7 @@ from gapmend.pipeline.issued import NUMBERS, Issued, checksums, kind_of_times
 from gapmend.pipeline.mending import Mending
 from gapmend.pipeline.period import stamps_of
 from gapmend.pipeline.prepared import Prepared
-from gapmend.record import Flag, Floats, Ints
+from gapmend.record import Flag, Floats
 from gapmend.scoring.gaps import Gaps
 
 if TYPE_CHECKING:
@@ -116,20 +116,13 @@ def _revisions(result: "Result", earlier: Issued, cells: pd.DataFrame) -> list[s
     return [text] if revised else []
 
 
-def _run_of(mending: Mending, rows: Ints, columns: Ints) -> Ints:
-    """The line of `mending.runs` for each of some cells that are not plain measurements."""
-    steps, runs = len(mending.values), mending.runs
-    keys = runs["channel"].to_numpy(int) * steps + runs["start"].to_numpy(int)
-    return np.searchsorted(keys, columns * steps + rows, side="right") - 1
-
-
 def _compared(result: "Result", cells: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """For each cell, what has changed (empty for nothing), and whether its estimate is kept."""
     place = cells["row"].to_numpy(int), cells["column"].to_numpy(int)
     was, now = cells["flag"].to_numpy(), np.array(FLAG_NAMES, object)[result.flag_codes[place]]
     on_grid, mending = result.prepared.grid.on_grid, result.mending
     reasons = np.append(mending.runs["reason"].to_numpy(object), "")
-    reason = pd.Series(reasons[_run_of(mending, np.searchsorted(on_grid, place[0]), place[1])])
+    reason = pd.Series(reasons[mending.run_of(np.searchsorted(on_grid, place[0]), place[1])])
     barred = reason.str.contains("^vetoed|is not filled$").to_numpy(bool) & (now == "missing")
     arrived, estimated = np.isin(now, ("measured", "suspect")), was == "filled"
     kept = estimated & ~arrived & ~barred & np.isin(place[0], on_grid)

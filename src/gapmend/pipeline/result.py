@@ -82,9 +82,9 @@ class Result:
         """A row for every cell that is not a plain measurement, in time order."""
         rows, channels = self.unmeasured
         runs, grid = self.mending.runs, self.prepared.grid
-        keys = runs["channel"].to_numpy(int) * len(grid) + grid.on_grid[runs["start"].to_numpy(int)]
-        run = np.searchsorted(keys, channels * len(grid) + rows, side="right") - 1
-        run[~np.isin(rows, grid.on_grid, kind="table")] = len(runs)
+        step = np.full(len(grid), -1)
+        step[grid.on_grid] = np.arange(len(grid.on_grid))
+        run = np.where(step[rows] < 0, len(runs), self.mending.run_of(step[rows], channels))
         told = {
             name: _words([*words, last], np.append(codes, len(words))[run])
             for name, last in (("method", ""), ("reason", OFF_GRID))

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gapmend.preparation.screening import FEWEST_READINGS, Verdict, jumps_after, resolution, screen
-from gapmend.preparation.steps import find_steps, step_offsets
-from gapmend.record import Bools, Floats, Ints, Record
+from gapmend.preparation.steps import find_resets, find_steps, step_offsets
+from gapmend.record import LARGEST_READING, Bools, Floats, Ints, Record
 
 FEWEST_TO_MODEL = 4
 EVENT_ROWS = 3
@@ -82,6 +82,7 @@ def _judged(record: Record, resolutions: Floats) -> NDArray[np.int8]:
     verdicts = np.zeros(record.values.shape, dtype=np.int8)
     excluded = ruled(record, "exclude") & record.known
     verdicts[(record.values < lowest) | (record.values > highest)] = Verdict.OUT_OF_BOUNDS
+    verdicts[np.abs(record.values) >= LARGEST_READING] = Verdict.WILD
     for column, channel in enumerate(record.channels):
         # Unwrapping would turn an error code into an ordinary angle.
         beyond = np.abs(record.values[:, column]) > 2 * channel.turn
@@ -102,7 +103,7 @@ def clean(record: Record) -> Cleaned:
     """Screen the readings, then unwrap angles and take out the steps, found or declared."""
     if record in _cleaned:
         return _cleaned[record]
-    resolutions = np.array([resolution(series[~np.isnan(series)]) for series in record.values.T])
+    resolutions = np.array([resolution(series) for series in record.values.T])
     verdicts, events = _judged(record, resolutions), ruled(record, "event")
     trusted = record.known & (verdicts == Verdict.SOUND)
     offsets, stepped = np.zeros_like(record.values), np.zeros_like(trusted)
@@ -112,8 +113,7 @@ def clean(record: Record) -> Cleaned:
         declared = np.searchsorted(rows, np.flatnonzero(events[cells])) - 1
         declared = declared[(declared >= 0) & (declared < len(rows) - 1)]
         if record.channels[cells[1]].kind == "cumulative":
-            resets = -np.diff(readings) > np.maximum(0.5 * np.abs(readings[:-1]), 3 * finest)
-            declared = np.union1d(declared, np.flatnonzero(resets))
+            declared = np.union1d(declared, find_resets(readings, finest))
         steps = np.union1d(find_steps(rows, readings, finest), declared)
         if len(steps) > len(np.unique(declared)):
             unexplained[record.channels[cells[1]].name] = True

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from gapmend.record import Bools, Floats, Ints
+from gapmend.record import LARGEST_READING, Bools, Floats, Ints
 from gapmend.scoring.gaps import LONGEST_SHORT_GAP, Gaps
 
 FEWEST_READINGS = 8
@@ -35,11 +35,13 @@ class Verdict(IntEnum):
 
 def resolution(readings: Floats) -> float:
     """The smallest difference between readings; 0 if there are too few levels to tell."""
-    levels = np.unique(readings)
-    differences = np.diff(levels)
+    levels = np.unique(readings[np.abs(readings) < LARGEST_READING])
     if len(levels) < 2:
         return 0.0
-    return float(differences[differences > 1e-12 * np.ptp(levels)].min())
+    # Rounding noise is judged without the outer levels: an overload code may be 9.9e37.
+    outer = -(-len(levels) // 10) if len(levels) > 3 else 0
+    differences = np.diff(levels)
+    return float(differences[differences > 1e-12 * (levels[-1 - outer] - levels[outer])].min())
 
 
 def jump_thresholds(rows: Ints, readings: Floats, finest: float) -> Floats:

@@ -37,6 +37,18 @@ def find_steps(rows: Ints, readings: Floats, finest: float) -> Ints:
     return jumps[np.abs(sizes) > SHARPNESS * doubts]
 
 
+def direction(readings: Floats) -> float:
+    """1 if a cumulative channel counts up, and −1 if it counts down, as settlement often does."""
+    lag = max(len(readings) // 20, 1)  # long enough to outgrow the noise, seldom across a reset
+    return -1.0 if np.sign(readings[lag:] - readings[:-lag]).sum() < 0 else 1.0
+
+
+def find_resets(readings: Floats, finest: float) -> Ints:
+    """The positions of the readings after which a cumulative channel starts again."""
+    back = -direction(readings) * np.diff(readings)
+    return np.flatnonzero(back > np.maximum(0.5 * np.abs(readings[:-1]), 3 * finest))
+
+
 def _sizes(rows: Ints, readings: Floats, jumps: Ints) -> tuple[Floats, Floats]:
     rates, doubts = np.reshape([_course(rows, readings, last) for last in jumps], (-1, 2)).T
     return readings[jumps + 1] - readings[jumps] - rates * (rows[jumps + 1] - rows[jumps]), doubts
