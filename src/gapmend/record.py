@@ -16,6 +16,7 @@ Bools = NDArray[np.bool_]
 LARGEST_READING = 1e100  # squares of larger ones would overflow
 
 ChannelKind = Literal["level", "angle", "cumulative", "rain", "status", "covariate"]
+Action = Literal["event", "exclude", "confirm", "veto"]
 
 
 class Flag(IntEnum):
@@ -64,7 +65,7 @@ class Ruling:
     just before row `start`, as after a re-zeroing.
     """
 
-    action: Literal["exclude", "confirm", "veto", "event"]
+    action: Action
     channel: int
     start: int
     stop: int

@@ -135,10 +135,11 @@ def evaluate(
 
     Returns:
         A row for each method, pattern, rate, repeat and channel. `attrs["recommended"]` holds the
-        best method for each kind of gap.
+        best method for each kind of gap, and `attrs["warnings"]` what the command would warn of.
     """
     design = Design.of(methods, patterns, rates, repeats, seed, level, raw)
     path = None if journal is None else Path(journal).expanduser()
     found = Evaluation.of(prepare(data, site, **reading), design, path, scheduler)
     found.scores.attrs["recommended"] = {each.kind: each.method for each in found.advice}
+    found.scores.attrs["warnings"] = found.warnings
     return found.scores

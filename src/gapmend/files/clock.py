@@ -16,6 +16,7 @@ SECOND = 10**9
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
+MONTH = DAY * 1461 // 48  # on average
 
 OFFSET = r"(?:UTC|GMT|Z)? ?([-+])([0-9]{1,2}):?([0-9]{2})?"
 

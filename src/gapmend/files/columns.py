@@ -19,6 +19,7 @@ from gapmend.files.numerals import (
     decimal_evidence,
     read_numeral,
     read_numerals,
+    thousands_mark,
 )
 from gapmend.files.options import ReadOptions
 from gapmend.files.table import Table, TextLayout, holds_numbers, holds_text
@@ -65,9 +66,20 @@ def channel_named(name: str, unit: str = "") -> Channel:
     return Channel(name, unit, kind)
 
 
+def unit_changes(place: str, earlier: str, later: str) -> InputError:
+    return InputError(
+        f"{place}: the unit changes from {earlier} to {later}. Convert the readings to one unit, "
+        "or split the file there."
+    )
+
+
 def _decimal_mark(table: Table, columns: Sequence[int], options: ReadOptions) -> str:
     """The table's decimal mark."""
     samples = {column: table.samples[column] for column in columns}
+    if not options.decimal and (marks := set(filter(None, map(thousands_mark, samples.values())))):
+        votes = decimal_evidence(cell for cells in samples.values() for cell in cells)
+        if len(marks) == 1 and not votes[grouping := marks.pop()]:
+            return "," if grouping == "." else "."
     if options.decimal or not any("," in "".join(cells) for cells in samples.values()):
         return options.decimal or "."
     votes = decimal_evidence(cell for cells in samples.values() for cell in cells[::3] + cells[:9])
@@ -167,7 +179,7 @@ def _why_no_channel(
     name, values = table.names[column], read.values
     count = len(table) - read.marks.total() - read.strays.total()
     words = Counter({mark: n for mark, n in read.marks.items() if not _is_mark(mark, missing)})
-    if read.strays.total() > count or (words.total() > count and (len(words) > 3 or count < 2)):
+    if read.strays.total() > count or words.total() > _most_words(count, len(words)):
         return "text"
     if REMARK.search(words_of(name)) and (2 * count < len(table) or words):
         return "remarks or events"
@@ -180,13 +192,30 @@ def _why_no_channel(
         return "given on the first row only"
     if role := _named_role(name):
         numbers = values[np.isfinite(values)]
-        return role if not (numbers % 1).any() or not np.ptp(numbers) else ""
+        measures = (numbers % 1).any() or (role != "a counter" and _wanders(numbers))
+        return "" if measures and np.ptp(numbers) else role
     if not count:
         return "empty" if name == f"column {column + 1}" else ""
     if time and _repeats_time(name, values):
         return "another form of the time"
     is_first = table.layout is not None and column == 0 < len(time)
     return "a counter" if is_first and _counts_up(values) else ""
+
+
+def _most_words(numbers: int, spellings: int) -> float:
+    """The cells of words that a channel may have, as where a well is often dry or frozen."""
+    if numbers < 2:
+        return numbers
+    return np.inf if spellings <= 3 else numbers * (4 if spellings <= 10 else 1)
+
+
+def _wanders(numbers: Floats) -> bool:
+    """Whether whole numbers move to and fro in small steps, as no code or identifier does."""
+    steps = np.diff(numbers)
+    moves = np.count_nonzero(steps)
+    if 4 * moves <= len(steps) or abs(np.sign(steps).sum()) > 0.6 * moves:
+        return False
+    return len(np.unique(numbers)) > 20 and bool(np.abs(steps).mean() < 0.3 * numbers.std())
 
 
 @np.errstate(invalid="ignore")  # infinities are refused later

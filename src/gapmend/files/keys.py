@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gapmend.errors import InputError
-from gapmend.files.columns import COUNTER, QUALIFIER, REMARK, Roles
+from gapmend.files.columns import COUNTER, QUALIFIER, REMARK, UNIT, Roles, unit_changes
 from gapmend.files.options import ReadOptions
 from gapmend.files.table import Table, array_of, holds_numbers, holds_text
 from gapmend.files.time_parts import words_of
@@ -17,10 +17,13 @@ from gapmend.record import Ints
 RUN = re.compile(r"^(run|test|trial|event|burst|load ?case|case)( (id|no|nr|number|name))?$")
 SENSOR = re.compile(
     r"^(sensor|channel|tag|field|variable|parameter|instrument|device|node|point|station|site|well|"
-    r"piezometer|gauge|name|series|signal|metric|measurement)( (id|no|nr|number|name|code))?$"
+    r"piezometer|gauge|prism|target|borehole|messstelle|name|series|signal|metric|measurement)"
+    r"( (id|no|nr|number|name|code))?$"
 )
 UNIT_COLUMN = re.compile(r"^(units?|uom|einheit)$")
 MOST_SENSORS = 5000
+ALTERNATING = 0.4  # of the rows have another label than the row before
+SMOOTHER = 0.3  # the mean change within a label, over that from row to row
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,16 +64,16 @@ def find_groups(
     }
     sensors = [c for c in words if SENSOR.match(words[c]) and _is_label(table, c, roles)]
     repeats = 0 if (ticks[1:] > ticks[:-1]).all() else len(ticks) - len(np.unique(ticks))
-    if 10 * repeats < len(ticks):
-        # Sensors that are polled in turn share no time, so only the heading shows them.
-        return _grouped(table, sensors[:1], are_runs=False) if sensors else None
     runs = [column for column in words if RUN.match(words[column])]
     never = (COUNTER, QUALIFIER, REMARK, UNIT_COLUMN)
     others = [
         c
         for c in roles.carried
-        if _is_label(table, c, roles) and not any(p.search(words[c]) for p in never)
+        if not any(p.search(words[c]) for p in never) and _is_label(table, c, roles)
     ]
+    if 10 * repeats < len(ticks):  # sensors that are read in turn share no time
+        sensors = sensors or [c for c in others if _are_read_in_turn(table, c, ticks, roles)]
+        return _grouped(table, sensors[:1], are_runs=False) if sensors else None
     chosen = _telling_apart(table, list(dict.fromkeys(runs + sensors + others)), ticks, repeats)
     return _grouped(table, chosen, are_runs=chosen[0] in runs) if chosen else None
 
@@ -86,6 +89,40 @@ def _telling_apart(table: Table, candidates: list[int], ticks: Ints, repeats: in
             chosen.append(column)
             group, repeats = finer, left
     return chosen
+
+
+def _are_read_in_turn(table: Table, column: int, ticks: Ints, roles: Roles) -> bool:
+    """Whether the labels in this column keep alternating, and each has a course of its own."""
+    by_time = np.argsort(ticks, kind="stable")
+    labels = _codes(table, column)[by_time]
+    if np.mean(np.diff(labels) != 0) < ALTERNATING:
+        return False
+    by_label = np.argsort(labels, kind="stable")
+    same = np.diff(labels[by_label]) == 0
+    for channel in roles.channels.values():
+        values = channel.values[by_time]
+        mixed, apart = (
+            np.abs(each[np.isfinite(each)])
+            for each in (np.diff(values), np.diff(values[by_label])[same])
+        )
+        if len(mixed) and apart.any() and apart.mean() < SMOOTHER * mixed.mean():
+            return True
+    return False
+
+
+def check_units(table: Table, groups: Groups | None) -> None:
+    """Refuse a sensor whose unit, as a column gives it, changes along the way."""
+    for column, name in enumerate(table.names):
+        if not (UNIT_COLUMN.match(words_of(name)) and holds_text(table.columns[column])):
+            continue
+        sensor = groups.codes if groups and not groups.are_runs else 0
+        cells = pd.DataFrame({"sensor": sensor, "unit": array_of(table.text(column).fill_null(""))})
+        cells = cells.drop_duplicates()
+        cells = cells[cells["unit"].str.fullmatch(UNIT) & (cells["unit"] != "-")]
+        cells = cells[~cells.assign(unit=cells["unit"].str.casefold()).duplicated()]
+        if len(changed := cells[cells.duplicated("sensor")]):
+            earlier = cells["unit"][cells["sensor"] == changed["sensor"].iloc[0]].iloc[0]
+            raise unit_changes(table.place(changed.index[0]), earlier, changed["unit"].iloc[0])
 
 
 def _is_label(table: Table, column: int, roles: Roles) -> bool:

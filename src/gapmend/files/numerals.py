@@ -21,6 +21,12 @@ USUAL_MARK = re.compile(
     r"|err(or|eur)?\b.*|err(or)?\d+",
     re.IGNORECASE,
 )
+# These say that the value lay beyond what the sensor can read, so no estimate may replace them.
+OUT_OF_RANGE = re.compile(
+    r"dry|trocken|se[ck]o?|droog|flooded|artesian|overflow(ing)?|überlauf|trace|bdl|[<>]\D+"
+    r"|[-+]?(over|under)[ _-]?(range|load)?|out of range",
+    re.IGNORECASE,
+)
 INFINITY = re.compile(r"[-+]?(inf(inity)?|∞)", re.IGNORECASE)
 
 _DRESSED = re.compile(
@@ -61,6 +67,14 @@ def decimal_evidence(cells: Iterable[str]) -> Counter[str]:
             if fits:
                 votes[fits[0] if len(fits) == 1 else "?," if "," in cell else "?."] += 1
     return votes
+
+
+def thousands_mark(cells: Sequence[str]) -> str:
+    """The mark in `1.002` or `1,002`, if the column also has several such as `998`; else none."""
+    hundreds = {cell for cell in cells if 2 < len(cell) < 5 and re.fullmatch(r"-?[5-9]\d\d", cell)}
+    if len(hundreds) < 3:
+        return ""
+    return next((m for m in ".," if re.search(rf" -?1[{m}]\d{{3}} ", f" {' '.join(cells)} ")), "")
 
 
 @dataclass

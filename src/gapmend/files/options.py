@@ -16,7 +16,7 @@ def _as_texts(given: Any) -> Any:
 Texts = Annotated[tuple[str, ...], BeforeValidator(_as_texts)]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 TimeUnit = Literal[
-    "ms", "s", "min", "h", "d", "epoch", "epoch-ms", "epoch-us",
+    "ns", "us", "ms", "s", "min", "h", "d", "w", "mo", "yr", "epoch", "epoch-ms", "epoch-us",
     "epoch-ns", "excel", "matlab", "year",
 ]  # fmt: skip
 

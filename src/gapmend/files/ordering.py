@@ -11,6 +11,7 @@ from gapmend.files.table import REPEAT, Table, array_of
 from gapmend.record import Floats, Ints
 
 MOST_CELLS = 400_000_000
+ROUGHER = 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +20,7 @@ class Ordered:
     rows: Ints  # times × sensors: the table's row, or -1. A wide table has one "sensor".
     clock: Clock
     values: Floats  # times × channels
+    misplaced: int | None = None  # a row of the table whose time does not suit its readings
 
 
 def in_order(
@@ -34,8 +36,9 @@ def in_order(
     if repeat.any():
         first = kept[np.cumsum(~repeat) - 1][repeat]
         table, values = _merged(table, clock, values, columns, first, order[repeat])
+    misplaced = _misplaced(values, kept, group * len(table.files) + table.file)
     if groups is None or groups.are_runs:
-        return Ordered(table, kept[:, None], clock[kept], values[kept])
+        return Ordered(table, kept[:, None], clock[kept], values[kept], misplaced)
     scans = _scan_ticks(clock.ticks[kept], group[kept])
     moments, scan = np.unique(scans, return_inverse=True)
     if len(moments) * len(groups.names) * len(columns) > MOST_CELLS:
@@ -46,7 +49,38 @@ def in_order(
     rows = np.full((len(moments), len(groups.names)), -1)
     rows[scan, group[kept]] = kept
     wide = np.where(rows[..., None] < 0, np.nan, values[rows]).reshape(len(rows), -1)
-    return Ordered(table, rows, clock[rows.max(axis=1)].moved(moments), wide)
+    return Ordered(table, rows, clock[rows.max(axis=1)].moved(moments), wide, misplaced)
+
+
+@np.errstate(all="ignore")
+def _misplaced(values: Floats, by_time: Ints, series: Ints) -> int | None:
+    """The first row that sorting tears from neighbours that it suits, to put it where it does not.
+
+    Rows that merely came late get smoother for being sorted. Those with a wrong time get rougher.
+    """
+    by_time = by_time[np.argsort(series[by_time], kind="stable")]
+    as_filed = by_time[np.lexsort((by_time, series[by_time]))]
+    within = np.diff(series[by_time]) == 0
+
+    def lost(order: Ints, other: Ints) -> Ints:
+        """The places in `order` of neighbours that are none in `other`."""
+        place = np.empty(len(series), dtype=np.int64)
+        place[other] = np.arange(len(other))
+        return np.flatnonzero(within & (np.abs(np.diff(place[order])) != 1))
+
+    def change(order: Ints, places: Ints) -> Floats:
+        steps = np.abs(values[order[places + 1]] - values[order[places]])
+        return np.asarray(np.nansum(steps, axis=0) / np.isfinite(steps).sum(axis=0))
+
+    torn, joined = lost(as_filed, by_time), lost(by_time, as_filed)
+    if not len(torn):
+        return None
+    usual = change(as_filed, np.flatnonzero(within)[:: 1 + len(within) // 10_000])
+    before, after = (
+        np.nansum(each / np.where(usual > 0, usual, np.nan))
+        for each in (change(as_filed, torn), change(by_time, joined))
+    )
+    return int(as_filed[torn[0] + 1]) if after > ROUGHER * max(before, sum(usual > 0)) else None
 
 
 def _merged(

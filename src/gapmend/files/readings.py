@@ -4,20 +4,26 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
 from gapmend.errors import InputError
 from gapmend.files.clock import Clock, newest_first
 from gapmend.files.columns import Roles, channel_named, read_channels
-from gapmend.files.keys import Groups, find_groups
+from gapmend.files.keys import Groups, check_units, find_groups
+from gapmend.files.numerals import OUT_OF_RANGE
 from gapmend.files.options import ReadOptions, listing
 from gapmend.files.ordering import in_order
-from gapmend.files.table import NOTE, REPEAT, SetAside, Table, unique_names
+from gapmend.files.table import NOTE, REPEAT, SetAside, Table, array_of, unique_names
 from gapmend.files.time_parts import Writer
 from gapmend.files.times import find_times
 from gapmend.files.timing import no_time, row_clock, with_times_only
 from gapmend.record import Channel, Floats, Ints
 
 LIKELY_CODES = (-99999.0, -9999.0, -7999.0, -999.9, -999.25, -999.0, 7999.0, 9999.0, 99999.0)
+MISPLACED = (
+    "The readings suit the order of the rows far better than that of their times, by which they "
+    "were sorted. Check for a mistyped date, or a clock that was reset."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +38,7 @@ class Readings:
     set_aside: tuple[SetAside, ...] = ()
     notes: dict[str, Any] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
+    out_of_range: tuple[tuple[int, str, Ints], ...] = ()  # a channel, a word such as DRY, its rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,9 +87,10 @@ def interpret(
     form = times.form if times and not options.rate else f"counted at {options.rate or 1:g} Hz"
     notes = table.notes | _notes(origin, roles, clock, form)
     warnings = _warnings(ordered.values, channels, set_aside)
-    return Readings(
-        ordered.clock, ordered.values, channels, run, names, set_aside, notes, warnings
-    ), origin
+    if (row := ordered.misplaced) is not None:
+        warnings += (f"{table.place(row)} has the time {clock.label(row)}. {MISPLACED}",)
+    told = set_aside, notes, warnings, _out_of_range(origin, roles, options)
+    return Readings(ordered.clock, ordered.values, channels, run, names, *told), origin
 
 
 def settled(sample: Table, options: ReadOptions) -> tuple[ReadOptions, Roles] | None:
@@ -109,6 +117,7 @@ def _roles(
         table, [c for c in range(len(table.names)) if c not in time + keys], time, options
     )
     groups = find_groups(table, ticks, roles, options)
+    check_units(table, groups)
     if groups:
         role = "names the run" if groups.are_runs else "names the sensor"
         empty = (
@@ -139,6 +148,20 @@ def _channels(origin: Origin) -> tuple[Channel, ...]:
             for name in names
         ]
     return tuple(map(channel_named, unique_names(names), units))
+
+
+def _out_of_range(
+    origin: Origin, roles: Roles, options: ReadOptions
+) -> tuple[tuple[int, str, Ints], ...]:
+    found, declared = [], {mark.casefold() for mark in options.missing}
+    for position, (column, read) in enumerate(roles.channels.items()):
+        for word in read.marks:
+            if OUT_OF_RANGE.fullmatch(word) and word.casefold() not in declared:
+                says_so = array_of(pc.equal(origin.table.text(column).fill_null(""), word))
+                for sensor, rows in enumerate((says_so[origin.rows] & (origin.rows >= 0)).T):
+                    channel = sensor * len(origin.columns) + position
+                    found.append((channel, word, np.flatnonzero(rows)))
+    return tuple(found)
 
 
 def _notes(origin: Origin, roles: Roles, clock: Clock, time_form: str) -> dict[str, Any]:

@@ -166,6 +166,11 @@ def _dates(
         days, exists = days_of(year, month % _NAMED, day)
         return days, exists & valid
 
+    if _partly_swapped(a[valid], b[valid], c[valid], year_first[valid]):
+        raise InputError(
+            f"{where}: some cells are dates and others text, and the dates have their day and "
+            "month swapped, as a spreadsheet set to another country does. Use the logger's file."
+        )
     stated = "ymd" if year_first[valid].all() else stated
     readings = {order: dates(order) for order in ([stated] if stated else get_args(DateOrder))}
     most = max(exists.sum() for _, exists in readings.values())
@@ -180,6 +185,19 @@ def _dates(
             f"Settle it with {' or '.join(f'--date-order {each}' for each in (order, *others))}."
         )
     return order, *readings[order]
+
+
+def _partly_swapped(a: Ints, b: Ints, c: Ints, year_first: Bools) -> bool:
+    """Whether days up to the 12th were turned into dates the wrong way round, and the rest left."""
+    if year_first.all() or not year_first.any() or c[year_first].max() > 12:
+        return False
+
+    def turns(month: Ints, day: Ints) -> int:
+        left = np.minimum(a, b) * 32 + np.maximum(a, b)
+        steps = np.diff(np.where(year_first, month * 32 + day, left))
+        return int(min((steps < 0).sum(), (steps > 0).sum()))
+
+    return turns(c, b) < turns(b, c)
 
 
 def _weighing_year_first(days: dict[DateOrder, Ints], dashed: bool) -> list[DateOrder]:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapmend.errors import InputError
-from gapmend.files.clock import DAY, HOUR, MINUTE, SECOND, Clock
+from gapmend.files.clock import DAY, HOUR, MINUTE, MONTH, SECOND, Clock
 from gapmend.files.numerals import NumberStyle, decimal_evidence, is_numeral, read_numerals
 from gapmend.files.options import DateOrder, ReadOptions, TimeUnit
 from gapmend.files.stamp_writer import write_stamps
@@ -37,25 +37,35 @@ class TimePart:
 
 # unit: (nanoseconds in one, the number that stands for 1970 if it is dated, its name in words)
 UNITS: dict[TimeUnit, tuple[int, float | None, str]] = {
+    "ns": (1, None, "nanoseconds"),
+    "us": (1000, None, "microseconds"),
     "ms": (SECOND // 1000, None, "milliseconds"),
     "s": (SECOND, None, "seconds"),
     "min": (MINUTE, None, "minutes"),
     "h": (HOUR, None, "hours"),
     "d": (DAY, None, "days"),
+    "w": (7 * DAY, None, "weeks"),
+    "mo": (MONTH, None, "months"),
+    "yr": (12 * MONTH, None, "years"),
     "epoch": (SECOND, 0, "seconds since 1970, UTC"),
     "epoch-ms": (10**6, 0, "milliseconds since 1970, UTC"),
     "epoch-us": (10**3, 0, "microseconds since 1970, UTC"),
     "epoch-ns": (1, 0, "nanoseconds since 1970, UTC"),
     "excel": (DAY, 25569, "spreadsheet serial days"),
     "matlab": (DAY, 719529, "MATLAB serial days"),
-    "year": (DAY * 1461 // 4, 2000 - 10957 / 365.25, "decimal years"),
+    "year": (12 * MONTH, 2000 - 10957 / 365.25, "decimal years"),
 }
 _UNIT_WORDS: dict[TimeUnit, str] = {
+    "ns": "ns|nsec|nanos|nanoseconds?",
+    "us": "[uµμ]s(ec)?|micros|microseconds?",
     "ms": "ms|msec|millis|milliseconds?",
     "s": "s|secs?|seconds?",
-    "min": "min|mins|minutes?",
-    "h": "h|hrs?|hours?",
-    "d": "d|days?",
+    "min": "min|mins|minute[sn]?",
+    "h": "h|hrs?|hours?|stunden|heures|horas",
+    "d": "d|days?|tagen?|jours|d[ií]as",
+    "w": "wks?|weeks?|wochen",
+    "mo": "months?|monate",
+    "yr": "yrs?|years|jahre",
 }
 _EPOCHS: tuple[TimeUnit, ...] = ("epoch", "epoch-ms", "epoch-us", "epoch-ns")
 LARGEST_TICK = 8.8e18

@@ -63,15 +63,13 @@ def find_times(table: Table, options: ReadOptions) -> Times | None:
     if stamped := _stamp_columns(table, kinds):
         parts = {column: _stamp_part(table, column, kinds[column], options) for column in stamped}
         fields = completing(fields, [kinds[column] for column in stamped], max(stamped))
-        return _combined(table, parts | calendar_parts(table, fields, options))
+        return _combined(table, parts | calendar_parts(table, fields, options), options)
     if has_date(fields):
-        return _combined(table, calendar_parts(table, fields, options))
+        return _combined(table, calendar_parts(table, fields, options), options)
     numeric = named or [column for column in among if _is_numeric_time(table, column)]
-    return (
-        _combined(table, {numeric[0]: numeric_part(table, numeric[0], options)})
-        if numeric
-        else None
-    )
+    if not numeric:
+        return None
+    return _combined(table, {numeric[0]: numeric_part(table, numeric[0], options)}, options)
 
 
 def _stamp_part(table: Table, column: int, kind: str, options: ReadOptions) -> TimePart:
@@ -160,13 +158,16 @@ def runs_one_way(values: Floats) -> bool:
     return bool(abs(signs.sum()) > 0.9 * np.count_nonzero(signs))
 
 
-def _combined(table: Table, parts: dict[int, TimePart]) -> Times:
+def _combined(table: Table, parts: dict[int, TimePart], options: ReadOptions) -> Times:
     first, *others = parts.values()
     wall = sum((part.stamps.wall for part in others), first.stamps.wall)
     valid = np.logical_and.reduce([part.stamps.valid for part in parts.values()])
     clock = Clock(wall, any(part.dated for part in parts.values()), first.zone, None, first.seconds)
     if clock.dated and clock.zone is None:
         clock = _with_stated_zone(wall, valid, table, parts)
+        heading = words_of(" ".join(table.names[column] for column in parts))
+        if options.timezone and not clock.zone and re.search(r"\b(utc|gmt)\b", heading):
+            clock = Clock(wall, zone=fixed_zone(0))  # the site's zone is not these stamps'
     elif first.wraps:
         clock = _past_midnight(clock, valid)
     has_ms = any(part.form == "ms" for part in others)

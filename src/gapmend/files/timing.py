@@ -9,7 +9,9 @@ import pyarrow.compute as pc
 from gapmend.errors import InputError
 from gapmend.files.clock import DAY, SECOND, Clock, zone_named
 from gapmend.files.clock_changes import steadied
+from gapmend.files.columns import UNIT, unit_changes
 from gapmend.files.options import ReadOptions, listing
+from gapmend.files.structure import units_in
 from gapmend.files.table import NO_TIME, NOTE, Column, Table, array_of, unique_names
 from gapmend.files.times import Times
 from gapmend.record import Bools, Floats, Ints
@@ -49,6 +51,8 @@ def with_times_only(table: Table, times: Times) -> tuple[Table, Times]:
     headings = np.logical_or.reduce([array_of(pc.equal(each, time_name)) for each in cells])
     for row in np.flatnonzero(headings).tolist():
         _check_heading(rest, row, [each[row].as_py() for each in cells])
+        if timeless[row] + 1 in timeless:
+            _check_units(rest, row + 1, [each[row + 1].as_py() for each in cells])
     set_aside = (
         table.set_aside + table.listed(unread, NO_TIME) + table.listed(timeless[notes], NOTE)
     )
@@ -68,6 +72,12 @@ def _check_heading(table: Table, row: int, cells: list[str]) -> None:
             f"{table.place(row)} starts a table with other columns: {listing(cells)}. "
             "Split the file there."
         )
+
+
+def _check_units(table: Table, row: int, cells: list[str]) -> None:
+    for name, unit in units_in(table.names, cells).items():
+        if UNIT.fullmatch(unit) and table.units.get(name, unit) != unit:
+            raise unit_changes(table.place(row), table.units[name], unit)
 
 
 def counted_times(rows: Ints, rate: float, start: Clock | None = None) -> Clock:

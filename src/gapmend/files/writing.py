@@ -20,6 +20,7 @@ from gapmend.files.workbook import write_workbook
 
 Kind = Literal["text", "Parquet", "xlsx"]
 
+_NOT_TABLES = (".json", ".html", ".htm", ".xml", ".pdf", ".docx", ".zip", ".db", ".npy", ".feather")
 _FORMULA = r"^([=@+\-\t\r])"
 
 
@@ -44,7 +45,7 @@ def kind_of(output: Path) -> Kind:
     name = format_named(output)
     if name == "Parquet" or output.suffix.lower() == ".xlsx":
         return "Parquet" if name == "Parquet" else "xlsx"
-    if name not in (None, "delimited text"):
+    if name not in (None, "delimited text") or output.suffix.lower() in _NOT_TABLES:
         raise InputError(
             f"Cannot write {output.suffix} files. Name a .csv, .parquet or .xlsx output."
         )

@@ -171,9 +171,8 @@ def _open_pandas(data: Any, options: ReadOptions) -> PandasSource:
         if options.rate or options.runs or find_times(table, options):
             return PandasSource(*interpret(table, options, timeless=True), data.copy(deep=False), 0)
     levels = [_pandas_column(index.get_level_values(k)) for k in range(index.nlevels)]
-    table = Table.of(
-        TITLE, [name or "index" for name in index.names] + names, levels + columns, line
-    )
+    names = [name or "index" for name in index.names] + names
+    table = Table.of(TITLE, names, levels + columns, line)
     if index.dtype.kind in "iufmM" or isinstance(index, pd.PeriodIndex):
         table = replace(table, time=table.names[:1])
     if index.dtype.kind in "iuf" and not options.time and np.abs(index).max() < MOST_SECONDS:

@@ -1,5 +1,6 @@
 """A fill's three files: the filled data, the table of estimates, and the record of the run."""
 
+import glob
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -53,6 +54,12 @@ class Outputs:
         drawn = [self.beside(f".draw-{number + 1}{suffix}") for number in range(self.draws)]
         tables = map(self.beside, (RUN_SUFFIX, ESTIMATES_SUFFIX, *self.extras))
         return *tables, *drawn, self.data
+
+    def leftovers(self) -> list[Path]:
+        """What an earlier run wrote beside the data, and this one does not replace."""
+        drawn = self.data.parent.glob(f"{glob.escape(stem_of(self.data))}.draw-*")
+        others = (*map(self.beside, (REPORT_SUFFIX, CHANGES_SUFFIX)), *sorted(drawn))
+        return [path for path in others if path.exists() and path not in self.paths]
 
     def check(self, inputs: list[Path], provenance: dict[str, Any], overwrite: bool) -> None:
         """Refuse at once what would be refused after the long work."""

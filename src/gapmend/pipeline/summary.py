@@ -31,6 +31,7 @@ def summarise(account: Account) -> str:
             for heading, lines in tallies(account).items()
         ),
         _ruling_lines(account.rulings),
+        _carried_lines(account.notes),
         ["Since the previous run:", *changes] if changes else [],
         [f"Warning: {warning}" for warning in account.warnings],
     ]
@@ -42,7 +43,12 @@ def _ruling_lines(rulings: pd.DataFrame) -> list[str]:
     lines = [
         f"  {action} in {listing(names, 3)}: {reason}" for action, reason, names in alike.to_numpy()
     ]
-    return ["From the site file:", *lines] if lines else []
+    return ["Rulings:", *lines] if lines else []
+
+
+def _carried_lines(notes: dict[str, Any]) -> list[str]:
+    named = [f"{name} ({why})" for name, why in notes.get("carried", {}).items()]
+    return [f"Not taken for channels, and left as they are: {listing(named)}."] if named else []
 
 
 def tallies(account: Account) -> dict[str, list[str]]:

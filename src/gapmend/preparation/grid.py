@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from gapmend.errors import InputError
-from gapmend.files.clock import DAY, HOUR, SECOND, Clock, duration_text, in_change_of_clocks
+from gapmend.files.clock import DAY, HOUR, MONTH, SECOND, Clock, duration_text, in_change_of_clocks
 from gapmend.files.readings import Readings
 from gapmend.preparation.lattice import SNAP, Pauses, Stretch, grid_ticks, stretches
-from gapmend.record import Bools, Floats, Ints, Record
+from gapmend.record import Bools, Floats, Ints, Record, Ruling
+from gapmend.scoring.gaps import runs_in
 
 MOST_RESTORED_CELLS = 100_000_000
-MONTH = DAY * 1461 // 48
 
 Place = Callable[[int], str]
 
@@ -188,9 +188,15 @@ def _record(readings: Readings, rows: Ints, even: Ints, bounds: Ints, step: floa
         values[rows < 0] = np.nan
     origin = float(readings.clock[rows[:1]].wall[0] / SECOND) if readings.clock.dated else None
     elapsed = (even - even[0]) / SECOND
-    return Record(
-        values, elapsed, bounds, readings.channels, step, origin, readings.run is not None
-    )
+    runs, vetoes = readings.run is not None, tuple(_vetoes(readings, rows))
+    return Record(values, elapsed, bounds, readings.channels, step, origin, runs, vetoes)
+
+
+def _vetoes(readings: Readings, rows: Ints) -> Iterator[Ruling]:
+    for channel, word, marked in readings.out_of_range:
+        reason = f'the data say "{word}"; --missing "{word}" allows a fill'
+        for start, stop in runs_in(np.isin(rows, marked)):
+            yield Ruling("veto", channel, start, stop, reason)
 
 
 def _notes(runs: list[_Run], record: Record, restored: Bools, events: Ints) -> dict[str, Any]:

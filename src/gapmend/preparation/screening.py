@@ -4,7 +4,6 @@ A fault leaves the channel's course abruptly and comes back abruptly. An earthqu
 failing slope builds up or dies away, so the readings beside it are not calm.
 """
 
-from collections.abc import Iterator
 from enum import IntEnum
 
 import numpy as np
@@ -12,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from gapmend.record import LARGEST_READING, Bools, Floats, Ints
-from gapmend.scoring.gaps import LONGEST_SHORT_GAP, Gaps
+from gapmend.scoring.gaps import LONGEST_SHORT_GAP, Gaps, runs_in
 
 FEWEST_READINGS = 8
 BLOCK = 24  # readings over which a typical change is taken
@@ -62,11 +61,6 @@ def jumps_after(rows: Ints, readings: Floats, finest: float) -> Bools:
     """Whether the change after each reading but the last is beyond belief."""
     limits = jump_thresholds(rows, readings, finest) * np.sqrt(np.diff(rows))
     return np.asarray(np.abs(np.diff(readings)) > limits)
-
-
-def _runs(marked: Bools) -> Iterator[tuple[int, int]]:
-    runs = Gaps.of(marked[:, None], np.array([0, len(marked)]))
-    return zip(runs.start.tolist(), runs.stop.tolist(), strict=True)
 
 
 def _is_abrupt(rows: Ints, readings: Floats, off: Ints, before: Ints, after: Ints) -> bool:
@@ -160,7 +154,7 @@ def _spikes(rows: Ints, readings: Floats, finest: float) -> Bools:
     troubled = sizes[stretch] < min(HEALTHY, max(sizes.max(), 3))
     spikes = np.zeros_like(troubled)
     healthy = np.flatnonzero(~troubled)
-    for start, stop in _runs(troubled) if len(healthy) else ():
+    for start, stop in runs_in(troubled) if len(healthy) else ():
         before, after = _beside(healthy, start, stop)
         anchors = np.concatenate([before[-1:], after[:1]])
         away = np.abs(rows[start:stop, None] - rows[anchors]).min(axis=1)

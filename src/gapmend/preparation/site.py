@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from numbers import Real
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self, get_args
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,8 @@ from pydantic import BeforeValidator, Field, model_validator
 from gapmend.errors import InputError
 from gapmend.files.clock import DAY, SECOND, Clock
 from gapmend.files.options import ReadOptions, Settings, Texts, listing
-from gapmend.record import Bools, Channel, ChannelKind, Record, Ruling, Span
+from gapmend.record import Action, Bools, Channel, ChannelKind, Record, Ruling, Span
+from gapmend.scoring.gaps import runs_in
 
 SiteSource = str | PathLike[str] | dict[str, Any] | None
 
@@ -137,21 +138,15 @@ class Site(Settings):
             stated = {key: value for key, value in self.channels[pattern] if value is not None}
             for column in _matching(pattern, record.channels, f"channels.{pattern}"):
                 channels[column] = replace(channels[column], **stated)
-        actions: tuple[Literal["event", "exclude", "confirm", "veto"], ...] = (
-            "event",
-            "exclude",
-            "confirm",
-            "veto",
-        )
         rulings = [
             Ruling(action, column, start, stop, entry.reason)
-            for action in actions
+            for action in get_args(Action)
             for number, entry in enumerate(getattr(self, action), 1)
             for pattern in entry.channels
             for column in _matching(pattern, record.channels, f"{action}.{number}.channels")
             for start, stop in _rows(entry, clock, f"{action}.{number}")
         ]
-        return replace(record, channels=tuple(channels), rulings=tuple(rulings))
+        return replace(record, channels=tuple(channels), rulings=(*record.rulings, *rulings))
 
 
 def _matching(pattern: str, channels: tuple[Channel, ...], key: str) -> list[int]:
@@ -183,8 +178,7 @@ def _rows(entry: Period | Event, clock: Clock, key: str) -> list[tuple[int, int]
             f"Site file, {key}: no row has the time {entry.time}. The next is at "
             f"{clock.label(int(from_start.argmax()))}."
         )
-    edges = np.flatnonzero(np.diff(inside, prepend=False, append=False)).tolist()
-    return list(zip(edges[::2], edges[1::2], strict=True))
+    return runs_in(inside)
 
 
 def _ticks(moment: date | float) -> tuple[int, int]:

@@ -109,3 +109,9 @@ class Gaps:
         silent_rows = np.concatenate([[0], np.cumsum(~known.any(axis=1))])
         silent = silent_rows[self.stop] - silent_rows[self.start] >= BLACKOUT_SHARE * self.length
         return np.where(self.inner, GapKind.of(self.length, silent), GapKind.EDGE)
+
+
+def runs_in(marked: Bools) -> list[tuple[int, int]]:
+    """The start and stop (exclusive) of each run in one series."""
+    edges = np.flatnonzero(np.diff(marked, prepend=False, append=False)).tolist()
+    return list(zip(edges[::2], edges[1::2], strict=True))
