@@ -29,7 +29,7 @@ STORED = {
     "methods.creep": ("FittedCreep",),
     "methods.smoother.view": ("View",),
     "methods.smoother.model": ("FittedSmoother", "Group"),
-    "methods.smoother.conditional": ("Dynamics",),
+    "methods.smoother.dynamics": ("Dynamics",),
     "methods.tensor.model": ("PortableTensor", "Layout", "Preparation"),
     "methods.tensor.memory": ("Memory",),
     "methods.neural.batches": ("Shape",),

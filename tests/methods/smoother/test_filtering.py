@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from gapmend.methods.smoother import Smoother
-from gapmend.methods.smoother.conditional import Conditional, Unknowns
+from gapmend.methods.smoother.conditional import Conditional
 from gapmend.methods.smoother.filtering import Filter
+from gapmend.methods.smoother.precision import Unknowns
 from gapmend.record import Record
 from gapmend.simulation import bridge
 
@@ -27,7 +28,8 @@ def solved(fitted, past):
     """The newest row's means and deviations by the smoother's own solve, at weight 1."""
     record, (group,) = Record.of(past), fitted.groups
     cells = Unknowns(record.known, record.bounds, group.model.order)
-    exact = Conditional(group.model, cells, fitted.view.scored(record)[0], np.ones(len(past)))
+    start = fitted.view.scored(record)[0]
+    exact = Conditional(group.model, cells, start, np.ones(len(past)), np.empty(cells.length))
     means, slopes = fitted.view.restored(exact.mean())
     return np.stack([means[-1], (slopes * np.sqrt(exact.variance()))[-1]])
 

@@ -6,7 +6,7 @@ from gapmend.errors import FitError
 from gapmend.methods import Smoother
 from gapmend.methods.baselines import interpolate
 from gapmend.methods.smoother import sizing
-from gapmend.methods.smoother.regression import lagged_moments, levelled
+from gapmend.methods.smoother.moments import lagged_moments, levelled
 from gapmend.methods.smoother.volatility import moving_sum
 from gapmend.record import Record
 from gapmend.simulation import bridge
@@ -20,11 +20,12 @@ def error_ratio(method, truth, hidden, step=1.0):
     )
 
 
-def test_lagged_moments_equal_the_plain_weighted_product():
+@pytest.mark.parametrize("width", [1, 3, 8, 11])
+def test_lagged_moments_equal_the_plain_weighted_product(width):
     rng = np.random.default_rng(0)
-    values = rng.normal(size=(80, 3)).cumsum(axis=0)
-    weights = levelled(rng.uniform(0.5, 2, 80) * (rng.random(80) > 0.2))
-    windows = np.array([values[t - 4 : t + 1].ravel() for t in range(4, 80)])
+    values = rng.normal(size=(400, width)).cumsum(axis=0)
+    weights = levelled(rng.uniform(0.5, 2, 400) * (rng.random(400) > 0.2))
+    windows = np.array([values[t - 4 : t + 1].ravel() for t in range(4, 400)])
     mean = np.average(windows, axis=0, weights=weights[4:])
     moments, found_mean = lagged_moments(values, 4, weights)
     np.testing.assert_allclose(found_mean, mean)

@@ -1,113 +1,142 @@
-"""Cholesky factors of a symmetric matrix whose band varies in width.
+"""Cholesky factors of a symmetric matrix whose band varies in width, in tiles of 8 × 8.
 
-Column j holds rows j, j + 1, ... in `band[offsets[j]:offsets[j + 1]]`. The last row of a column
-never comes before the last row of the one to its left, so the factor fits in the same place.
+Each eight rows make a strip, from the tile column `firsts[strip]` up to the diagonal. Tile
+(strip, column) starts at `origins[strip] + column * TILE`. No strip starts to the left of the one
+above it, so the factor fits in the same place. A tile of Q lies by rows and a tile of L by
+columns, with the reciprocals of L's diagonal in place of the diagonal.
 """
 
 import numpy as np
 
 from gapmend.compute import kernel
+from gapmend.methods.lanes import (
+    LANES,
+    TILE,
+    load,
+    set_products,
+    store,
+    subtract_products,
+    total,
+    transpose,
+)
 from gapmend.record import Floats, Ints
 
-PANEL = 8  # columns whose updates are applied in one sweep over the rest
 PIVOT_FLOOR = 1e-13  # added to the diagonal, as a share of it, to outweigh rounding
 
 
-@kernel
-def factorise(band: Floats, offsets: Ints) -> None:
-    """Overwrite Q with L, where Q = L Lᵀ."""
-    size = len(offsets) - 1
-    widest = 0
-    for j in range(size):
-        band[offsets[j]] *= 1 + PIVOT_FLOOR
-        widest = max(widest, offsets[j + 1] - offsets[j])
-    panel = np.zeros((PANEL, widest + PANEL))
-    first = 0
-    while first < size:
-        count = min(PANEL, size - first) if offsets[first + 1] - offsets[first] > 2 * PANEL else 1
-        last = first + count
-        for j in range(first, last):
-            column = band[offsets[j] : offsets[j + 1]]
-            inverse_root = 1 / np.sqrt(column[0])
-            for i in range(len(column)):
-                column[i] *= inverse_root
-            for below in range(1, len(column) if count == 1 else min(len(column), last - j)):
-                target, source = band[offsets[j + below] :], column[below:]
-                factor = source[0]
-                for i in range(len(source)):
-                    target[i] -= factor * source[i]
-        if count > 1:
-            _subtract_panel(band, offsets, first, last, panel)
-        first = last
+def layout(first_columns: Ints) -> tuple[Ints, Ints, int]:
+    """`firsts`, `origins` and the length of a band whose rows start at these columns."""
+    firsts = first_columns[::LANES] // LANES
+    stops = np.arange(1, len(firsts) + 1)
+    ends = np.cumsum(stops - firsts)
+    return firsts, (ends - stops) * TILE, int(ends.max(initial=0)) * TILE
+
+
+def aligned(length: int) -> Floats:
+    """An empty array in which no eight lanes straddle two cache lines."""
+    space = np.empty(length + LANES)
+    return space[-space.ctypes.data // space.itemsize % LANES :][:length]
 
 
 @kernel
-def _subtract_panel(band: Floats, offsets: Ints, first: int, last: int, panel: Floats) -> None:
-    """Subtract the outer products of finished columns `first` to `last` from all later ones."""
-    height = offsets[last] - offsets[last - 1] - 1
-    for k in range(PANEL):
-        row = panel[k]
-        source = band[offsets[first + k] + last - first - k : offsets[min(first + k + 1, last)]]
-        for i in range(len(source)):
-            row[i] = source[i]
-        for i in range(len(source), height):
-            row[i] = 0.0
-    for j in range(height):
-        target = band[offsets[last + j] :]
-        a, b, c, d = panel[0, j:], panel[1, j:], panel[2, j:], panel[3, j:]
-        e, f, g, h = panel[4, j:], panel[5, j:], panel[6, j:], panel[7, j:]
-        a0, b0, c0, d0, e0, f0, g0, h0 = a[0], b[0], c[0], d[0], e[0], f[0], g[0], h[0]
-        for i in range(height - j):
-            target[i] -= (a0 * a[i] + b0 * b[i] + c0 * c[i] + d0 * d[i]) + (
-                e0 * e[i] + f0 * f[i] + g0 * g[i] + h0 * h[i]
+def factorise(
+    band: Floats, firsts: Ints, origins: Ints, vector: Floats, start: int, stop: int
+) -> None:
+    """In these strips, overwrite Q with L, where Q = L Lᵀ, and b with L⁻¹ b."""
+    for strip in range(start, stop):
+        first, origin = firsts[strip], origins[strip]
+        corner, rest = origin + strip * TILE, load(vector, strip * LANES)
+        for j in range(LANES):
+            band[corner + j * (LANES + 1)] *= 1 + PIVOT_FLOOR
+        for column in range(first, strip + 1):
+            tile, pivots = origin + column * TILE, origins[column] + column * TILE
+            transpose(band, tile, band, tile)
+            subtract_products(
+                (band, tile, LANES),
+                (band, origin + first * TILE, LANES),
+                (band, origins[column] + first * TILE, LANES, 1),
+                (column - first) * LANES,
             )
+            if column < strip:
+                for j in range(LANES):
+                    lanes = load(band, tile + j * LANES)
+                    for k in range(j):
+                        lanes -= load(band, tile + k * LANES) * band[pivots + k * LANES + j]
+                    lanes *= band[pivots + j * LANES + j]
+                    store(band, tile + j * LANES, lanes)
+                    rest -= lanes * vector[column * LANES + j]
+        store(vector, strip * LANES, rest)
+        for j in range(LANES):
+            own = corner + j * LANES
+            inverse = 1 / np.sqrt(band[own + j])
+            lanes = load(band, own) * inverse
+            solved = vector[strip * LANES + j] = vector[strip * LANES + j] * inverse
+            store(band, own, lanes)
+            for k in range(j + 1, LANES):
+                later = corner + k * LANES
+                store(band, later, load(band, later) - lanes * band[own + k])
+                vector[strip * LANES + k] -= solved * band[own + k]
+            band[own + j] = inverse
 
 
 @kernel
-def solve_lower(band: Floats, offsets: Ints, vector: Floats) -> None:
-    """Overwrite b with L⁻¹ b."""
-    for j in range(len(vector)):
-        vector[j] /= band[offsets[j]]
-        column, rest, solved = band[offsets[j] + 1 : offsets[j + 1]], vector[j + 1 :], vector[j]
-        for i in range(len(column)):
-            rest[i] -= solved * column[i]
+def solve_upper(band: Floats, firsts: Ints, origins: Ints, vectors: Floats) -> None:
+    """Overwrite each row b of `vectors` with L⁻ᵀ b."""
+    for strip in range(len(firsts) - 1, -1, -1):
+        top, origin = strip * LANES, origins[strip]
+        for n in range(len(vectors)):
+            for j in range(LANES - 1, -1, -1):
+                own, rest = origin + (top + j) * LANES, vectors[n, top + j]
+                for i in range(j + 1, LANES):
+                    rest -= band[own + i] * vectors[n, top + i]
+                vectors[n, top + j] = rest * band[own + j]
+            solved = load(vectors, n * vectors.shape[1] + top)
+            for k in range(top - 1, firsts[strip] * LANES - 1, -1):
+                vectors[n, k] -= total(load(band, origin + k * LANES) * solved)
 
 
 @kernel
-def solve_upper(band: Floats, offsets: Ints, vector: Floats) -> None:
-    """Overwrite b with L⁻ᵀ b."""
-    for j in range(len(vector) - 1, -1, -1):
-        column, rest = band[offsets[j] + 1 : offsets[j + 1]], vector[j + 1 :]
-        total = 0.0
-        for i in range(len(column)):
-            total += column[i] * rest[i]
-        vector[j] = (vector[j] - total) / band[offsets[j]]
+def inverse_diagonal(
+    band: Floats, firsts: Ints, origins: Ints, diagonal: Floats, work: Floats
+) -> None:
+    """Write the diagonal of Z = (L Lᵀ)⁻¹, overwriting L with Z (Takahashi's recurrence).
 
-
-@kernel
-def invert_within_band(band: Floats, offsets: Ints) -> None:
-    """Overwrite L with the entries of Z = (L Lᵀ)⁻¹ inside the band (Takahashi's recurrence).
-
-    With l the column below the pivot, divided by it: Z[below, j] = −Z[below, below] l and
-    Z[j, j] = 1 / pivot² − lᵀ Z[below, j].
+    With M the inverse of a diagonal tile and U the tiles below it times M, the tiles of Z below
+    are −Z[below, below] U, and the one on the diagonal is MᵀM − Uᵀ times those.
+    `work` is two rows, each as long as the longest strip. It holds M and U, and Z, by rows.
     """
-    size = len(offsets) - 1
-    product = np.empty(size)
-    for j in range(size - 1, -1, -1):
-        pivot, column = band[offsets[j]], band[offsets[j] + 1 : offsets[j + 1]]
-        for i in range(len(column)):
-            column[i] /= pivot
-            product[i] = 0.0
-        for k in range(len(column)):
-            inverse, rest, sums = band[offsets[j + 1 + k] + 1 :], column[k + 1 :], product[k + 1 :]
-            weight = column[k]
-            total = band[offsets[j + 1 + k]] * weight
-            for i in range(len(rest)):
-                total += inverse[i] * rest[i]
-                sums[i] += inverse[i] * weight
-            product[k] += total
-        diagonal = 1 / pivot**2
-        for i in range(len(column)):
-            diagonal += column[i] * product[i]
-            column[i] = -product[i]
-        band[offsets[j]] = diagonal
+    last, found = len(firsts) - 1, work.shape[1]
+    for column in range(len(firsts) - 1, -1, -1):
+        while firsts[last] > column:
+            last -= 1
+        corner = origins[column] + column * TILE
+        for i in range(LANES):
+            for j in range(LANES):
+                work[0, i * LANES + j] = i == j
+            lanes = load(work, i * LANES)
+            for k in range(i):
+                lanes -= load(work, k * LANES) * band[corner + k * LANES + i]
+            store(work, i * LANES, lanes * band[corner + i * LANES + i])
+        for below in range(1, last - column + 1):
+            tile = (band, origins[column + below] + column * TILE, LANES, 1)
+            set_products((work, below * TILE, LANES), (work, 0, LANES), tile, LANES)
+        for below in range(1, last - column + 1):
+            strip, out = column + below, (work, found + below * TILE, LANES)
+            for n in range(TILE):
+                work[1, below * TILE + n] = 0.0
+            beside = (band, origins[strip] + (column + 1) * TILE, LANES, 1)
+            subtract_products(out, (work, TILE, LANES), beside, below * LANES)
+            for lower in range(strip + 1, last + 1):
+                mirrored = (band, origins[lower] + strip * TILE, 1, LANES)
+                subtract_products(out, (work, (lower - column) * TILE, LANES), mirrored, LANES)
+            transpose(band, origins[strip] + column * TILE, work, found + below * TILE)
+        out = (band, corner, LANES)
+        set_products(out, (work, 0, LANES), (work, 0, LANES, 1), LANES)
+        subtract_products(
+            out, (work, TILE, LANES), (work, found + TILE, LANES, 1), (last - column) * LANES
+        )
+        transpose(work, 0, band, corner)
+        for j in range(LANES):  # rounding leaves the tile lopsided, and that would grow
+            own = corner + j * LANES
+            store(band, own, (load(band, own) + load(work, j * LANES)) * 0.5)
+            diagonal[column * LANES + j] = band[own + j]

@@ -10,7 +10,7 @@ So the filter tracks the mean of its own one-step errors, and takes that out whe
 import numpy as np
 
 from gapmend.compute import kernel
-from gapmend.methods.smoother.conditional import Dynamics
+from gapmend.methods.smoother.dynamics import Dynamics
 from gapmend.methods.smoother.model import FittedSmoother
 from gapmend.record import Floats, Ints, Record
 

@@ -10,7 +10,7 @@ from gapmend.compute import side_by_side
 from gapmend.errors import FitError
 from gapmend.methods.contract import Estimate, Fitted, Method
 from gapmend.methods.cycles import dominant_period
-from gapmend.methods.smoother.conditional import Dynamics
+from gapmend.methods.smoother.dynamics import Dynamics
 from gapmend.methods.smoother.panel import Panel, State, with_past
 from gapmend.methods.smoother.sizing import (
     affordable_order,
@@ -49,10 +49,11 @@ class Group:
     def solve(self, panel: Panel, variance: bool) -> tuple[Floats, Floats | None]:
         group, state = self.settled(panel)
         conditional = panel.conditional(group.model, state)
+        mean = conditional.mean()
         if not variance:
-            return conditional.mean(), None
+            return mean, None
         source = conditional if self.exact_variance else panel.conditional(group.pilot, state)
-        return conditional.mean(), source.variance()
+        return mean, source.variance()
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,8 @@ class FittedSmoother(Fitted):
             own_rng = np.random.default_rng([seed, group.columns[0], rows.start])
             scores[0][rows, group.columns] = conditional.mean()[inside]
             for each in scores[1:]:
-                each[rows, group.columns] = conditional.draw(own_rng)[inside]
+                drawn = conditional.moved(*conditional.mean_and_deviation(own_rng))
+                each[rows, group.columns] = drawn[inside]
 
         self._each_piece(record, start, draw)
         values = np.array([self.view.restored(each + cycle)[0] for each in scores])

@@ -5,7 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from gapmend.methods.smoother.conditional import Conditional, Dynamics, Unknowns, ages
+from gapmend.methods.smoother.band import aligned
+from gapmend.methods.smoother.conditional import Conditional
+from gapmend.methods.smoother.dynamics import Dynamics
+from gapmend.methods.smoother.precision import Unknowns, ages
 from gapmend.methods.smoother.regression import regress
 from gapmend.methods.smoother.sizing import band_heights
 from gapmend.methods.smoother.volatility import moving_sum, row_weights
@@ -49,6 +52,7 @@ class Panel:
         self.readings = self.known @ np.ones(self.width)  # in each row
         self.share_known = max(float(self.known.mean()), 0.01)
         self._unknowns: dict[int, Unknowns] = {}
+        self._space = aligned(0)
 
     def unknowns(self, order: int) -> Unknowns:
         if order not in self._unknowns:
@@ -99,7 +103,11 @@ class Panel:
         return replace(model, offset=model.offset + bias)
 
     def conditional(self, model: Dynamics, state: State) -> Conditional:
-        return Conditional(model, self.unknowns(model.order), state.values, state.weights)
+        """Good until the next call, which takes over its memory: fresh pages are slow to get."""
+        cells = self.unknowns(model.order)
+        if len(self._space) < cells.length:
+            self._space = aligned(cells.length)
+        return Conditional(model, cells, state.values, state.weights, self._space)
 
     def settled(self, model: Dynamics, state: State) -> State:
         """The best fill, and the liveliness that it shows."""
@@ -113,11 +121,11 @@ class Panel:
         to find.
         """
         conditional = self.conditional(model, state)
-        mean = conditional.mean()
+        mean, deviation = conditional.mean_and_deviation(rng, self.signs)
         weights, squares = self._weights(model.innovations(mean), model.order)
         freedom = float(self.readings @ (self.ages >= model.order))
         heat = np.sqrt(squares @ state.weights / max(freedom, 1.0))
-        return State(mean + heat * (conditional.draw(rng, self.signs) - mean), weights)
+        return State(conditional.moved(mean, heat * deviation), weights)
 
     def regressed(self, order: int, state: State) -> Dynamics:
         """The M step, on the rows that have a full past and a reading nearby."""

@@ -8,76 +8,13 @@ back harder and the ridge chosen by marginal likelihood.
 from functools import cache
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from gapmend.compute import kernel
-from gapmend.methods.smoother.conditional import Dynamics
+from gapmend.methods.smoother.dynamics import Dynamics
+from gapmend.methods.smoother.moments import lagged_moments, levelled
+from gapmend.methods.smoother.ridge import ridge_terms
 from gapmend.record import Floats
 
-RIDGES = np.logspace(-7, 1, 25)
 NOISE_FLOOR = 1e-11  # of a channel's variance: band-passed or noise-free data are singular
-WEIGHT_SLACK = 1.5
-ROWS_AT_ONCE = 2048
-
-
-@kernel
-def levelled(weights: Floats) -> Floats:
-    """The weights, held constant until they have moved by more than a factor of WEIGHT_SLACK."""
-    held = weights.copy()
-    for t in range(1, len(held)):
-        if held[t - 1] / WEIGHT_SLACK < weights[t] < held[t - 1] * WEIGHT_SLACK:
-            held[t] = held[t - 1]
-    return held
-
-
-def _weighted_outer(windows: Floats, weights: Floats) -> Floats:
-    """Σ w z zᵀ over the rows with positive weight."""
-    used = np.flatnonzero(weights > 0)
-    total = np.zeros((windows.shape[1],) * 2)
-    for first in range(0, len(used), ROWS_AT_ONCE):
-        rows = used[first : first + ROWS_AT_ONCE]
-        design = windows[rows] * np.sqrt(weights[rows, None])
-        total += design.T @ design
-    return total
-
-
-@kernel
-def _unrolled(oldest: Floats, values: Floats, moves: Floats) -> tuple[Floats, Floats]:
-    """The moments from their first block row and their `moves` down each diagonal; and Σ w z.
-
-    `oldest` holds the weighted oldest lag by row, and below that the weights.
-    """
-    width, size = values.shape[1], len(moves)
-    moments, sums = np.empty((size, size)), np.empty(size)
-    for lag in range(size // width):
-        block = np.dot(oldest, values[lag : lag + oldest.shape[1]])
-        for j in range(width):
-            sums[lag * width + j] = block[width, j]
-            for i in range(width):
-                moments[i, lag * width + j] = moments[lag * width + j, i] = block[i, j]
-    for i in range(width, size):
-        for j in range(width, size):
-            moments[i, j] = moments[i - width, j - width] + moves[i - width, j - width]
-    return moments, sums
-
-
-def lagged_moments(values: Floats, order: int, weights: Floats) -> tuple[Floats, Floats]:
-    """Σ wₜ (zₜ − m)(zₜ − m)ᵀ and the weighted mean m of zₜ = [xₜ₋ₚ … xₜ], for t from p on.
-
-    A block of the sum differs from the one up and to its left only through the rows where the
-    weight changes, so piecewise constant weights make this far cheaper than the plain product.
-    """
-    width, span, weights = values.shape[1], order + 1, weights[order:]
-    centre = weights @ values[order:] / weights.sum()
-    padded = np.concatenate([values - centre, np.zeros((1, width))])
-    windows = sliding_window_view(padded.ravel(), span * width)[::width]
-    changes = -np.diff(weights, prepend=0, append=0)
-    moves = _weighted_outer(windows, changes) - _weighted_outer(windows, -changes)
-    oldest = np.ascontiguousarray(np.vstack([padded[: len(weights)].T * weights, weights]))
-    moments, sums = _unrolled(oldest, padded, moves)
-    mean = sums / weights.sum()
-    moments -= np.outer(mean, sums)
-    return moments, mean + np.tile(centre, span)
 
 
 def _components(moments: Floats) -> Floats:
@@ -109,13 +46,7 @@ def _cross_terms(gram: Floats, left: Floats, variance: Floats, count: float) -> 
     """Ridge coefficients for what the own terms left: `left` = Zᵀr, `variance` = rᵀr."""
     order = len(gram) // len(variance)
     prior = np.tile(1 / np.arange(1, order + 1), len(variance))[:, None]
-    spectrum, basis = np.linalg.eigh(gram * prior * prior.T)
-    spectrum = np.maximum(spectrum, 0)
-    loads = basis.T @ (left * prior)
-    unexplained = variance - (1 / (spectrum + RIDGES[:, None])) @ loads**2
-    complexity = np.log1p(spectrum / RIDGES[:, None]).sum(axis=1, keepdims=True)
-    best = RIDGES[(count * np.log(np.maximum(unexplained, 1e-30)) + complexity).argmin(axis=0)]
-    return np.asarray(prior * (basis @ (loads / (spectrum[:, None] + best))))
+    return np.asarray(prior * ridge_terms(gram * (prior * prior.T), left * prior, variance, count))
 
 
 def regress(
@@ -128,7 +59,9 @@ def regress(
     width = values.shape[1]
     flat, mean = lagged_moments(values, order, levelled(weights))
     flat /= np.count_nonzero(weights)
-    flat += np.diag(NOISE_FLOOR * (np.diag(flat) + 1e-4 * weights.mean()))
+    np.fill_diagonal(
+        flat, (1 + NOISE_FLOOR) * flat.diagonal() + 1e-4 * NOISE_FLOOR * weights.mean()
+    )
     if np.any(drift):
         flat += np.tile(np.diag(drift * np.diag(flat)[:width]), (order + 1, order + 1))
     moments = flat.reshape(order + 1, width, order + 1, width)[::-1, :, ::-1]  # lag 0 first

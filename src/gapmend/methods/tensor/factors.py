@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 
 from gapmend.compute import side_by_side
+from gapmend.methods.lanes import LANES
 from gapmend.methods.tensor import kernels
 from gapmend.methods.tensor.entries import Entries, Factors, Rows, Singles
-from gapmend.methods.tensor.lanes import LANES
 from gapmend.record import Bools, Floats, Ints
 
 CACHE_LINE = 64  # bytes

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from gapmend.compute import kernel
+from gapmend.methods.lanes import LANES, load, root, spread, store, total
 from gapmend.methods.tensor.entries import Rows, Singles
-from gapmend.methods.tensor.lanes import LANES, load, root, spread, store, total
 from gapmend.record import Floats, Ints
 
 BATCH = 128  # entries whose products are summed together, from the fastest cache

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from gapmend.errors import FitError
+from gapmend.methods.lanes import LANES
 from gapmend.methods.tensor import kernels
 from gapmend.methods.tensor.entries import Entries, Factors
 from gapmend.methods.tensor.factors import Grouped, Stack
-from gapmend.methods.tensor.lanes import LANES
 from gapmend.methods.tensor.starts import long_mode, start
 from gapmend.record import Bools, Floats
 

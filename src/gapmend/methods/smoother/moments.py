@@ -1,0 +1,108 @@
+"""The weighted second moments of a record's lagged rows."""
+
+import numpy as np
+
+from gapmend.compute import kernel
+from gapmend.methods.lanes import LANES, add_products, load, store
+from gapmend.record import Floats
+
+WEIGHT_SLACK = 1.5
+ROWS_AT_ONCE = 96  # as many as stay in the cache
+
+
+@kernel
+def levelled(weights: Floats) -> Floats:
+    """The weights, held constant until they have moved by more than a factor of WEIGHT_SLACK."""
+    held = weights.copy()
+    for t in range(1, len(held)):
+        if held[t - 1] / WEIGHT_SLACK < weights[t] < held[t - 1] * WEIGHT_SLACK:
+            held[t] = held[t - 1]
+    return held
+
+
+def lagged_moments(values: Floats, order: int, weights: Floats) -> tuple[Floats, Floats]:
+    """Σ wₜ (zₜ − m)(zₜ − m)ᵀ and the weighted mean m of zₜ = [xₜ₋ₚ … xₜ], for t from p on.
+
+    A block of the sum differs from the one up and to its left only through the rows where the
+    weight changes, so piecewise constant weights make this far cheaper than the plain product.
+    """
+    weights = weights[order:]
+    total = weights.sum()
+    centre = weights @ values[order:] / total
+    return _moments(values, centre, weights, total)
+
+
+@kernel
+def _moments(
+    values: Floats, centre: Floats, weights: Floats, total: float
+) -> tuple[Floats, Floats]:
+    steps, width = values.shape
+    size = (steps - len(weights) + 1) * width
+    flat = np.zeros((steps + LANES) * width + LANES)
+    for t in range(steps):
+        for i in range(width):
+            flat[t * width + i] = values[t, i] - centre[i]
+    oldest, sums = _first_rows(flat, weights, width, size)
+    moves, sum_moves = _moves(flat, weights, width, size - width)
+    moments, mean = np.empty((size, size)), np.empty(size)
+    for i in range(size):
+        mean[i] = sums[i] / total if i < width else mean[i - width] + sum_moves[i - width] / total
+    for i in range(size):
+        for j in range(i, size):
+            moments[i, j] = (
+                oldest[i, j]
+                if i < width
+                else moments[i - width, j - width] + moves[i - width, j - width]
+            )
+    for i in range(size):
+        for j in range(i, size):
+            moments[i, j] = moments[j, i] = moments[i, j] - total * mean[i] * mean[j]
+    for i in range(size):
+        mean[i] += centre[i % width]
+    return moments, mean
+
+
+@kernel
+def _first_rows(flat: Floats, weights: Floats, width: int, size: int) -> tuple[Floats, Floats]:
+    """Σ w x zᵀ and Σ w x, where x is the oldest row in z."""
+    tall, wide = -(-width // LANES) * LANES, -(-size // LANES) * LANES
+    rows, sums, weighted = np.zeros((tall, wide)), np.zeros(tall), np.empty((ROWS_AT_ONCE, tall))
+    for first in range(0, len(weights), ROWS_AT_ONCE):
+        count = min(ROWS_AT_ONCE, len(weights) - first)
+        for i in range(0, tall, LANES):
+            for n in range(count):
+                lanes = load(flat, (first + n) * width + i) * weights[first + n]
+                store(weighted, n * tall + i, lanes)
+                store(sums, i, load(sums, i) + lanes)
+            for j in range(0, wide, LANES):
+                windows = (flat, first * width + j, width)
+                add_products((rows, i * wide + j, wide), windows, (weighted, i, tall, 1), count)
+    return rows, sums
+
+
+@kernel
+def _moves(flat: Floats, weights: Floats, width: int, size: int) -> tuple[Floats, Floats]:
+    """Σ c z zᵀ, on and above the diagonal, and Σ c z, where c is each fall in the weight."""
+    groups = -(-size // LANES)
+    wide, step = groups * LANES, ROWS_AT_ONCE * LANES
+    moves, sums = np.zeros((wide, wide)), np.zeros(wide)
+    plain, weighted = np.empty(groups * step), np.empty(groups * step)
+    count = 0
+    for t in range(len(weights) + 1):
+        fall = (weights[t - 1] if t else 0.0) - (weights[t] if t < len(weights) else 0.0)
+        if fall:
+            for group in range(groups):
+                lanes = load(flat, t * width + group * LANES)
+                store(plain, group * step + count * LANES, lanes)
+                store(weighted, group * step + count * LANES, lanes * fall)
+                store(sums, group * LANES, load(sums, group * LANES) + lanes * fall)
+            count += 1
+        if count == ROWS_AT_ONCE or t == len(weights):
+            for i in range(groups):
+                for j in range(i, groups):
+                    tile = (moves, (i * wide + j) * LANES, wide)
+                    add_products(
+                        tile, (plain, j * step, LANES), (weighted, i * step, LANES, 1), count
+                    )
+            count = 0
+    return moves, sums
