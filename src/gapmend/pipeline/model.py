@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gapmend.compute import on_one_blas_thread
 from gapmend.errors import InputError
 from gapmend.methods.contract import Fitted, Recipe
 from gapmend.pipeline.assembly import mend
@@ -40,11 +41,13 @@ class Model:
     def portable(self) -> bool:
         return all(member.portable for member in self.members.values())
 
+    @on_one_blas_thread
     def mend(self, record: Record, policy: Policy) -> Mending:
         """Fill a record of this model's channels."""
         return mend(record, policy, self.blend, self.columns, self.longest_gap)
 
 
+@on_one_blas_thread
 def fit_model(
     record: Record,
     recipe: Recipe,
