@@ -35,6 +35,10 @@ class Span:
     amount: float
     unit: Literal["steps", "seconds"] = "steps"
 
+    def steps(self, step: float) -> int:
+        """The whole steps of `step` seconds that it holds."""
+        return int(self.amount if self.unit == "steps" else self.amount / step * (1 + 1e-6))
+
 
 @dataclass(frozen=True)
 class Channel:

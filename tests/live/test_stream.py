@@ -342,3 +342,39 @@ def test_bad_settings_are_refused(model):
     ):
         with pytest.raises(InputError, match=message):
             Stream(**settings)
+
+
+def test_a_stream_reads_names_and_missing_marks_as_fill_does():
+    stream = Stream(step="1h", site={"read": {"missing": [-9999]}})
+    for k, time in enumerate(pd.date_range("2024-01-01", periods=40, freq="h")):
+        stream.push(time, {"rain": k % 3, "wind direction": (358 + k % 2 * 4) % 360, "x": k / 10})
+    row = stream.push(time + pd.Timedelta("1h"), {"x": -9999})
+    assert row.flags == {"rain": "missing", "wind direction": "provisional", "x": "provisional"}
+    assert row.upper["wind direction"] - row.lower["wind direction"] < 90
+    assert row.data["x"] == 3.9
+
+
+def test_a_late_first_push_costs_no_later_reading():
+    stream, rng = Stream(step=600), np.random.default_rng(0)
+    times = np.append(70, 600 * np.arange(1, 100) + rng.uniform(-30, 30, 99))
+    assert [stream.push(time, [k]).data[0] for k, time in enumerate(times)] == list(range(100))
+    assert stream.push(times[-1], [99]).number == 99
+
+
+def test_a_settlement_that_counts_down_is_not_held_above_its_last_reading():
+    stream = Stream(step=1, site={"channels": {"0": {"kind": "cumulative"}}})
+    for k in range(60):
+        stream.push(k, [-0.1 * k])
+    row = stream.push(60, [None])
+    assert row.lower[0] < -6 < row.upper[0] <= -5.9
+
+
+def test_a_network_that_reads_the_time_of_day_can_serve_a_stream():
+    pytest.importorskip("torch")
+    times = pd.date_range("2024-01-01", periods=300, freq="h")
+    table = pd.DataFrame({"a": np.sin(np.arange(300) * np.pi / 12)}, times).round(3)
+    model = gapmend.fit(table[:200], gapmend.methods.LSTM(epochs=1, steps=2))
+    stream = Stream(model)
+    for time, row in table[200:-1].iterrows():
+        stream.push(time, row)
+    assert stream.push(times[-1], {}).flags == {"a": "provisional"}

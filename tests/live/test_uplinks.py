@@ -14,11 +14,11 @@ DEVICES = {"tilt-3": {"tilt": "angle.x", "heat": "temp"}, "00A1B2C3D4E5F607": {"
 NAMES = ["tilt", "heat", "crack"]
 
 
-def decode(message, topic="sensors/all", zone=None, notes=None, **settings):
+def decode(message, topic="sensors/all", zone=None, notes=None, codes=(), **settings):
     settings = LiveSettings(broker="mqtt://127.0.0.1", **settings or {"channels": NAMES})
     note = lambda *told: notes.append(told)  # noqa: E731
     payload = message if isinstance(message, bytes) else json.dumps(message).encode()
-    return Decoder(settings, NAMES, zone, note).decode(topic, payload, NOW)
+    return Decoder(settings, NAMES, zone, note, codes).decode(topic, payload, NOW)
 
 
 def chirpstack(name, eui, **rest):
@@ -119,3 +119,7 @@ def test_a_bad_value_spoils_no_other(bad):
     notes = []
     assert decode({"time": WHEN, "tilt": bad, "heat": 2}, notes=notes).readings == {1: 2}
     assert [kind for kind, _ in notes] == ["bad value"]
+
+
+def test_the_sites_code_for_no_reading_is_a_lost_reading():
+    assert decode({"time": WHEN, "tilt": -9999, "heat": 0}, codes=[-9999.0]).readings == {1: 0.0}

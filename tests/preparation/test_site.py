@@ -8,7 +8,7 @@ from logger_files import RAMP, TIMES, fill_file, ramp_lines, save
 import gapmend
 from gapmend import InputError
 from gapmend.pipeline.prepared import prepare
-from gapmend.preparation.site import span_of
+from gapmend.preparation.spans import span_of
 from gapmend.record import Ruling, Span
 
 SITE = """

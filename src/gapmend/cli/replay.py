@@ -53,8 +53,7 @@ def replay(
         else:
             settings: dict[str, Any] = {"method": method, "max_gap": max_gap, "level": level}
             record = played.record
-            stream = Stream(
-                model, channels=record.channels, step=record.step, wait=True, site=site, **settings
-            )
+            settings |= {"channels": record.channels, "step": record.step, "site": site}
+            stream = Stream(model, wait=True, timeline=played.timeline, **settings)
             report = played.through(stream).summary()
     say(report)

@@ -12,7 +12,7 @@ from gapmend.evaluation.hiding import Ground
 from gapmend.evaluation.spaces import Space, usual_space
 from gapmend.methods.contract import Recipe
 from gapmend.pipeline.tuned import recipe_of
-from gapmend.preparation.site import span_of
+from gapmend.preparation.spans import span_of
 from gapmend.record import Bools
 from gapmend.scoring.gaps import Gaps
 

@@ -94,22 +94,24 @@ def read_numerals(
     out = np.empty(len(column)) if out is None else out
     read = _read_text(column, decimal, missing, out) if holds_text(column) else _cast(column, out)
     for mark in missing:
-        if (coded := _coded(out, mark, column)) is not None:
+        for code in codes_in([mark]):
+            with np.errstate(over="ignore"):
+                coded = out == (float(np.float32(code)) if column.type == pa.float32() else code)
             out[coded] = np.nan
             read.marks[mark] += int(coded.sum())
     read.marks = +read.marks
     return read
 
 
-def _coded(values: Floats, mark: str, column: Column) -> np.ndarray | None:
-    if INFINITY.fullmatch(mark):
-        return np.isinf(values)
-    code = read_numeral(mark, "." if "." in mark else ",")
-    if code is None or code[1]:
-        return None
-    with np.errstate(over="ignore"):
-        stored = float(np.float32(code[0])) if column.type == pa.float32() else code[0]
-    return np.asarray(values == stored)
+def codes_in(marks: Iterable[str]) -> list[float]:
+    """The numbers that some marks for no reading stand for."""
+    codes = []
+    for mark in marks:
+        if INFINITY.fullmatch(mark):
+            codes += [np.inf, -np.inf]
+        elif (code := read_numeral(mark, "." if "." in mark else ",")) and not code[1]:
+            codes.append(code[0])
+    return codes
 
 
 def _cast(column: Column, out: Floats) -> Numerals:

@@ -34,7 +34,7 @@ class Intake:
             self._wind(uplink.tick, uplink.received)
         if len(rows):
             self._closed = past.closed
-            self._stream.resume(past.first, rows, past.pending)
+            self._stream.engine.resume(past.first, rows, past.pending)
         if self._newest is None:  # every channel has been silent for longer than the history
             self._wind(self._timeline.tick(past.closed + 1), self._newest_seen)
 

@@ -17,6 +17,7 @@ from gapmend.errors import InputError, import_extra
 from gapmend.files.clock import SECOND, Clock
 from gapmend.live.rows import Change
 from gapmend.live.stream import Stream
+from gapmend.live.timeline import Timeline
 from gapmend.pipeline.prepared import Prepared
 from gapmend.pipeline.summary import aligned
 from gapmend.record import Bools, Floats, Ints, Record
@@ -53,6 +54,10 @@ class Replay:
     @property
     def names(self) -> list[str]:
         return [channel.name for channel in self.record.channels]
+
+    @property
+    def timeline(self) -> Timeline:
+        return Timeline.starting(self.clock[:1].index()[0], self.record.step or 1.0)
 
     def deliveries(self) -> Iterator[tuple[int, int, Floats]]:
         """(the row at which they arrive, their own row, readings), as they arrive."""

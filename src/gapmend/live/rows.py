@@ -30,10 +30,13 @@ class Change(NamedTuple):
 
 
 class Layout:
-    """A stream's channels, and the forms in which a row of them may be given."""
+    """A stream's channels, and the forms in which a row of them may be given.
 
-    def __init__(self, names: Sequence[str]) -> None:
-        self.names = list(names)
+    `codes` stand for no reading.
+    """
+
+    def __init__(self, names: Sequence[str], codes: Sequence[float] = ()) -> None:
+        self.names, self._codes = list(names), codes
         self._columns: dict[Any, int] = {name: column for column, name in enumerate(names)}
         self._index = pd.Index(self.names)
         self._usual: Any = None  # an index that was found to hold all the names in order
@@ -57,6 +60,8 @@ class Layout:
                 f"A row has {len(self.names)} readings, of {listing(self.names)}, but this one "
                 f"has shape {values.shape}. Give NaN for a lost one, or give a dict by channel."
             )
+        for code in self._codes:
+            values[values == code] = np.nan
         if np.fmax.reduce(np.abs(values)) >= LARGEST_READING:
             column = int(np.nanargmax(np.abs(values)))
             raise InputError(

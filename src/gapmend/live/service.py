@@ -18,6 +18,7 @@ from sqlalchemy.exc import DBAPIError
 from gapmend.errors import InputError
 from gapmend.files.clock import SECOND, duration_text, zone_named
 from gapmend.files.database import EPOCH, MICROSECOND, cause_of, store_url
+from gapmend.files.numerals import codes_in
 from gapmend.files.options import listing
 from gapmend.live.broker import BACK_OFF, Acknowledge, Broker
 from gapmend.live.intake import Intake
@@ -44,10 +45,12 @@ class Service:
         self._settings = settings = LiveSettings.of(site, path)
         self.stream = stream = _stream_of(settings, site, path)
         origin = (settings.origin - EPOCH) // MICROSECOND * 1000
-        stream.timeline = self._timeline = Timeline(stream.step, origin)
+        stream.window.timeline = self._timeline = Timeline(stream.step, origin)
         self.counts: Counter[str] = stream.counts
         zone = zone_named(site.read.timezone) if site.read.timezone else None
-        self._decoder = Decoder(settings, stream.channels, zone, self._note)
+        self._decoder = Decoder(
+            settings, stream.channels, zone, self._note, codes_in(site.read.missing)
+        )
         certificates = beside(path, settings.certificates)
         self._source = self._outlet = Broker(settings.broker, certificates)
         if settings.publish_broker:

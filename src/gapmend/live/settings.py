@@ -8,7 +8,8 @@ from pydantic import AwareDatetime, Field, model_validator
 
 from gapmend.errors import InputError
 from gapmend.files.options import Settings
-from gapmend.preparation.site import Length, Site
+from gapmend.preparation.site import Site
+from gapmend.preparation.spans import Length
 
 Format = Literal["json", "chirpstack", "things-stack"]
 

@@ -1,7 +1,7 @@
 """`gapmend.Stream`: push readings, and get each row back filled from the past alone."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
@@ -13,29 +13,30 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gapmend.compute import kernel
 from gapmend.errors import InputError
-from gapmend.files.clock import Clock, duration_text
-from gapmend.live.forecasts import forecaster
+from gapmend.files.clock import SECOND, Clock, duration_text
+from gapmend.files.columns import channel_named
+from gapmend.files.numerals import codes_in
+from gapmend.live.engine import Engine
 from gapmend.live.refitting import Refitter
-from gapmend.live.revision import Reviser
-from gapmend.live.rows import Change, Layout, Row, provisional, table_of
-from gapmend.live.timeline import Timeline
-from gapmend.live.window import PENDING, Window, steps_in
+from gapmend.live.rows import Change, Layout, Row, table_of
+from gapmend.live.timeline import EARLY, Timeline
+from gapmend.live.window import Window
 from gapmend.methods.contract import Recipe
 from gapmend.pipeline.fill import Request
 from gapmend.pipeline.fit import STEP_TOLERANCE, SiteModel, load
 from gapmend.pipeline.model import Model
 from gapmend.pipeline.permission import ALWAYS_REHEARSABLE
-from gapmend.preparation.site import Site, SiteSource, span_of
-from gapmend.record import Bools, Channel, Floats, Record, Span
+from gapmend.preparation.site import Site, SiteSource
+from gapmend.preparation.spans import span_of
+from gapmend.record import Channel, Floats, Record, Span
 from gapmend.rehearsal.surroundings import Scales
 from gapmend.selection.blend import Blend
 
 USUAL_LAG = 14 * 86400.0  # seconds
 SHORTEST_LAG, LONGEST_LAG = 128, 1024  # steps, by default
 WARMING_GAP = 24  # steps
-SILENT = "silent: no reading within max_gap"
+JITTER = 0.25  # of a step
 
 
 class Stream:
@@ -55,7 +56,7 @@ class Stream:
             often. By default only a stream without a model refits.
         history: The rows to keep for refits and late readings.
         wait: Fit inside `push`, which stalls it but makes the results repeatable.
-        site: A site file, whose channel settings are used.
+        site: A site file, whose channel settings and missing marks are used.
         timeline: The rows' times. By default they count from the first push.
     """
 
@@ -84,7 +85,7 @@ class Stream:
         max_gap = usual_gap if max_gap is None else max_gap
         request = Request.of(method, max_gap, False, level, seed, False)
         usual_lag = Span(np.clip(round(USUAL_LAG / self.step), SHORTEST_LAG, LONGEST_LAG))
-        self.lag = steps_in(usual_lag if lag is None else _span(lag, "lag"), self.step)
+        self.lag = span_of(usual_lag if lag is None else lag, "lag").steps(self.step)
         self.counts: Counter[str] = Counter()  # of readings that were late, repeated or too late
         self.timeline = timeline
         self._given, self._request, self._site = given, request, Site.load(site)
@@ -95,11 +96,18 @@ class Stream:
         if given:
             self._open(given.channels)
         elif channels is not None:
-            self._open(tuple(c if isinstance(c, Channel) else Channel(str(c)) for c in channels))
+            self._open(
+                tuple(c if isinstance(c, Channel) else channel_named(str(c)) for c in channels)
+            )
 
     @property
     def channels(self) -> list[str]:
         return self._layout.names
+
+    @property
+    def model(self) -> Model:
+        """The one in use."""
+        return self.engine.model
 
     @property
     def silent(self) -> list[str]:
@@ -120,7 +128,8 @@ class Stream:
             self._open(_channels_in(readings))
         values = self._layout.values(readings)
         self.timeline = self.timeline or Timeline.starting(time, self.step)
-        number = self.timeline.row_at(time)
+        self.window.timeline = self.timeline
+        number = self._row_for(self.timeline, self.timeline.tick_at(time), values)
         if self._is_stray(number, values):
             row = np.tile(values, (3, 1))
             return Row(number, values, row, [], "", readings, self._layout, self.timeline)
@@ -128,64 +137,52 @@ class Stream:
 
     def put(self, number: int, values: Floats, given: Any = None) -> Row:
         """`push`, for a row's number and an array that is known to be sound."""
-        window, changes = self.window, []
-        if not len(window.readings):
-            self._begin(number)
+        earlier = []
         if self._leap is not None:
             (leap, held), self._leap = self._leap, None
-            changes = (row := self.put(leap, held)).changes + row.provisional()
-        if number >= window.stop:
-            changes += self._advance_to(number)
-        own = self._take(number, values)
-        found = self._estimate() if number == window.newest else np.tile(own, (3, 1))
-        changes += self._reviser.when_due(self.model)
-        method, timeline = self._forecaster.method, self.timeline or Timeline(self.step)
-        return Row(number, own, found, changes, method, given, self._layout, timeline)
+            earlier = (row := self.put(leap, held)).changes + row.provisional()
+        own, found, changes = self.engine.put(number, values)
+        forms = given, self._layout, self.window.timeline
+        return Row(number, own, found, earlier + changes, self.engine.method, *forms)
 
     def flush(self) -> pd.DataFrame:
         """Revise every gap that has ended, without waiting for the lag. See `Row.updates`."""
-        changes = self.settle() if self.channels else []
-        return table_of(changes, self._layout, self.timeline or Timeline(self.step))
+        return table_of(self.settle(), self._layout, self.timeline or Timeline(self.step))
 
     def settle(self) -> list[Change]:
-        return self._reviser.revise(self.model)
+        return self.engine.settle() if self.channels else []
 
     def await_fit(self) -> None:
         """Wait for a fit that is under way, and use it."""
-        if self.channels and self._refitter:
-            self._adopt(self._refitter.finished(wait=True))
-
-    def resume(self, first: int, rows: Floats, pending: Bools) -> None:
-        """Carry on from stored rows, whose `pending` cells have yet to be revised."""
-        self._begin(first)
-        for number, (values, waiting) in enumerate(zip(rows, pending, strict=True), first):
-            self.window.advance()
-            self.window.told[number][waiting] = PENDING
-            self.window.put(number, values)
-        self._reviser.begin(max(self.window.stop - self.lag, first))
-        self._alarmed = self.window.silent
-        self._forecaster = forecaster(self.model, self.window)
+        if self.channels:
+            self.engine.await_fit()
 
     def _open(self, channels: tuple[Channel, ...]) -> None:
-        names, request = [channel.name for channel in channels], self._request
+        names, request = tuple(channel.name for channel in channels), self._request
         if not names or len(set(names)) < len(names):
             raise InputError("A stream needs at least one channel, and each its own name.")
         nothing = replace(Record.of(np.empty((0, len(names)))), channels=channels)
         described = Site(channels=self._site.channels).apply(nothing, Clock(np.zeros(0, np.int64)))
         self.window = Window(described.channels, self.step, request.policy, self.lag, self._history)
+        self.window.timeline = self.timeline or self.window.timeline
         lines = Blend.straight(Scales(*np.zeros((3, 0))))
-        unfitted = (request.recipe, tuple(names), self.step, request.seed, np.arange(0), lines, 0)
-        self.model = self._given.model if self._given else Model(*unfitted)
-        self._refitter = None
+        unfitted = Model(request.recipe, names, self.step, request.seed, np.arange(0), lines, 0)
+        refitter = None
         if self._refit is not False:
-            every = (
-                None if self._refit is True else steps_in(_span(self._refit, "refit"), self.step)
-            )
-            self._refitter = Refitter(self.window, not self._given, every, self._wait)
-        self._reviser = Reviser(self.window, self.lag)
-        self._tolerances = np.array([c.tolerance or np.inf for c in described.channels])
-        self._alarmed = np.zeros(len(names), dtype=bool)
-        self._layout = Layout(names)
+            every = None if self._refit is True else span_of(self._refit, "refit").steps(self.step)
+            refitter = Refitter(self.window, not self._given, every, self._wait)
+        model = self._given.model if self._given else unfitted
+        self.engine = Engine(self.window, model, self.lag, refitter, self.counts)
+        self._layout = Layout(names, codes_in(self._site.read.missing))
+
+    def _row_for(self, timeline: Timeline, tick: int, values: Floats) -> int:
+        """Readings a little before a row's time are that row's, if the one before has its own."""
+        number, rows = timeline.row(tick), self.window.readings
+        soon = timeline.row(tick + round((JITTER - EARLY) * self.step * SECOND)) > number
+        if not (soon and rows.start <= number < rows.stop):
+            return number
+        held = rows[number][offered := ~np.isnan(values)]
+        return number + bool(not np.isnan(held).any() and (held != values[offered]).any())
 
     def _is_stray(self, number: int, values: Floats) -> bool:
         """One wrong date must not carry the stream off, so a great leap takes two pushes."""
@@ -194,85 +191,9 @@ class Stream:
         if leaps and earlier and abs(number - earlier[0]) <= rows.size:
             return False
         if earlier:
-            self.counts["far in the future"] += _counted(earlier[1])
+            self.counts["far in the future"] += int(np.count_nonzero(~np.isnan(earlier[1])))
         self._leap = (number, values) if leaps else None
         return leaps
-
-    def _begin(self, number: int) -> None:
-        self.window.begin(number)
-        self._reviser.begin(number)
-        self._forecaster = forecaster(self.model, self.window)
-
-    def _adopt(self, model: Model | None) -> None:
-        if model is not None:
-            self.model, self._forecaster = model, forecaster(model, self.window)
-            self.counts["fits"] += 1
-
-    def _advance_to(self, number: int) -> list[Change]:
-        """Open the rows up to `number`, and estimate those on the way."""
-        window, changes = self.window, []
-        while True:
-            changes += self._alarms()
-            if self._refitter:
-                self._adopt(self._refitter.advance(self.model))
-            if number - window.stop > window.readings.size and window.silent.all():
-                changes += self.settle()
-                self._begin(number)
-            window.advance()
-            self._forecaster.advance()
-            if window.newest == number:
-                return changes
-            if window.wanted.any():
-                lost, method = window.readings[window.newest], self._forecaster.method
-                changes += provisional(window.newest, lost, self._estimate(), method)
-            changes += self._reviser.when_due(self.model)
-
-    def _take(self, number: int, values: Floats) -> Floats:
-        """Put readings in their row, and give all that it has."""
-        window = self.window
-        if number < window.readings.start:
-            self.counts["too late"] += _counted(values)
-            return values
-        fresh = window.put(number, values)
-        kept, offered = _counted(fresh), _counted(values)
-        if kept < offered:
-            self.counts["repeated"] += offered - kept
-        if kept:
-            self._forecaster.observe(fresh, window.newest - number)
-            if number < window.newest:
-                self.counts["late"] += kept
-                self._reviser.reopen(number, ~np.isnan(fresh))
-        return window.readings[number].copy()
-
-    def _estimate(self) -> Floats:
-        window, wanted = self.window, self.window.wanted
-        readings = window.readings[window.newest]
-        if not wanted.any():
-            return np.array([readings] * 3)
-        found = self._forecaster.estimate()
-        _complete(found, readings, wanted, self._tolerances, window.told[window.newest])
-        return found
-
-    def _alarms(self) -> list[Change]:
-        """A missing cell for each channel that has fallen silent in the row that now closes."""
-        window = self.window
-        silent, before = window.silent, self._alarmed
-        self._alarmed = silent
-        if not silent.any():
-            return []
-        columns: Iterable[int] = np.flatnonzero(silent & ~before).tolist()
-        return [
-            Change(window.newest, k, np.nan, np.nan, np.nan, "missing", "", SILENT) for k in columns
-        ]
-
-
-def _span(given: object, name: str) -> Span:
-    try:
-        return span_of(given)
-    except InputError:
-        raise InputError(
-            f"Give {name} as steps, such as 12, or as a duration, not {given!r}."
-        ) from None
 
 
 def _step_of(model: SiteModel | None, step: object) -> float:
@@ -299,22 +220,4 @@ def _step_of(model: SiteModel | None, step: object) -> float:
 def _channels_in(readings: Any) -> tuple[Channel, ...]:
     named = isinstance(readings, Mapping | pd.Series)
     names = readings.keys() if named else range(np.size(readings))
-    return tuple(Channel(str(name)) for name in names)
-
-
-@kernel
-def _counted(readings: Floats) -> int:
-    return int(np.count_nonzero(~np.isnan(readings)))
-
-
-@kernel
-def _complete(
-    found: Floats, readings: Floats, wanted: Bools, tolerances: Floats, told: np.ndarray
-) -> None:
-    """Keep the estimates that are wanted and sure enough, and put the readings between them."""
-    for i in range(len(readings)):
-        half = max(found[2, i] - found[0, i], found[0, i] - found[1, i])
-        if wanted[i]:
-            told[i] = PENDING
-        if not (wanted[i] and np.isfinite(found[0, i]) and half <= tolerances[i]):
-            found[:, i] = readings[i]
+    return tuple(channel_named(str(name)) for name in names)

@@ -33,15 +33,20 @@ class Timeline:
     def row(self, tick: int) -> int:
         return floor((tick - self.origin) / (self.step * SECOND) + EARLY)
 
-    def row_at(self, time: Any) -> int:
+    def tick_at(self, time: Any) -> int:
         tick, dated, zone = _parts(time)
         if dated != self.dated or (zone is None) != (self.zone is None):
             kind = "seconds" if not self.dated else f"dates with{'' if self.zone else 'out'} a zone"
             raise InputError(f"This stream's times are {kind}, unlike {time}. Keep to one kind.")
-        return self.row(tick)
+        return tick
 
     def tick(self, row: int) -> int:
         return self.origin + round(row * self.step * 1e6) * 1000
+
+    def wall_seconds(self, row: int) -> float | None:
+        """A row's time on the site's clock, as `Record.origin` wants it."""
+        clock = Clock(np.array([self.tick(row)]), self.dated, self.zone)
+        return float(clock.wall[0] / SECOND) if self.dated else None
 
     def times(self, rows: Ints) -> "pd.Index[Any]":
         ticks = self.origin + np.round(rows * self.step * 1e6).astype(np.int64) * 1000

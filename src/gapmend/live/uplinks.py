@@ -59,7 +59,10 @@ def _things_stack(message: dict[str, Any]) -> Envelope:
 
 
 class Decoder:
-    """`note` is told of a bad value, which spoils none of the others in its message."""
+    """`note` is told of a bad value, which spoils none of the others in its message.
+
+    `codes` stand for no reading.
+    """
 
     def __init__(
         self,
@@ -67,8 +70,9 @@ class Decoder:
         names: Sequence[str],
         zone: tzinfo | None,
         note: Callable[[str, str], None],
+        codes: Sequence[float] = (),
     ) -> None:
-        self._settings, self._zone, self._note = settings, zone, note
+        self._settings, self._zone, self._note, self._codes = settings, zone, note, codes
         columns = {name: column for column, name in enumerate(names)}
         self._devices = {
             device.casefold(): {columns[name]: field for name, field in own.items()}
@@ -139,6 +143,8 @@ class Decoder:
             value = float(given)
         except (TypeError, ValueError, OverflowError):
             value = LARGEST_READING
+        if value in self._codes:
+            return None
         if abs(value) < LARGEST_READING:
             return value
         self._note("bad value", f"{field} is {quoted(given)}")

@@ -5,6 +5,7 @@ import numpy as np
 from gapmend.compute import kernel
 from gapmend.errors import InputError
 from gapmend.live.history import History
+from gapmend.live.timeline import Timeline
 from gapmend.pipeline.mending import Policy
 from gapmend.pipeline.model import Model
 from gapmend.record import Bools, Channel, Floats, Ints, Record, Span
@@ -15,23 +16,20 @@ MOST_CELLS = 50_000_000
 UNTOLD, PENDING, SETTLED = np.int8(0), np.int8(1), np.int8(2)  # what was said of an unknown cell
 
 
-def steps_in(span: Span, step: float) -> int:
-    return int(span.amount if span.unit == "steps" else span.amount / step * (1 + 1e-6))
-
-
 class Window:
     def __init__(
         self, channels: tuple[Channel, ...], step: float, policy: Policy, lag: int, history: int
     ) -> None:
         self.channels, self.step, self.policy = channels, step, policy
         spans = [channel.max_gap or policy.max_gap or Span(0) for channel in channels]
-        limits = [steps_in(span, step) for span in spans]
+        limits = [span.steps(step) for span in spans]
         size = max(history, max(limits) + 2 * lag + LEAST_MARGIN)
         if size * len(channels) > MOST_CELLS:
             raise InputError(
                 f"The stream would hold {size:,} rows of {len(channels):,} channels. Shorten "
                 f"history, max_gap or lag, to {MOST_CELLS:,} cells in all."
             )
+        self.timeline = Timeline(step, dated=False, zone=None)
         self.limits: Ints = np.array(limits)  # each channel's longest gap
         self.fillable: Bools = np.array([channel.fillable for channel in channels])
         self.readings = History(size, len(channels))
@@ -83,12 +81,13 @@ class Window:
         """A copy of the rows from `start` on, or from the oldest."""
         values = self.readings.since(start).copy()
         elapsed = np.arange(len(values), dtype=np.float64) * self.step
-        return Record(values, elapsed, np.array([0, len(values)]), self.channels, self.step)
+        origin = self.timeline.wall_seconds(self.stop - len(values))
+        return Record(values, elapsed, np.array([0, len(values)]), self.channels, self.step, origin)
 
     def recent(self, column: int) -> Floats:
         """A channel's readings in the rows that lead up to its last."""
         series = self.readings.since(self.last_rows[column] - 4 * LEAST_MARGIN)[:, column]
-        return series[~np.isnan(series)]
+        return np.asarray(series[~np.isnan(series)])
 
     def extremes(self, column: int) -> tuple[float, float]:
         """A channel's lowest and highest recent reading."""

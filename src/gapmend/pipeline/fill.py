@@ -16,7 +16,8 @@ from gapmend.pipeline.prepared import Prepared, prepare, stacked, unstacked
 from gapmend.pipeline.rechecking import rechecked
 from gapmend.pipeline.result import Result
 from gapmend.pipeline.tuned import recipe_of
-from gapmend.preparation.site import SiteSource, span_of
+from gapmend.preparation.site import SiteSource
+from gapmend.preparation.spans import span_of
 from gapmend.record import Record
 
 

@@ -61,7 +61,7 @@ class _Showing:
             np.bincount(gaps.cells[1][scored], np.abs(fill - truth)[scored], shape[0])
             for fill in (found.value, interpolate(gappy)[gaps.cells])
         )
-        failed = (proven & (factors > NOTABLE)).any(axis=1)
+        failed = np.asarray((proven & (factors > NOTABLE)).any(axis=1))
         misled = failed & (error > NOTABLE * line_error)
         return cls(failed[model.columns], misled[model.columns], factors[model.columns])
 

@@ -1,11 +1,9 @@
 """The site file: what the engineer knows of the sensors, and has ruled on their readings."""
 
-import re
 import tomllib
 from dataclasses import replace
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 from fnmatch import fnmatchcase
-from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Self, get_args
@@ -17,42 +15,11 @@ from pydantic import BeforeValidator, Field, model_validator
 from gapmend.errors import InputError
 from gapmend.files.clock import DAY, SECOND, Clock
 from gapmend.files.options import ReadOptions, Settings, Texts, listing
-from gapmend.record import Action, Bools, Channel, ChannelKind, Record, Ruling, Span
+from gapmend.preparation.spans import Length
+from gapmend.record import Action, Bools, Channel, ChannelKind, Record, Ruling
 from gapmend.scoring.gaps import runs_in
 
 SiteSource = str | PathLike[str] | dict[str, Any] | None
-
-_SECONDS_IN = {
-    "us|µs": 1e-6, "ms": 1e-3, "s|secs?|seconds?": 1.0, "m|mins?|minutes?": 60.0,
-    "[hH]|hrs?|hours?": 3600.0, "[dD]|days?": 86400.0, "[wW]|weeks?": 604800.0,
-}  # fmt: skip
-
-
-def span_of(given: object) -> Span:
-    """A count of steps (`12`) or a duration (`"6h"`, `"1h 30min"`, a timedelta)."""
-    if isinstance(given, Span):
-        return given
-    if isinstance(given, timedelta | np.timedelta64):
-        given = f"{pd.Timedelta(given).total_seconds():f}s"
-    text = (
-        f"{given:.0f}" if isinstance(given, Real) and not float(given) % 1 else str(given).strip()
-    )
-    if match := re.fullmatch(r"([0-9]+)( ?steps?)?", text):
-        return Span(float(match[1]))
-    term = r"([0-9]+\.?[0-9]*) ?([a-zA-Zµ]+) ?"
-    terms = re.findall(term, text) if re.fullmatch(f"(?:{term})+", text) else []
-    lengths = [
-        float(n) * size
-        for n, unit in terms
-        for names, size in _SECONDS_IN.items()
-        if re.fullmatch(names, unit)
-    ]
-    if not terms or len(lengths) < len(terms):
-        raise InputError(
-            f"{given!r} is no length for a gap. Give max_gap as a count of steps, such as 12, or "
-            "as a duration, such as 6h, 30min or 2d."
-        )
-    return Span(sum(lengths), "seconds")
 
 
 def _moment(given: object) -> object:
@@ -63,7 +30,6 @@ def _moment(given: object) -> object:
     return given
 
 
-Length = Annotated[Span, BeforeValidator(span_of)]
 Moment = Annotated[Any, BeforeValidator(_moment)]
 
 
