@@ -1,6 +1,7 @@
 """The errors that a user can meet."""
 
 from importlib import import_module
+from numbers import Integral
 from types import ModuleType
 
 NO_MEMORY = "There is not enough memory. Split the file, or close other programs."
@@ -23,3 +24,8 @@ def import_extra(module: str, extra: str) -> ModuleType:
             f"This needs the package {error.name}, which is not installed. "
             f'In gapmend\'s folder, run: pip install ".[{extra}]"'
         ) from error
+
+
+def check_count(name: str, count: object, least: int) -> None:
+    if not isinstance(count, Integral) or int(count) < least:
+        raise InputError(f"The {name} must be a whole number, {least} or more, not {count!r}.")

@@ -13,6 +13,8 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 
+DAY_SECONDS = 86_400.0
+YEAR_SECONDS = 365.25 * DAY_SECONDS
 LARGEST_READING = 1e100  # squares of larger ones would overflow
 
 ChannelKind = Literal["level", "angle", "cumulative", "rain", "status", "covariate"]
@@ -115,6 +117,11 @@ class Record:
     @cached_property
     def known(self) -> Bools:
         return ~np.isnan(self.values)
+
+    @property
+    def extremes(self) -> tuple[Floats, Floats]:
+        """Each channel's lowest and highest reading; NaN where it has none."""
+        return np.fmin.reduce(self.values), np.fmax.reduce(self.values)
 
     @property
     def segments(self) -> list[slice]:

@@ -4,7 +4,6 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
-from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
@@ -35,7 +34,7 @@ class Evaluation:
         cls,
         prepared: Prepared,
         design: Design,
-        journal: Path | None = None,
+        journal: str | PathLike[str] | None = None,
         scheduler: str | None = None,
     ) -> Self:
         ground, kept = Ground.of(prepared.record), Journal(journal)
@@ -138,8 +137,7 @@ def evaluate(
         best method for each kind of gap, and `attrs["warnings"]` what the command would warn of.
     """
     design = Design.of(methods, patterns, rates, repeats, seed, level, raw)
-    path = None if journal is None else Path(journal).expanduser()
-    found = Evaluation.of(prepare(data, site, **reading), design, path, scheduler)
+    found = Evaluation.of(prepare(data, site, **reading), design, journal, scheduler)
     found.scores.attrs["recommended"] = {each.kind: each.method for each in found.advice}
     found.scores.attrs["warnings"] = found.warnings
     return found.scores

@@ -4,12 +4,12 @@ import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import product
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from gapmend.errors import InputError
+from gapmend.errors import InputError, check_count
 from gapmend.evaluation.cell import Task
 from gapmend.evaluation.hiding import Ground
 from gapmend.methods.contract import Recipe
@@ -88,11 +88,6 @@ class Design:
 
     def task(self, method: str, loss: Loss) -> Task:
         return Task(self.recipes[method], self.seed + loss.repeat - 1, self.level, self.raw)
-
-
-def check_count(name: str, count: object, least: int) -> None:
-    if not isinstance(count, Integral) or int(count) < least:
-        raise InputError(f"The {name} must be a whole number, {least} or more, not {count!r}.")
 
 
 def several(given: Any) -> list[Any]:

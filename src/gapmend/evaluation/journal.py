@@ -8,6 +8,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
+from os import PathLike
 from pathlib import Path
 
 from gapmend import __version__
@@ -40,8 +41,8 @@ def _awaited(workers: Workers, future: "Future[Outcome]") -> Outcome:
 class Journal:
     """A file with a line for each finished cell. Without a path, nothing outlives the run."""
 
-    def __init__(self, path: Path | None) -> None:
-        self.path = path
+    def __init__(self, file: str | PathLike[str] | None) -> None:
+        self.path = path = None if file is None else Path(file).expanduser()
         self.resumed = 0  # the cells that did not need running
         self._done: dict[tuple[str, str], Outcome] = {}
         if path is None:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from math import prod
 from typing import Any, Self
 
-from gapmend.errors import InputError, import_extra
+from gapmend.errors import InputError, check_count, import_extra
 from gapmend.evaluation.cell import Task, scored_cells
-from gapmend.evaluation.design import Design, check_count, several
+from gapmend.evaluation.design import Design, several
 from gapmend.evaluation.hiding import Ground
 from gapmend.evaluation.spaces import Space, usual_space
 from gapmend.methods.contract import Recipe

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from itertools import product
 from math import inf, isfinite
 from os import PathLike
-from pathlib import Path
 from time import monotonic
 from typing import Any, Self
 
@@ -21,7 +20,7 @@ from gapmend.evaluation.hiding import Ground
 from gapmend.evaluation.journal import Journal
 from gapmend.evaluation.ranking import pooled
 from gapmend.evaluation.search import Search, split
-from gapmend.files.staging import check_writable, staged
+from gapmend.files.staging import save_whole
 from gapmend.methods.contract import Recipe
 from gapmend.pipeline.prepared import prepare
 from gapmend.pipeline.summary import aligned, counted
@@ -102,7 +101,7 @@ class Tuning:
     search: Search
 
     @classmethod
-    def of(cls, record: Record, search: Search, journal: Path | None = None) -> Self:
+    def of(cls, record: Record, search: Search, journal: str | PathLike[str] | None = None) -> Self:
         deadline, kept = monotonic() + (search.seconds or inf), Journal(journal)
         ground = Ground.of(record)
         folds, test = split(ground, search)
@@ -129,7 +128,7 @@ class Tuning:
 
     def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
         """Write a file to give as the `method` of `fill`, `fit` or `evaluate`."""
-        target, loss = Path(path).expanduser(), self.search.design.losses[0]
+        loss = self.search.design.losses[0]
         told = {
             "version": __version__,
             "method": self.method.name,
@@ -139,9 +138,7 @@ class Tuning:
             "test": {name: each if isfinite(each) else None for name, each in self.test.items()},
             "trials": json.loads(self.trials.to_json(orient="records")),
         }
-        check_writable([target])
-        with staged([target], overwrite) as (draft,):
-            draft.write_text(json.dumps(told, indent=2) + "\n", "utf-8")
+        save_whole(path, (json.dumps(told, indent=2) + "\n").encode(), overwrite)
 
     def __repr__(self) -> str:
         failed = self.trials["failure"] != ""
@@ -199,5 +196,4 @@ def tune(
         trials: The most settings for Optuna to try. Unlike a budget, this repeats exactly.
     """
     search = Search.of(method, space, pattern, loss, folds, budget, trials, seed)
-    path = None if journal is None else Path(journal).expanduser()
-    return Tuning.of(prepare(data, site, **reading).record, search, path)
+    return Tuning.of(prepare(data, site, **reading).record, search, journal)

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from gapmend.errors import import_extra
+from gapmend.files.names import names_time
 from gapmend.files.options import ReadOptions
 from gapmend.files.series import Series, table_of_series
 from gapmend.files.table import Table
 from gapmend.files.time_parts import MATLAB_DAYS
-from gapmend.files.times import names_time
 
 
 def read_matlab(path: Path, options: ReadOptions) -> Table:

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from gapmend.files.clock import DAY, HOUR, MINUTE, SECOND, Clock
+from gapmend.files.names import words_of
 from gapmend.files.options import ReadOptions
 from gapmend.files.stamps import Stamps, days_of
 from gapmend.files.table import Column, Table
-from gapmend.files.time_parts import TimePart, is_numeric, numbers_of, words_of
+from gapmend.files.time_parts import TimePart, is_numeric, numbers_of
 from gapmend.record import Floats, Ints
 
 TIME_OF_DAY = "time|hhmm(ss)?|hour minute|uhrzeit|zeit|heure|hora|ora|tijd"

@@ -12,6 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapmend.errors import InputError
+from gapmend.files.names import (
+    REMARK,
+    named_role,
+    names_time,
+    words_of,
+)
 from gapmend.files.numerals import (
     INFINITY,
     USUAL_MARK,
@@ -23,47 +29,8 @@ from gapmend.files.numerals import (
 )
 from gapmend.files.options import ReadOptions
 from gapmend.files.table import Table, TextLayout, holds_numbers, holds_text
-from gapmend.files.time_parts import words_of
-from gapmend.files.times import names_time, runs_one_way
-from gapmend.record import Channel, ChannelKind, Floats
-
-COUNTER = re.compile(
-    r"^(#|record|rec|row|index|idx|no|nr|sample|scan|seq|line|table|unnamed 0|index level 0)"
-    r"( (no|nr|num|number|#|id|index))?$|^recnbr$|^array #$"
-)
-IDENTIFIER = re.compile(
-    r"\b(id|uid|sn|nbr|no|nr)$|^(agency|site|station|stn|serial|tz)( (cd|name|code|number))?$"
-)
-QUALIFIER = re.compile(
-    r"\b(cde?|code|qc|qa|qf|flags?|quality|qualifiers?)$|^(qc|qn|flag|quality)\b"
-)
-REMARK = re.compile(
-    r"\b(remarks?|comments?|notes?|events?|bemerkung|kommentar|coupler|host connected|stopped|"
-    r"end of file|button (up|down))\b"
-)
-KINDS: dict[ChannelKind, re.Pattern[str]] = {
-    "rain": re.compile(r"\b(rain(fall)?|precip\w*|prcp|niederschlag|pluie|pluvio\w*|lluvia)\b"),
-    "status": re.compile(r"\b(status|alarm)\b"),
-    "angle": re.compile(r"\b(wind ?dir(ection)?|wdir|azimuth)\b(?!.*\b(sd|std|rad|gon)\b)"),
-}
-UNIT = re.compile(
-    r"(?:[kcmµμunhMG]?(?:m|Pa|N|Nm|V|A|Hz|g|s|bar|rad|strain|ε|e|Ohm|Ω|W|S|l|L)|[°º]\s?[CF]?|deg\s?[CFT]?"
-    r"|[CFK%‰-]|yr|mo|dy|hr|mn|psi|ft|in|volts?|millivolts?|digits?|counts?|ppm|degrees?|meters?|metres?|mH2O|gal)"
-    r"[²³23]?(?:/\w{1,3}(?:\^?[23²³])?)?|\[.*\]|\(.*\)",
-    re.IGNORECASE,
-)
-
-
-def channel_named(name: str, unit: str = "") -> Channel:
-    """A channel, of the kind and unit that its name shows. Values never decide a kind."""
-    words = words_of(name)
-    kind: ChannelKind = next(
-        (kind for kind, pattern in KINDS.items() if pattern.search(words)), "level"
-    )
-    if not unit:
-        written = re.findall(r"\[([^\]]+)\]|\(([^)]+)\)|, (\S+)|_([a-zA-Z]{2,4}|[mC])$", name)
-        unit = next((text for parts in written if UNIT.fullmatch(text := "".join(parts))), "")
-    return Channel(name, unit, kind)
+from gapmend.files.times import runs_one_way
+from gapmend.record import Floats
 
 
 def unit_changes(place: str, earlier: str, later: str) -> InputError:
@@ -129,7 +96,7 @@ def read_channels(
     wanted = {table.position(name) for name in options.channels}
     unwanted = {table.position(name) for name in options.carry}
     missing = (*options.missing, *table.codes)
-    readings = [c for c in columns if c not in unwanted and not _named_role(table.names[c])]
+    readings = [c for c in columns if c not in unwanted and not named_role(table.names[c])]
     decimal = _decimal_mark(table, readings, options)
 
     block = np.empty((len(columns), len(table)))
@@ -168,11 +135,6 @@ def _is_prose(sample: list[str], missing: Sequence[str]) -> bool:
     return len(spellings) > 20 and not any(read_numeral(s, m) for s in spellings for m in ".,")
 
 
-def _named_role(name: str) -> str:
-    roles = {"a counter": COUNTER, "an identifier": IDENTIFIER, "a qualifier": QUALIFIER}
-    return next((role for role, pattern in roles.items() if pattern.search(words_of(name))), "")
-
-
 def _why_no_channel(
     table: Table, column: int, read: Numerals, missing: Sequence[str], time: Sequence[int]
 ) -> str:
@@ -190,7 +152,7 @@ def _why_no_channel(
         and not np.isnan(values[0])
     ):
         return "given on the first row only"
-    if role := _named_role(name):
+    if role := named_role(name):
         numbers = values[np.isfinite(values)]
         measures = (numbers % 1).any() or (role != "a counter" and _wanders(numbers))
         return "" if measures and np.ptp(numbers) else role

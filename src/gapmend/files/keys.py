@@ -8,19 +8,12 @@ import numpy as np
 import pandas as pd
 
 from gapmend.errors import InputError
-from gapmend.files.columns import COUNTER, QUALIFIER, REMARK, UNIT, Roles, unit_changes
+from gapmend.files.columns import Roles, unit_changes
+from gapmend.files.names import COUNTER, QUALIFIER, REMARK, RUN, SENSOR, UNIT, UNIT_COLUMN, words_of
 from gapmend.files.options import ReadOptions
 from gapmend.files.table import Table, array_of, holds_numbers, holds_text
-from gapmend.files.time_parts import words_of
 from gapmend.record import Ints
 
-RUN = re.compile(r"^(run|test|trial|event|burst|load ?case|case)( (id|no|nr|number|name))?$")
-SENSOR = re.compile(
-    r"^(sensor|channel|tag|field|variable|parameter|instrument|device|node|point|station|site|well|"
-    r"piezometer|gauge|prism|target|borehole|messstelle|name|series|signal|metric|measurement)"
-    r"( (id|no|nr|number|name|code))?$"
-)
-UNIT_COLUMN = re.compile(r"^(units?|uom|einheit)$")
 MOST_SENSORS = 5000
 ALTERNATING = 0.4  # of the rows have another label than the row before
 SMOOTHER = 0.3  # the mean change within a label, over that from row to row

@@ -8,8 +8,9 @@ import pyarrow.compute as pc
 
 from gapmend.errors import InputError
 from gapmend.files.clock import Clock, newest_first
-from gapmend.files.columns import Roles, channel_named, read_channels
+from gapmend.files.columns import Roles, read_channels
 from gapmend.files.keys import Groups, check_units, find_groups
+from gapmend.files.names import channel_named
 from gapmend.files.numerals import OUT_OF_RANGE
 from gapmend.files.options import ReadOptions, listing
 from gapmend.files.ordering import in_order

@@ -9,10 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapmend.files.clock import Clock
-from gapmend.files.columns import IDENTIFIER, QUALIFIER, REMARK
+from gapmend.files.names import IDENTIFIER, QUALIFIER, REMARK, words_of
 from gapmend.files.readings import Origin
 from gapmend.files.table import Column, array_of, chunks_of, unique_names
-from gapmend.files.time_parts import words_of
 from gapmend.record import Bools, Flag, Floats, Ints
 
 FLAG_NAMES = [flag.name.lower() for flag in Flag]

@@ -13,10 +13,9 @@ import pyarrow as pa
 
 from gapmend.errors import InputError
 from gapmend.files.clock import SECOND
+from gapmend.files.names import names_time, words_of
 from gapmend.files.options import ReadOptions, listing
 from gapmend.files.table import Table, column_of
-from gapmend.files.time_parts import words_of
-from gapmend.files.times import names_time
 
 # What writers call these, as `words_of` spells them.
 STEP = r"delta( [tx])?|d ?t|step|increment|sampl(e|ing) (interval|period)"

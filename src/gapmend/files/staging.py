@@ -89,3 +89,12 @@ def staged(paths: Sequence[Path], overwrite: bool) -> Iterator[list[Path]]:
     finally:
         for draft in drafts:
             draft.unlink(missing_ok=True)
+
+
+def save_whole(path: str | os.PathLike[str], contents: bytes, overwrite: bool) -> None:
+    """Write one file. A different one already there needs `overwrite`, unless it is empty."""
+    target = Path(path).expanduser()
+    check_writable([target])
+    holds_nothing = target.exists() and not target.stat().st_size
+    with staged([target], overwrite or holds_nothing) as (draft,):
+        draft.write_bytes(contents)

@@ -8,10 +8,9 @@ from itertools import pairwise
 from typing import TypeVar
 
 from gapmend.errors import InputError
-from gapmend.files.columns import UNIT
+from gapmend.files.names import UNIT, names_time
 from gapmend.files.numerals import PLAIN, USUAL_MARK, is_numeral, read_numeral
 from gapmend.files.stamps import match_stamp
-from gapmend.files.times import names_time
 
 Cells = Sequence[str]  # one line's, without quotes and padding
 Line = TypeVar("Line")

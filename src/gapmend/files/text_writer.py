@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapmend.errors import InputError
-from gapmend.files.numerals import INFINITY, NumberStyle
+from gapmend.files.number_style import NumberStyle
+from gapmend.files.numerals import INFINITY
 from gapmend.files.readings import Origin
 from gapmend.files.restoring import Filled, flag_name, flag_text, with_cells
 from gapmend.files.splitting import BLANKS, WHOLE_LINE, split_line

@@ -13,7 +13,9 @@ import pyarrow.compute as pc
 
 from gapmend.errors import InputError
 from gapmend.files.clock import DAY, HOUR, MINUTE, MONTH, SECOND, Clock
-from gapmend.files.numerals import NumberStyle, decimal_evidence, is_numeral, read_numerals
+from gapmend.files.names import words_of
+from gapmend.files.number_style import NumberStyle
+from gapmend.files.numerals import decimal_evidence, is_numeral, read_numerals
 from gapmend.files.options import DateOrder, ReadOptions, TimeUnit
 from gapmend.files.stamp_writer import write_stamps
 from gapmend.files.stamps import Stamps, read_stamps, stamp_kind
@@ -71,12 +73,6 @@ _EPOCHS: tuple[TimeUnit, ...] = ("epoch", "epoch-ms", "epoch-us", "epoch-ns")
 LARGEST_TICK = 8.8e18
 EXCEL_DAYS, MATLAB_DAYS = (25_569, 60_000), (700_000, 760_000)  # serial dates of our era
 _USUAL_MINUTES = np.array([1, 2, 5, 10, 15, 20, 30, 60, 120, 180, 240, 360, 480, 720])
-
-
-def words_of(name: str) -> str:
-    """`airTemp_Avg(°C)` as `air temp avg c`, for matching whole words."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=[0-9])", " ", name)
-    return " ".join(re.findall(r"[^\W_]+|#", spaced)).lower()
 
 
 def is_numeric(table: Table, column: int) -> bool:

@@ -17,6 +17,7 @@ from gapmend.files.calendar_columns import (
     named_fields,
 )
 from gapmend.files.clock import DAY, HOUR, OFFSET, SECOND, Clock, fixed_zone, offset_of
+from gapmend.files.names import names_time, words_of
 from gapmend.files.numerals import is_numeral
 from gapmend.files.options import ReadOptions
 from gapmend.files.stamps import is_summer, stamp_kind
@@ -29,16 +30,8 @@ from gapmend.files.time_parts import (
     numeric_part,
     text_part,
     typed_part,
-    words_of,
 )
 from gapmend.record import Bools, Floats, Ints
-
-TIME_NAME = re.compile(
-    r"\b(time(stamps?|r|s)?|date(time|num)?|datum|zeit(stempel)?|uhrzeit|temps|heure|fecha|tiempo|"
-    r"hora|tempo|tijd|epoch|unix|yyyymmdd\w*|elapsed|tmstamp|decimal year|yyyy yyyy)\b"
-    r"|^(t|ts|secs?|seconds?|days?|"
-    r"hours?|minutes?|year|x value)$|^t (s|sec|ms|min|h|d)$"
-)
 
 
 @dataclass(frozen=True)
@@ -104,10 +97,6 @@ def _kind(table: Table, column: int, named: bool) -> str | None:
     if sample and is_numeral(sample[0]) and not (named or names_time(table.names[column])):
         return None  # 20240131 is a date only under a heading that says so
     return stamp_kind(sample)
-
-
-def names_time(name: str) -> bool:
-    return TIME_NAME.search(words_of(name)) is not None
 
 
 def _stamp_columns(table: Table, kinds: dict[int, str]) -> list[int]:

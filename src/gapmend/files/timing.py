@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 from gapmend.errors import InputError
 from gapmend.files.clock import DAY, SECOND, Clock, zone_named
 from gapmend.files.clock_changes import steadied
-from gapmend.files.columns import UNIT, unit_changes
+from gapmend.files.columns import unit_changes
+from gapmend.files.names import UNIT
 from gapmend.files.options import ReadOptions, listing
 from gapmend.files.structure import units_in
 from gapmend.files.table import NO_TIME, NOTE, Column, Table, array_of, unique_names

@@ -72,7 +72,7 @@ class Replay:
                 if row % 256 == 255:
                     advance()
 
-    def through(self, stream: Stream) -> "Outcome":
+    def through(self, stream: Stream) -> "ReplayScores":
         columns = [self.names.index(name) for name in stream.channels if name in self.names]
         if len(columns) < max(len(stream.channels), len(self.names)):
             raise InputError(f"The model's channels are not the record's: {stream.channels}.")
@@ -89,7 +89,7 @@ class Replay:
                 provisional[row][:, columns] = result.found
             note(result.changes)
         note(stream.settle())
-        return Outcome(self, provisional, revised)
+        return ReplayScores(self, provisional, revised)
 
     def publish(self, url: str, topic: str, rate: float, certificates: Path | None) -> int:
         """Send plain JSON at `rate` rows a second, and count the messages."""
@@ -137,7 +137,7 @@ def _confirm(unconfirmed: "deque[Any]", leave: int, broker: str) -> None:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ReplayScores:
     """A stream's estimates, as rows × (value, lower, upper) × channels."""
 
     replay: Replay

@@ -29,7 +29,7 @@ class Change(NamedTuple):
     reason: str = ""
 
 
-class Layout:
+class RowForms:
     """A stream's channels, and the forms in which a row of them may be given.
 
     `codes` stand for no reading.
@@ -108,7 +108,7 @@ class Row:
     changes: list[Change]  # to other rows, and the alarms
     method: str
     _given: Any
-    _layout: Layout
+    _forms: RowForms
     _timeline: Timeline
 
     @property
@@ -118,32 +118,32 @@ class Row:
     @property
     def data(self) -> Any:
         """The readings, with provisional estimates for those that are lost."""
-        return self._layout.like(self._given, self.found[0])
+        return self._forms.like(self._given, self.found[0])
 
     @property
     def lower(self) -> Any:
-        return self._layout.like(self._given, self.found[1])
+        return self._forms.like(self._given, self.found[1])
 
     @property
     def upper(self) -> Any:
-        return self._layout.like(self._given, self.found[2])
+        return self._forms.like(self._given, self.found[2])
 
     @property
     def flags(self) -> Any:
         """`measured`, `provisional` or `missing`, for every channel."""
-        return self._layout.like(self._given, self._flags())
+        return self._forms.like(self._given, self._flags())
 
     @cached_property
     def updates(self) -> pd.DataFrame:
         """What this push settled about other cells: revisions, skipped rows and silences."""
-        return table_of(self.changes, self._layout, self._timeline)
+        return table_of(self.changes, self._forms, self._timeline)
 
     def provisional(self) -> list[Change]:
         """This row's own estimates."""
         return provisional(self.number, self.readings, self.found, self.method)
 
     def __repr__(self) -> str:
-        table = pd.DataFrame(self.found.T, self._layout.names, ["value", "lower", "upper"])
+        table = pd.DataFrame(self.found.T, self._forms.names, ["value", "lower", "upper"])
         return f"Row at {self.time}\n{table.assign(flag=self._flags())}"
 
     def _flags(self) -> np.ndarray:
@@ -156,10 +156,10 @@ def provisional(row: int, readings: Floats, found: Floats, method: str) -> list[
     return [Change(row, k, values[k], lower[k], upper[k], "provisional", method) for k in columns]
 
 
-def table_of(changes: list[Change], layout: Layout, timeline: Timeline) -> pd.DataFrame:
+def table_of(changes: list[Change], forms: RowForms, timeline: Timeline) -> pd.DataFrame:
     """The changes, in the columns of a fill's table of estimates."""
     table = pd.DataFrame(changes, columns=list(Change._fields))
     rows, columns = (table.pop(name).to_numpy(np.int64) for name in ("row", "column"))
-    table.insert(0, "channel", np.array(layout.names, dtype=object)[columns])
+    table.insert(0, "channel", np.array(forms.names, dtype=object)[columns])
     table.insert(0, "time", timeline.times(rows))
     return table

@@ -15,11 +15,11 @@ import pandas as pd
 
 from gapmend.errors import InputError
 from gapmend.files.clock import SECOND, Clock, duration_text
-from gapmend.files.columns import channel_named
+from gapmend.files.names import channel_named
 from gapmend.files.numerals import codes_in
 from gapmend.live.engine import Engine
 from gapmend.live.refitting import Refitter
-from gapmend.live.rows import Change, Layout, Row, table_of
+from gapmend.live.rows import Change, Row, RowForms, table_of
 from gapmend.live.timeline import EARLY, Timeline
 from gapmend.live.window import Window
 from gapmend.methods.contract import Recipe
@@ -92,7 +92,7 @@ class Stream:
         self._history, self._wait = history, wait
         self._refit = given is None if refit is None else refit
         self._leap: tuple[int, Floats] | None = None
-        self._layout = Layout(())
+        self._forms = RowForms(())
         if given:
             self._open(given.channels)
         elif channels is not None:
@@ -102,7 +102,7 @@ class Stream:
 
     @property
     def channels(self) -> list[str]:
-        return self._layout.names
+        return self._forms.names
 
     @property
     def model(self) -> Model:
@@ -126,13 +126,13 @@ class Stream:
         """
         if not self.channels:
             self._open(_channels_in(readings))
-        values = self._layout.values(readings)
+        values = self._forms.values(readings)
         self.timeline = self.timeline or Timeline.starting(time, self.step)
         self.window.timeline = self.timeline
         number = self._row_for(self.timeline, self.timeline.tick_at(time), values)
         if self._is_stray(number, values):
             row = np.tile(values, (3, 1))
-            return Row(number, values, row, [], "", readings, self._layout, self.timeline)
+            return Row(number, values, row, [], "", readings, self._forms, self.timeline)
         return self.put(number, values, readings)
 
     def put(self, number: int, values: Floats, given: Any = None) -> Row:
@@ -142,12 +142,12 @@ class Stream:
             (leap, held), self._leap = self._leap, None
             earlier = (row := self.put(leap, held)).changes + row.provisional()
         own, found, changes = self.engine.put(number, values)
-        forms = given, self._layout, self.window.timeline
+        forms = given, self._forms, self.window.timeline
         return Row(number, own, found, earlier + changes, self.engine.method, *forms)
 
     def flush(self) -> pd.DataFrame:
         """Revise every gap that has ended, without waiting for the lag. See `Row.updates`."""
-        return table_of(self.settle(), self._layout, self.timeline or Timeline(self.step))
+        return table_of(self.settle(), self._forms, self.timeline or Timeline(self.step))
 
     def settle(self) -> list[Change]:
         return self.engine.settle() if self.channels else []
@@ -173,7 +173,7 @@ class Stream:
             refitter = Refitter(self.window, not self._given, every, self._wait)
         model = self._given.model if self._given else unfitted
         self.engine = Engine(self.window, model, self.lag, refitter, self.counts)
-        self._layout = Layout(names, codes_in(self._site.read.missing))
+        self._forms = RowForms(names, codes_in(self._site.read.missing))
 
     def _row_for(self, timeline: Timeline, tick: int, values: Floats) -> int:
         """Readings a little before a row's time are that row's, if the one before has its own."""

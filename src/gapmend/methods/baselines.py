@@ -41,6 +41,11 @@ def channel_means(record: Record) -> Floats:
     return np.asarray(np.nansum(record.values, axis=0) / np.where(counts, counts, np.nan))
 
 
+def channel_spreads(record: Record) -> Floats:
+    """The standard deviation of each channel's readings; NaN where it has none."""
+    return np.sqrt(channel_means(record.with_values((record.values - channel_means(record)) ** 2)))
+
+
 @dataclass(frozen=True)
 class FittedMean(Fitted):
     means: Floats

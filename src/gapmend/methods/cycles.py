@@ -3,10 +3,10 @@
 import numpy as np
 
 from gapmend.methods.baselines import interpolate
-from gapmend.record import Floats, Record
+from gapmend.record import DAY_SECONDS, YEAR_SECONDS, Floats, Record
 
-DAY = 86_400.0
-CALENDAR_SECONDS = (DAY, 7 * DAY, 365.25 * DAY)
+DAY = DAY_SECONDS
+CALENDAR_SECONDS = (DAY_SECONDS, 7 * DAY_SECONDS, YEAR_SECONDS)
 FEWEST_CYCLES = 3
 SHORTEST_PERIOD = 3
 BACKGROUND_BINS = 41

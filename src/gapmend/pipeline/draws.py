@@ -5,7 +5,6 @@ from statistics import NormalDist
 
 import numpy as np
 
-from gapmend.errors import InputError
 from gapmend.pipeline.estimates import Estimates, hold_to_limits
 from gapmend.preparation.cleaning import Cleaned
 from gapmend.record import Bools, Floats, Ints
@@ -31,8 +30,6 @@ class Sampler:
         The model with the largest share supplies the deviations. Where none can, they are random
         walks as wide as the intervals.
         """
-        if not isinstance(count, int | np.integer) or count < 1:
-            raise InputError(f"The number of draws must be 1 or more, not {count!r}.")
         rng, found = np.random.default_rng([seed, 2]), self.found
         rows, channels = found.gaps.cells
         modelled = np.isin(channels, self.columns)

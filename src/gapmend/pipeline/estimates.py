@@ -135,7 +135,7 @@ def estimate(cleaned: Cleaned, gaps: Gaps, blend: Blend, columns: Ints, level: f
         method[chosen], remark[chosen] = _describe(model, mixture, part)
         checked[chosen], accelerating[chosen] = part.total(~sure) == 0, around.accelerating
     # Between calm readings, an error beyond the channel's whole range is not to be expected.
-    ranges = np.fmax.reduce(record.values, axis=0) - np.fmin.reduce(record.values, axis=0)
+    ranges = np.ptp(record.extremes, axis=0)
     widest = np.where(gaps.inner & ~shocked, ranges[gaps.channel] * widening(level), np.inf)
     half = np.maximum(
         np.minimum(half, widest[gaps.owner]), cleaned.resolutions[gaps.cells[1]] * (0.5 + 1e-6)

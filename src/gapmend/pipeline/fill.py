@@ -12,9 +12,10 @@ from gapmend.pipeline.large.pieces import is_large
 from gapmend.pipeline.large.piecework import mend_in_pieces
 from gapmend.pipeline.mending import Mending, Policy
 from gapmend.pipeline.model import Model, fit_and_mend
-from gapmend.pipeline.prepared import Prepared, prepare, stacked, unstacked
+from gapmend.pipeline.prepared import Prepared, prepare
 from gapmend.pipeline.rechecking import rechecked
 from gapmend.pipeline.result import Result
+from gapmend.pipeline.runs import stacked, unstacked
 from gapmend.pipeline.tuned import recipe_of
 from gapmend.preparation.site import SiteSource
 from gapmend.preparation.spans import span_of

@@ -10,14 +10,15 @@ from typing import Any, Self
 from gapmend.errors import InputError
 from gapmend.files.clock import duration_text
 from gapmend.files.options import listing
-from gapmend.files.staging import check_writable, staged
+from gapmend.files.staging import save_whole
 from gapmend.methods.contract import Recipe
 from gapmend.pipeline import storage
 from gapmend.pipeline.fill import Request
 from gapmend.pipeline.mending import Policy
 from gapmend.pipeline.model import Model, fit_model
-from gapmend.pipeline.prepared import Prepared, described_like, prepare, stacked
+from gapmend.pipeline.prepared import Prepared, described_like, prepare
 from gapmend.pipeline.result import Result
+from gapmend.pipeline.runs import stacked
 from gapmend.preparation.site import SiteSource
 from gapmend.record import Channel, Record
 
@@ -78,11 +79,7 @@ class SiteModel:
 
     def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
         """Write the model to one file. A different file already there needs `overwrite`."""
-        target, contents = Path(path).expanduser(), storage.to_bytes(self)
-        check_writable([target])
-        holds_nothing = target.exists() and not target.stat().st_size
-        with staged([target], overwrite or holds_nothing) as (draft,):
-            draft.write_bytes(contents)
+        save_whole(path, storage.to_bytes(self), overwrite)
 
     @property
     def warnings(self) -> tuple[str, ...]:

@@ -48,11 +48,7 @@ def _channels(prepared: Prepared, gaps: Gaps) -> list[dict[str, Any]]:
     longest = np.zeros(len(record.channels), dtype=np.int64)
     np.maximum.at(longest, gaps.channel, gaps.length)
     counts = np.bincount(gaps.channel, minlength=len(longest))
-    known, low, high = (
-        record.known.sum(axis=0),
-        np.fmin.reduce(record.values),
-        np.fmax.reduce(record.values),
-    )
+    known, (low, high) = record.known.sum(axis=0), record.extremes
     return [
         {
             "name": channel.name,

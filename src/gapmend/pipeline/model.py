@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gapmend.compute import on_one_blas_thread
-from gapmend.errors import InputError
+from gapmend.errors import InputError, check_count
 from gapmend.methods.contract import Fitted, Recipe
 from gapmend.pipeline.assembly import mend
 from gapmend.pipeline.mending import Mending, Policy
@@ -60,8 +60,7 @@ def fit_model(
 
     With `elsewhere`, the record is already a sample of a larger one, which has those outages.
     """
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise InputError(f"The seed must be a whole number, 0 or more, not {seed!r}.")
+    check_count("seed", seed, 0)
     cleaned = clean(record)
     columns = cleaned.modelled
     if len(columns) > MOST_CHANNELS:

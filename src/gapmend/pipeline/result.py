@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gapmend.errors import InputError
+from gapmend.errors import check_count
 from gapmend.files.own_outputs import HOLDS_ESTIMATES
 from gapmend.files.restoring import FLAG_NAMES
 from gapmend.pipeline.account import Account, counts_of, ruling_table, set_aside_table
@@ -171,8 +171,7 @@ class Result:
         return [self._rebuilt(each) for each in self.drawn_values(count)]
 
     def drawn_values(self, count: int) -> list[Floats]:
-        if not isinstance(count, int | np.integer) or count < 0:
-            raise InputError(f"The number of draws must be a whole number, not {count!r}.")
+        check_count("number of draws", count, 0)
         return (
             [self.all_rows(each) for each in self.mending.draws(count, self.seed)] if count else []
         )

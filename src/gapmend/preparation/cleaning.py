@@ -32,8 +32,7 @@ class Cleaned:
     @cached_property
     def modelled(self) -> Ints:
         """The channels that a method can learn from."""
-        values, known = self.record.values, self.record.known
-        varies = np.fmax.reduce(values, axis=0) > np.fmin.reduce(values, axis=0)
+        varies, known = np.less(*self.record.extremes), self.record.known
         numeric = np.array([channel.kind != "status" for channel in self.record.channels])
         return np.flatnonzero(varies & numeric & (known.sum(axis=0) >= FEWEST_TO_MODEL))
 

@@ -9,16 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from gapmend.errors import InputError
-from gapmend.files.clock import DAY, HOUR, MONTH, SECOND, Clock, duration_text, in_change_of_clocks
+from gapmend.files.clock import DAY, HOUR, MONTH, SECOND, Clock
 from gapmend.files.readings import Readings
+from gapmend.preparation.doubts import (
+    Place,
+    grid_warnings,
+    refuse_runaway,
+    refuse_stray,
+)
 from gapmend.preparation.lattice import SNAP, Pauses, Stretch, grid_ticks, stretches
 from gapmend.record import Bools, Floats, Ints, Record, Ruling
 from gapmend.scoring.gaps import runs_in
-
-MOST_RESTORED_CELLS = 100_000_000
-
-Place = Callable[[int], str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +76,8 @@ def lay_grid(readings: Readings, place: Place, pauses: Pauses = None) -> Grid:
         on_grid = np.flatnonzero(order < len(rows))
     clock = readings.clock[before].moved(ticks)
     notes = _notes(runs, record, restored, events)
-    warnings = tuple(_warnings(runs, readings.clock, events[has_reading[events]], place))
+    found, unused = [run.stretches for run in runs], events[has_reading[events]]
+    warnings = tuple(grid_warnings(found, record.step, readings.clock, unused, place))
     return Grid(clock, before, restored, on_grid, record, notes, warnings)
 
 
@@ -92,8 +94,8 @@ def _lay_run(
     if not found:
         return _Run([ticks[rows]], [ticks[rows]], [rows])
     if pauses is None:
-        _refuse_stray(found, readings, rows, place)
-    _refuse_runaway(found, readings, rows, place)
+        refuse_stray(found, readings, rows, place)
+    refuse_runaway(found, readings, rows, place)
     run = _Run(stretches=[replace(stretch, rows=rows[stretch.rows]) for stretch in found])
     for stretch in found:
         every, jitter = grid_ticks(stretch, paced)
@@ -143,35 +145,6 @@ def _with_empty_rows(stretch: Stretch, read: Ints, ticks: Ints) -> Stretch:
     return replace(stretch, rows=rows, slots=slots)
 
 
-def _refuse_stray(found: list[Stretch], readings: Readings, rows: Ints, place: Place) -> None:
-    ticks = readings.clock.ticks[rows]
-    if len(ticks) > 3:
-        intervals = np.diff(ticks).astype(np.float64)
-        few = min(max(3, len(ticks) // 100), len(ticks) // 4)
-        core = ticks[few : len(ticks) - few]
-        far = max(20.0 * float(core[-1] - core[0]), 1000 * max(each.step for each in found))
-        early, late = np.argmax(intervals[:few]), len(intervals) - few + np.argmax(intervals[-few:])
-        for at, stray in ((early, early), (late, late + 1)):
-            if intervals[at] > far:
-                row = int(rows[stray])
-                raise InputError(
-                    f"{place(row)}: the time {readings.clock.label(row)} lies "
-                    f"{duration_text(intervals[at] / SECOND)} from the other rows, which would "
-                    f"make a grid of {intervals[at] / found[0].step:,.0f} empty rows. The logger's "
-                    "clock was probably reset: correct or remove this stray timestamp."
-                )
-
-
-def _refuse_runaway(found: list[Stretch], readings: Readings, rows: Ints, place: Place) -> None:
-    absent = sum(stretch.size - len(stretch.rows) for stretch in found)
-    if absent * len(readings.channels) > MOST_RESTORED_CELLS:
-        row = int(rows[np.argmax(np.diff(readings.clock.ticks[rows])) + 1])
-        raise InputError(
-            f"Restoring {absent:,} absent rows would pass the limit of {MOST_RESTORED_CELLS:,} "
-            f"cells. The longest pause ends at {place(row)}: split the data there."
-        )
-
-
 def _usual_step(runs: list[_Run]) -> float | None:
     if not all(run.stretches for run in runs):
         return None
@@ -213,46 +186,3 @@ def _notes(runs: list[_Run], record: Record, restored: Bools, events: Ints) -> d
         **({"snap_tolerance_seconds": SNAP * record.step} if record.step else {}),
         "largest_jitter_seconds": jitter / SECOND if jitter > 2 else 0.0,
     }
-
-
-def _warnings(runs: list[_Run], clock: Clock, unused: Ints, place: Place) -> Iterator[str]:
-    """Wherever the grid may hide an outage, or show one that is none."""
-    breaks = [
-        (int(old.rows[-1]), int(new.rows[0]))
-        for run in runs
-        for old, new in pairwise(run.stretches)
-        if not new.scheduled
-        and clock.ticks[new.rows[0]] - clock.ticks[old.rows[-1]] > 2 * max(old.step, new.step)
-    ]
-    if breaks:
-        yield (
-            f"No rows were restored from {clock.label(breaks[0][0])} to {clock.label(breaks[0][1])}"
-            + (f", nor in {len(breaks) - 1} more pauses" if len(breaks) > 1 else "")
-            + ": the logging interval changes there, or the pause dwarfs the record."
-        )
-    if unused.size:
-        yield (
-            f"{len(unused)} rows with readings lie between the steps, the first at "
-            f"{place(unused[0])}. They are kept as measured, but no estimate draws on them."
-        )
-    step, intervals = _usual_step(runs), np.diff(clock.ticks)
-    if (
-        step is None
-        and 3 * np.median(intervals) < intervals.max()
-        and np.median(intervals) < 6 * HOUR
-    ):
-        longest, after = (
-            duration_text(intervals.max() / SECOND),
-            clock.label(int(intervals.argmax())),
-        )
-        yield (
-            "The times keep to no schedule, so absent rows are not restored. "
-            f"The longest pause is {longest}, after {after}."
-        )
-    if clock.dated and clock.zone is None and step and step <= 3600:
-        skips = np.flatnonzero(intervals == HOUR + round(step * SECOND))
-        if (skips := skips[in_change_of_clocks(clock[skips].wall)]).size:
-            yield (
-                f"The hour after {clock.label(skips[0])} is treated as a gap. If the clocks went "
-                "forward then, give --timezone."
-            )

@@ -51,7 +51,7 @@ class ChannelSettings(Settings):
         return self
 
 
-class Period(Settings):
+class TimedRuling(Settings):
     """A ruling on one `time`, or on all times from `start` to `end`, both included."""
 
     reason: Annotated[str, Field(min_length=1)]
@@ -77,9 +77,9 @@ class Site(Settings):
     read: ReadOptions = ReadOptions()
     channels: dict[str, ChannelSettings] = Field(default_factory=dict)
     event: tuple[Event, ...] = ()
-    exclude: tuple[Period, ...] = ()
-    confirm: tuple[Period, ...] = ()
-    veto: tuple[Period, ...] = ()
+    exclude: tuple[TimedRuling, ...] = ()
+    confirm: tuple[TimedRuling, ...] = ()
+    veto: tuple[TimedRuling, ...] = ()
     live: dict[str, Any] = Field(default_factory=dict)  # checked by `gapmend live`
 
     @classmethod
@@ -126,7 +126,7 @@ def _matching(pattern: str, channels: tuple[Channel, ...], key: str) -> list[int
     return found
 
 
-def _rows(entry: Period | Event, clock: Clock, key: str) -> list[tuple[int, int]]:
+def _rows(entry: TimedRuling | Event, clock: Clock, key: str) -> list[tuple[int, int]]:
     """The runs of rows that an entry is about."""
     if isinstance(entry, Event):
         after = _against(entry.time, clock, key)[0]

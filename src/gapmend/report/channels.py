@@ -22,7 +22,7 @@ from gapmend.report.figures import (
 )
 from gapmend.report.page import Panel
 from gapmend.report.thinning import at, outlines, peak_rows, stretch_numbers, thinned, with_breaks
-from gapmend.report.timeline import Timeline
+from gapmend.report.time_axis import TimeAxis
 
 MOST_WHOLE = 20_000  # a channel of more rows is thinned,
 MOST_THINNED = 6_000  # to this many, since a dense zigzag is slow to paint
@@ -34,8 +34,8 @@ MOST_WINDOWS = 128
 
 
 def channel_panels(result: Result, columns: list[int]) -> list[Panel]:
-    timeline, record = Timeline.of(result.prepared), result.prepared.record
-    most = MOST_WHOLE if len(timeline.places) <= MOST_WHOLE else MOST_THINNED
+    time_axis, record = TimeAxis.of(result.prepared), result.prepared.record
+    most = MOST_WHOLE if len(time_axis.places) <= MOST_WHOLE else MOST_THINNED
     most = min(most, ALL_POINTS // len(columns))
     bounds = result.all_rows(result.mending.lower), result.all_rows(result.mending.upper)
     panels = []
@@ -46,17 +46,17 @@ def channel_panels(result: Result, columns: list[int]) -> list[Panel]:
         )
         channel = record.channels[column]
         traces = [
-            *_unfilled(timeline, flags == Flag.MISSING, most // 16),
-            *_fills(timeline, flags, value, lower, upper, result.policy.level, most // 4),
-            *_readings(timeline, flags, value, most),
+            *_unfilled(time_axis, flags == Flag.MISSING, most // 16),
+            *_fills(time_axis, flags, value, lower, upper, result.policy.level, most // 4),
+            *_readings(time_axis, flags, value, most),
         ]
         drawn = figure(
             sorted(traces, key=lambda trace: trace["mode"] == "markers"),  # markers on top
-            timeline.whole_axis(),
+            time_axis.whole_axis(),
             axis(channel.unit),
             height=360,
             yaxis2={"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True},
-            shapes=[*timeline.run_marks(), *map(_trigger, channel.triggers)],
+            shapes=[*time_axis.run_marks(), *map(_trigger, channel.triggers)],
         )
         caption = "Readings and fills"
         if len(value) > most or (flags == Flag.FILLED).sum() > most // 12:
@@ -84,15 +84,15 @@ def _trigger(level: float) -> dict[str, Any]:
 
 
 def _markers(
-    timeline: Timeline, shown: Bools, value: Floats, most: int, name: str, **marker: Any
+    time_axis: TimeAxis, shown: Bools, value: Floats, most: int, name: str, **marker: Any
 ) -> list[Trace]:
     rows = peak_rows(np.flatnonzero(shown), [value], min(most, MOST_MARKERS))
     trace = {"name": name, "legendgroup": name, "mode": "markers", "marker": marker}
-    return [trace | {"x": timeline.x(rows), "y": packed(value[rows])}] if len(rows) else []
+    return [trace | {"x": time_axis.x(rows), "y": packed(value[rows])}] if len(rows) else []
 
 
-def _readings(timeline: Timeline, flags: np.ndarray, value: Floats, most: int) -> list[Trace]:
-    rows, stretch = thinned(flags == Flag.MEASURED, timeline.bounds, [value], most, bridge=True)
+def _readings(time_axis: TimeAxis, flags: np.ndarray, value: Floats, most: int) -> list[Trace]:
+    rows, stretch = thinned(flags == Flag.MEASURED, time_axis.bounds, [value], most, bridge=True)
     path, alone = with_breaks(rows, stretch), np.zeros(len(flags), dtype=bool)
     alone[rows[np.bincount(stretch)[stretch] == 1]] = True
     line = {
@@ -100,21 +100,21 @@ def _readings(timeline: Timeline, flags: np.ndarray, value: Floats, most: int) -
         "legendgroup": "measured",
         "legendrank": 1,
         "mode": "lines",
-        "x": timeline.x(path),
+        "x": time_axis.x(path),
         "y": packed(at(value, path)),
         "line": {"color": INK, "width": 1.2},
     }
-    dots = _markers(timeline, alone, value, most // 4, "measured", color=INK, size=3)
+    dots = _markers(time_axis, alone, value, most // 4, "measured", color=INK, size=3)
     cross = {"symbol": "x-thin", "size": 9, "line": {"color": RED, "width": 2}}
     return [
         line,
         *(each | {"showlegend": False} for each in dots),
-        *_markers(timeline, flags == Flag.SUSPECT, value, most // 8, "suspect", **cross),
+        *_markers(time_axis, flags == Flag.SUSPECT, value, most // 8, "suspect", **cross),
     ]
 
 
 def _fills(
-    timeline: Timeline,
+    time_axis: TimeAxis,
     flags: np.ndarray,
     value: Floats,
     lower: Floats,
@@ -126,7 +126,7 @@ def _fills(
     if not filled.any():
         return []
     beside = np.convolve(filled, [1, 1, 1])[1:-1].astype(bool) & (flags == Flag.MEASURED)
-    rows, stretch = thinned(filled | beside, timeline.bounds, [value, lower, upper], most)
+    rows, stretch = thinned(filled | beside, time_axis.bounds, [value, lower, upper], most)
     path, (around, back) = with_breaks(rows, stretch), outlines(rows, stretch)
     band = {
         "name": f"{100 * level:g}% interval",
@@ -135,7 +135,7 @@ def _fills(
         "mode": "lines",
         "fill": "toself",
         "fillcolor": "rgba(230,140,40,0.25)",
-        "x": timeline.x(around),
+        "x": time_axis.x(around),
         "y": packed(np.where(back, at(lower, around), at(upper, around))),
         "line": {"color": "rgba(196,90,0,0.55)", "width": 0.6},
     }
@@ -144,22 +144,22 @@ def _fills(
         "showlegend": False,
         "mode": "lines",
         "hoverinfo": "skip",
-        "x": timeline.x(path),
+        "x": time_axis.x(path),
         "y": packed(at(value, path)),
         "line": {"color": ORANGE, "width": 1, "dash": "dot"},
     }
     look = {"symbol": "circle-open", "size": 5, "color": ORANGE}
-    (rings,) = _markers(timeline, filled, value, most, "filled", **look)
+    (rings,) = _markers(time_axis, filled, value, most, "filled", **look)
     return [band, line, rings | {"legendrank": 2}]
 
 
-def _unfilled(timeline: Timeline, missing: Bools, most: int) -> list[Trace]:
+def _unfilled(time_axis: TimeAxis, missing: Bools, most: int) -> list[Trace]:
     """A hatched band over each gap left missing, from the row before it to the row after."""
-    rows, stretch = stretch_numbers(missing, timeline.bounds)
+    rows, stretch = stretch_numbers(missing, time_axis.bounds)
     if not len(rows):
         return []
     if stretch[-1] > most:
-        rows, stretch = stretch_numbers(missing, timeline.bounds[[0, -1]], len(missing) // most)
+        rows, stretch = stretch_numbers(missing, time_axis.bounds[[0, -1]], len(missing) // most)
     opens = np.flatnonzero(np.diff(stretch, prepend=0))
     left, right = np.maximum(rows[opens] - 1, 0), rows[np.roll(opens, -1) - 1] + 1
     right = np.minimum(right, len(missing) - 1)
@@ -170,7 +170,7 @@ def _unfilled(timeline: Timeline, missing: Bools, most: int) -> list[Trace]:
             "yaxis": "y2",
             "mode": "lines",
             "hoverinfo": "skip",
-            "x": timeline.x(corners),
+            "x": time_axis.x(corners),
             "y": packed(np.tile([0, 1, 1, 0, 0, np.nan], len(left))),
             "fill": "toself",
             "fillcolor": "rgba(0,0,0,0)",

@@ -14,7 +14,7 @@ from gapmend.evaluation.summary import KEY, cells_of, standing_tables, trial_tit
 from gapmend.pipeline.summary import counted, outline
 from gapmend.report.figures import BLUE, INK, Figure, axis, figure, log_axis, packed, plain, styled
 from gapmend.report.page import Panel, Rows, provenance_rows, render
-from gapmend.report.timeline import Timeline
+from gapmend.report.time_axis import TimeAxis
 from gapmend.scoring.losses import PATTERNS
 
 OFF_THE_SCALE = 10  # times a straight line's error
@@ -110,12 +110,12 @@ def _errors(table: pd.DataFrame, methods: list[str]) -> Figure:
 
 def _channels(found: Evaluation) -> list[Panel]:
     design, record = found.design, found.ground.record
-    timeline, figures = Timeline.of(found.prepared), dict[str, dict[str, Figure]]()
+    time_axis, figures = TimeAxis.of(found.prepared), dict[str, dict[str, Figure]]()
     for pattern in design.patterns:
         loss = Loss(pattern, design.rates[(len(design.rates) - 1) // 2], 1)
         hidden = loss.hidden(found.ground, design.seed)
         for column, rows in excerpt_rows(record, hidden).items():
-            drawn = _excerpt(found, loss, timeline, column, rows, hidden[rows, column])
+            drawn = _excerpt(found, loss, time_axis, column, rows, hidden[rows, column])
             own = figures.setdefault(record.channels[column].name, {})
             own[f"{trial_title(pattern, loss.rate)}: around a typical gap"] = drawn
     panels, rows_so_far = list[Panel](), 0
@@ -139,10 +139,10 @@ def _own_units(table: pd.DataFrame) -> Rows:
 
 
 def _excerpt(
-    found: Evaluation, loss: Loss, timeline: Timeline, column: int, rows: slice, hidden: np.ndarray
+    found: Evaluation, loss: Loss, time_axis: TimeAxis, column: int, rows: slice, hidden: np.ndarray
 ) -> Figure:
     channel, truth = found.ground.record.channels[column], found.ground.record.values[rows, column]
-    x = timeline.x(found.prepared.grid.on_grid[rows])
+    x = time_axis.x(found.prepared.grid.on_grid[rows])
     near = np.convolve(hidden, [1, 1, 1])[1:-1] > 0
     traces: list[dict[str, Any]] = [
         {"name": "seen", "x": x, "y": packed(np.where(hidden, np.nan, truth)), "mode": "lines"}
@@ -157,7 +157,9 @@ def _excerpt(
             fill = np.where(near, excerpt, np.nan)
             inside = (fill[hidden] > low - room) & (fill[hidden] < high + room)
             traces.append(_series(number, method, [], fill, bool(inside.any())) | {"x": x})
-    return figure(traces, timeline.axis(), axis(channel.unit, range=[low - room, high + room]), 360)
+    return figure(
+        traces, time_axis.axis(), axis(channel.unit, range=[low - room, high + room]), 360
+    )
 
 
 def _curves(found: Evaluation) -> list[Panel]:

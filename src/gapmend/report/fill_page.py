@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import asdict
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ import pandas as pd
 
 from gapmend.evaluation.summary import share_text
 from gapmend.files.options import listing
-from gapmend.files.staging import check_writable, staged
+from gapmend.files.staging import save_whole
 from gapmend.pipeline.ledger import beyond_the_measured, silences
 from gapmend.pipeline.result import Result
 from gapmend.pipeline.summary import change_lines, headline, outline, tallies
@@ -28,11 +27,8 @@ DIGITS = 1e-4  # of a channel's range
 
 def write_report(result: Result, path: str | PathLike[str], overwrite: bool = False) -> None:
     """Write a fill's report as one HTML file. A different file already there needs `overwrite`."""
-    target = Path(path).expanduser()
-    check_writable([target])
     provenance = {"inputs": [], "settings": asdict(result.policy), "seed": result.seed}
-    with staged([target], overwrite) as (draft,):
-        draft.write_bytes(fill_page(result, provenance))
+    save_whole(path, fill_page(result, provenance), overwrite)
 
 
 def fill_page(result: Result, provenance: Mapping[str, Any]) -> bytes:

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from gapmend.errors import InputError
-from gapmend.record import Bools, Floats, Record
+from gapmend.record import DAY_SECONDS, YEAR_SECONDS, Bools, Floats, Record
 from gapmend.scoring.gaps import LONGEST_SHORT_GAP, GapKind, Gaps
 from gapmend.scoring.patterns import Outages, inner_gaps
 
@@ -25,7 +25,6 @@ PATTERNS = {
     "trend": "blocks where the channel moves fastest",
     "extremes": "blocks where the channel is furthest from its median",
 }
-DAY, YEAR = 86_400.0, 365.25 * 86_400.0
 USUAL_BLOCK = 24
 USUAL_PERIOD = 100
 LEANING = 8.0  # the log of the odds that the likeliest block is lost before the least likely
@@ -98,7 +97,7 @@ class Pattern:
             return None
         if self.name == "seasonal":
             span = np.ptp(record.elapsed)
-            year = YEAR if span >= YEAR else span / 2
+            year = YEAR_SECONDS if span >= YEAR_SECONDS else span / 2
             return np.asarray(np.cos(2 * np.pi * (record.elapsed / year - season)))
         rows, known = np.arange(len(record)), record.known[:, column]
         series = np.interp(rows, rows[known], record.values[known, column])
@@ -110,7 +109,7 @@ class Pattern:
 
     def _phases(self, record: Record, rng: np.random.Generator) -> Floats:
         """Each row's place in its period: a day where the record resolves days."""
-        day = round(DAY / record.step) if record.step else 0
+        day = round(DAY_SECONDS / record.step) if record.step else 0
         usual = day if 12 <= day <= len(record) / 4 else min(USUAL_PERIOD, len(record) // 4 + 2)
         period = self.steps or usual
         turn, phase = np.divmod(np.arange(len(record)) + rng.integers(period), period)

@@ -10,11 +10,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from gapmend.errors import InputError
-from gapmend.methods.baselines import channel_means
+from gapmend.methods.baselines import channel_means, channel_spreads
 from gapmend.methods.neural.batches import Anchors, Inputs
-from gapmend.record import Floats, Record
+from gapmend.record import DAY_SECONDS, Floats, Record
 
-DAY = 86400.0
 FEWEST_DAYS = 3  # with fewer, the time of day only tells the network where in the record it is
 GRID = 2.0**-14
 
@@ -24,8 +23,8 @@ def tensor(array: NDArray[np.generic]) -> Tensor:
 
 
 def spans_days(record: Record) -> bool:
-    dated = record.origin is not None and (record.step is None or record.step < DAY)
-    return dated and bool(np.ptp(record.elapsed) >= FEWEST_DAYS * DAY)
+    dated = record.origin is not None and (record.step is None or record.step < DAY_SECONDS)
+    return dated and bool(np.ptp(record.elapsed) >= FEWEST_DAYS * DAY_SECONDS)
 
 
 def snap(values: Floats) -> Floats:
@@ -73,7 +72,7 @@ class Framing(ABC):
             return torch.zeros(len(record), 2)
         if record.origin is None:
             raise InputError("This model reads the time of day. Give the data dates and times.")
-        angle = (record.origin + record.elapsed) % DAY * (2 * np.pi / DAY)
+        angle = (record.origin + record.elapsed) % DAY_SECONDS * (2 * np.pi / DAY_SECONDS)
         return tensor(np.column_stack([np.sin(angle), np.cos(angle)]))
 
     @abstractmethod
@@ -87,21 +86,16 @@ class PlainFraming(Framing):
 
     @classmethod
     def standard(cls, record: Record) -> Self:
-        centre = channel_means(record)
-        spread = np.sqrt(channel_means(record.with_values((record.values - centre) ** 2)))
-        least, most = _extremes(record)
-        return cls(centre, np.where(most > least, spread, np.nan), spans_days(record))
+        least, most = record.extremes
+        spread = np.where(most > least, channel_spreads(record), np.nan)
+        return cls(channel_means(record), spread, spans_days(record))
 
     @classmethod
     def minmax(cls, record: Record) -> Self:
-        least, most = _extremes(record)
+        least, most = record.extremes
         return cls(least, np.where(most > least, most - least, np.nan), spans_days(record))
 
     def scene(self, scaled: Record) -> Scene:
         values = tensor(np.where(scaled.known, scaled.values, 0))
         side = torch.empty(*values.shape, 0)
         return Scene(Inputs(values, tensor(scaled.known), side, self.clock(scaled)))
-
-
-def _extremes(record: Record) -> tuple[Floats, Floats]:
-    return np.fmin.reduce(record.values, axis=0), np.fmax.reduce(record.values, axis=0)

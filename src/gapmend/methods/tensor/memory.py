@@ -22,7 +22,7 @@ JITTER = 1e-12
 ROWS_FITTED = 30_000  # at most, evenly spread
 
 
-class Timeline:
+class PaddedSeries:
     """A standardised record, channel by channel, with `order` unknown rows before each segment."""
 
     def __init__(self, record: Record, order: int) -> None:
@@ -83,13 +83,13 @@ class Memory:
 
     @classmethod
     def fit(cls, record: Record, order: int) -> Self:
-        timeline = Timeline(record, order)
-        taps, sizes = np.empty((len(timeline.lines), order + 1)), np.empty(len(timeline.lines))
-        for channel, series in enumerate(timeline.lines):
-            usable = timeline.known[channel] & (timeline.age >= order)
+        padded = PaddedSeries(record, order)
+        taps, sizes = np.empty((len(padded.lines), order + 1)), np.empty(len(padded.lines))
+        for channel, series in enumerate(padded.lines):
+            usable = padded.known[channel] & (padded.age >= order)
             for turn in range(ROUNDS):
                 if turn:
-                    series = timeline.complete(channel, taps[channel], sizes[channel] ** 2)
+                    series = padded.complete(channel, taps[channel], sizes[channel] ** 2)
                 taps[channel], sizes[channel] = _regress(series, usable, order)
         return cls(taps, sizes)
 
@@ -99,23 +99,23 @@ class Memory:
 
     def surprises(self, record: Record) -> Floats:
         """z at each reading, over its usual size; steps × channels."""
-        timeline = Timeline(record, self.order)
+        padded = PaddedSeries(record, self.order)
         found = [
-            timeline.surprises(timeline.complete(channel, taps, size**2), taps) / size
+            padded.surprises(padded.complete(channel, taps, size**2), taps) / size
             for channel, (taps, size) in enumerate(zip(self.taps, self.sizes, strict=True))
         ]
-        return np.where(record.known, np.transpose(found)[timeline.real], np.nan)
+        return np.where(record.known, np.transpose(found)[padded.real], np.nan)
 
     def follow(self, record: Record, surprises: Floats) -> Floats:
         """The fill that joins the readings on both sides and comes closest to these surprises."""
-        timeline = Timeline(record, self.order)
-        drives = np.zeros_like(timeline.lines)
-        drives[:, timeline.real] = (surprises * self.sizes).T
+        padded = PaddedSeries(record, self.order)
+        drives = np.zeros_like(padded.lines)
+        drives[:, padded.real] = (surprises * self.sizes).T
         filled = [
-            timeline.complete(channel, taps, size**2, drives[channel])
+            padded.complete(channel, taps, size**2, drives[channel])
             for channel, (taps, size) in enumerate(zip(self.taps, self.sizes, strict=True))
         ]
-        return np.asarray(np.transpose(filled)[timeline.real])
+        return np.asarray(np.transpose(filled)[padded.real])
 
 
 def _regress(series: Floats, usable: Bools, order: int) -> tuple[Floats, float]:

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 
 from gapmend.errors import InputError
-from gapmend.methods.baselines import channel_means
+from gapmend.methods.baselines import channel_means, channel_spreads
 from gapmend.methods.contract import Estimate, Fitted
 from gapmend.methods.tensor.entries import Entries, Factors, Windows
 from gapmend.methods.tensor.factors import Grouped, Prior, Stack
@@ -57,8 +57,7 @@ class Preparation:
     def fit(cls, record: Record, standardise: bool, order: int) -> Self:
         centre, scale = np.zeros(len(record.channels)), np.ones(len(record.channels))
         if standardise:
-            centre = np.nan_to_num(channel_means(record))
-            spread = np.sqrt(channel_means(record.with_values((record.values - centre) ** 2)))
+            centre, spread = np.nan_to_num(channel_means(record)), channel_spreads(record)
             scale = np.where(spread > 1e-13 * np.abs(centre), spread, 1.0)
         memory = Memory.fit(cls(centre, scale, None)._standard(record), order) if order else None
         return cls(centre, scale, memory)
