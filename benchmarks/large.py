@@ -2,6 +2,7 @@
 
     python benchmarks/large.py hours [--hours 1 10]   18 channels at 200 Hz with 10% loss
     python benchmarks/large.py error                  an hour in pieces, beside the same unpieced
+    python benchmarks/large.py losses [--losses ...]  an hour with long outages: memory, intervals
     python benchmarks/large.py fleet [--files 200]    a folder, alone and on a local Dask cluster
 
 Ten hours need about 15 GB of disk in the temporary folder.
@@ -28,6 +29,19 @@ from gapmend.pipeline.model import fit_model
 from gapmend.pipeline.prepared import prepare
 
 CHANNELS = 18
+SECOND = int(RATE)  # rows
+# name: the share of single readings lost, the channels that fail, and when (from and to, seconds)
+LOSSES = {
+    "seconds": (0.01, np.s_[:], [(start, start + 5) for start in range(100, 3500, 400)]),
+    "minute": (0.01, np.s_[:], [(1000, 1060)]),
+    "minutes": (0.01, np.s_[:], [(1000, 1300)]),
+    "third": (0.01, np.s_[:], [(1000, 2200)]),
+    "channel": (0.01, np.s_[:1], [(1000, 1300)]),
+    "channel-third": (0.01, np.s_[:1], [(1000, 2200)]),
+    "all-but-one": (0.01, np.s_[1:], [(1000, 1300)]),
+    "dead": (0.01, np.s_[:1], [(0, 3600)]),
+    "sparse": (0.9, np.s_[:], []),
+}
 
 
 def save_hours(path: Path, hours: int, seed: int) -> None:
@@ -73,6 +87,31 @@ def error(folder: Path, args: argparse.Namespace) -> None:
         print(f"{name}: MAE {np.abs(value - truth)[lost].mean():.6f}, coverage {covered:.3f}")
 
 
+def losses(folder: Path, args: argparse.Namespace) -> None:
+    truth, path = vibration(HOUR, CHANNELS, args.seed).rename_axis("time"), folder / "a.parquet"
+    for name in args.losses:
+        share, columns, outages = LOSSES[name]
+        lost = np.random.default_rng(args.seed).random(truth.shape) < share
+        scored = np.zeros_like(lost) if outages else lost
+        for start, stop in outages:
+            scored[start * SECOND : stop * SECOND, columns] = True
+        truth.mask(lost | scored).to_parquet(path)
+        seconds, megabytes, _ = measured(command("fill", path, "--max-gap", "1h", "--overwrite"))
+        cells = pd.read_csv(folder / "a.filled.estimates.csv", engine="pyarrow").dropna(
+            subset="value"
+        )
+        rows = np.rint((cells["time"] - truth.index[0]) * RATE).astype(int)
+        place = rows, truth.columns.get_indexer(cells["channel"])
+        cells, true = cells[scored[place]], truth.to_numpy()[place][scored[place]]
+        covered = ((cells["lower"] <= true) & (true <= cells["upper"])).mean()
+        needed, half = (cells["value"] - true).abs().quantile(0.9), cells["upper"] - cells["value"]
+        print(
+            f"{name}: {seconds:.1f} s, {megabytes:,.0f} MB, coverage {covered:.3f}, half-width "
+            f"{half.mean():.5f}, 90% of errors within {needed:.5f}",
+            flush=True,
+        )
+
+
 def fleet(folder: Path, args: argparse.Namespace) -> None:
     from distributed import LocalCluster
 
@@ -101,10 +140,11 @@ def fleet(folder: Path, args: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (hours, error, fleet)}
+    parts = {part.__name__: part for part in (hours, error, losses, fleet)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("part", choices=parts)
     parser.add_argument("--hours", type=int, nargs="+", default=[1, 10])
+    parser.add_argument("--losses", nargs="+", choices=LOSSES, default=list(LOSSES))
     parser.add_argument("--files", type=int, default=200)
     parser.add_argument("--rows", type=int, default=200, help="of each file in the fleet")
     parser.add_argument("--seed", type=int, default=1)

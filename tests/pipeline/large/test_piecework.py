@@ -80,9 +80,8 @@ def test_a_long_gap_has_no_seam_and_an_interval_for_its_whole_length(small_piece
     whole = gapmend.fill(gappy, "linear")
     small_pieces()
     pieced = gapmend.fill(gappy, "linear")
-    assert np.abs(np.diff(pieced.data[2699:3451, 0])).max() < 0.1  # the readings move by 1 a step
-    widths = [(each.upper - each.lower)[3075, 0] for each in (pieced, whole)]
-    assert 0.6 < widths[0] / widths[1] < 1.7
+    np.testing.assert_allclose(pieced.data, whole.data, atol=1e-9)
+    assert 0.7 < (pieced.upper - pieced.data)[3075, 0] / (1.645 * np.sqrt(750 / 4)) < 1.7
 
 
 def test_a_slow_channel_is_filled_between_its_rare_readings(small_pieces):

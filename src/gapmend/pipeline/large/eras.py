@@ -11,6 +11,7 @@ from gapmend.pipeline.large.pieces import Opener, excerpt
 from gapmend.pipeline.large.survey import Survey
 from gapmend.pipeline.mending import Policy
 from gapmend.pipeline.model import Model, fit_model
+from gapmend.pipeline.rechecking import rechecked
 from gapmend.preparation.cleaning import clean
 from gapmend.record import Floats, Record
 from gapmend.rehearsal.sampling import Landmarks, sample_of
@@ -25,6 +26,7 @@ class Learner:
     model: Model
     methods: tuple[Method, ...] = ()  # none for a saved model, which is never refitted
     coverage: Floats | None = None  # the share of each modelled channel that was read
+    saved: bool = False
 
     @classmethod
     def of(cls, whole: Record, survey: Survey, request: tuple[Recipe, Policy, int]) -> Self:
@@ -60,12 +62,17 @@ class Learner:
         except FitError:
             return self
 
-    def for_window(self, window: Record) -> Model:
-        """A member that cannot carry over to other rows is fitted to each piece."""
+    def for_window(self, window: Record, policy: Policy) -> tuple[Model, tuple[str, ...]]:
+        """The model for one piece, and any warning about it.
+
+        A saved one is tried on the piece, and a member that cannot carry over is fitted to it.
+        """
+        if self.saved:
+            return rechecked(self.model, window, policy)
         bound = [each for each in self.methods if not self.model.members[each.label].portable]
         if not bound:
-            return self.model
-        return self._refitted(bound, clean(window).record.select(self.model.columns))
+            return self.model, ()
+        return self._refitted(bound, clean(window).record.select(self.model.columns)), ()
 
     def _refitted(self, methods: list[Method], seen: Record) -> Model:
         model, members = self.model, self.model.members

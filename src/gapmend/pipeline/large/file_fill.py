@@ -32,7 +32,7 @@ from gapmend.pipeline.large.piecework import Patchwork, Piecework
 from gapmend.pipeline.large.spool import NotInBlocks, Reader, Shelf, Spool
 from gapmend.pipeline.ledger import extreme_warnings, extremes
 from gapmend.pipeline.outputs import Outputs
-from gapmend.pipeline.prepared import described_like, with_columns, with_rows
+from gapmend.pipeline.prepared import described_like
 from gapmend.pipeline.result import Result
 from gapmend.pipeline.run_file import json_rows
 from gapmend.pipeline.summary import outline_of
@@ -127,8 +127,8 @@ def _render(
     rows = np.concatenate([[0], prepared.grid.on_grid[1:], [len(prepared.grid)]])
     prepared = prepared.between(*rows[np.array([part.start, part.stop]) - part.block_start])
     mending = part.patchwork.mending(prepared.record.values[:, order], part.start)
-    mending = mending if order == sorted(order) else with_columns(mending, order)
-    result = Result(prepared, with_rows(mending, 0, part.stop - part.start), work.request.policy)
+    mending = mending if order == sorted(order) else mending.with_columns(order)
+    result = Result(prepared, mending.with_rows(0, part.stop - part.start), work.request.policy)
     # A gap is listed where it starts, and may end in a later part.
     starts_here = (mending.runs["start"] >= 0).to_numpy()
     runs = mending.runs[starts_here]

@@ -35,7 +35,7 @@ class Sizes:
 
     @property
     def spacing(self) -> int:
-        """Between the anchors in a longer gap."""
+        """Within this many rows, a longer gap takes its detail from its piece."""
         return self.reach // 16
 
     def stride(self, steps: int) -> int:
@@ -53,6 +53,18 @@ def excerpt(whole: Record, start: int, stop: int) -> Record:
     part = whole.window(start, stop)
     rulings = whole.rulings_on(np.arange(start, stop))
     return replace(part, values=part.values.copy(), elapsed=part.elapsed.copy(), rulings=rulings)
+
+
+def with_only(record: Record, rows: Ints) -> Record:
+    """These rows (rising), with a new segment after each break."""
+    breaks = np.flatnonzero(np.diff(rows) > 1) + 1
+    return replace(
+        record,
+        values=record.values[rows],
+        elapsed=record.elapsed[rows],
+        bounds=np.union1d(breaks, rows.searchsorted(record.bounds)),
+        rulings=record.rulings_on(rows),
+    )
 
 
 def gaps_in(whole: Record, channel: Ints, start: Ints, stop: Ints) -> Gaps:

@@ -13,7 +13,7 @@ import pandas as pd
 
 from gapmend.methods.contract import Recipe
 from gapmend.pipeline.large.eras import ERA_PIECES, Learner
-from gapmend.pipeline.large.long_gaps import LongGaps, leave_missing
+from gapmend.pipeline.large.long_gaps import LongGaps
 from gapmend.pipeline.large.patches import TEXTS, Patch, Piece, Remarks, mend_piece
 from gapmend.pipeline.large.pieces import Opener, Sizes
 from gapmend.pipeline.large.survey import Survey
@@ -81,7 +81,7 @@ class Piecework:
         survey = Survey.of(source, policy, sizes, workers)
         long = LongGaps.of(source(), survey, sizes, request, model.longest_gap if model else 0)
         ruled = partial(_with_faults, source, long)
-        learner = Learner(model) if model else Learner.of(ruled(), survey, request)
+        learner = Learner(model, saved=True) if model else Learner.of(ruled(), survey, request)
         steps = int(survey.cuts[-1])
         count = max(round(steps / sizes.rows / ERA_PIECES), 1)
         starts = survey.cuts[np.searchsorted(survey.cuts, np.arange(count) * steps // count)]
@@ -92,21 +92,21 @@ class Piecework:
         pieces = []
         for start, stop in pairwise(survey.cuts.tolist()):
             own = learners[np.searchsorted(starts, start, side="right") - 1]
-            near = long.touching(start - sizes.rows, stop + sizes.rows)
-            pieces.append(Piece(source, start, stop, sizes, own, policy, near, (0, 0)))
+            pieces.append(Piece(source, start, stop, sizes, own, policy, long, (0, 0)))
         return cls(tuple(pieces), long)
 
     def carry_out(
         self, workers: Workers, draws: tuple[int, int] = (0, 0), folder: Path | None = None
     ) -> Patchwork:
         """Mend every piece. With a `folder`, the patches wait there and not in memory."""
-        pieces = [replace(piece, draws=draws) for piece in self.pieces]
+        drawn, near = self.long.drawn(*draws), self.pieces[0].sizes.rows
+        pieces = [
+            replace(piece, draws=draws, long=drawn.touching(piece.start - near, piece.stop + near))
+            for piece in self.pieces
+        ]
         done = list(workers.map(partial(_mended, folder), pieces, "Filling", len(pieces)))
         remarks = [said for _, said in done]
-        long = self.long.runs.copy()
-        for number, reason in (pair for said in remarks for pair in said.withdrawn.items()):
-            if long.loc[number, "flag"] == Flag.FILLED:
-                leave_missing(long, number, reason)
+        long = self.long.judged(each for said in remarks for each in said.extents)
         suspect = _joined(_in_order([said.open_runs for said in remarks]), pieces[0].source())
         patches = tuple(
             (piece.start, said.reached, patch)

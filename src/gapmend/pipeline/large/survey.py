@@ -11,7 +11,7 @@ from gapmend.pipeline.large.pieces import Opener, Sizes, excerpt, gaps_in
 from gapmend.pipeline.mending import Policy
 from gapmend.pipeline.permission import refusals
 from gapmend.pipeline.workers import Workers
-from gapmend.record import Floats, Ints, Record
+from gapmend.record import LARGEST_READING, Floats, Ints, Record
 from gapmend.rehearsal.sampling import Landmarks
 from gapmend.scoring.gaps import Gaps
 from gapmend.scoring.patterns import Outages
@@ -93,6 +93,7 @@ def _look(source: Opener, policy: Policy, sizes: Sizes, rows: tuple[int, int]) -
     wanted = replace(gaps, start=found.start, stop=found.stop)[refusals(whole, gaps, policy) == ""]
     own = window.window(start - first, stop - first)
     series, stride = np.ascontiguousarray(own.values.T), sizes.stride(len(whole))
+    series = np.where(np.abs(series) < LARGEST_READING, series, np.nan)
     extremes = np.fmax([-series, series], -np.inf)  # fmax passes over NaN
     changes = np.fmax(np.abs(np.diff(series)), 0)
     pieces = round(1 + UNKNOWN_WEIGHT * (1 - float(own.known.mean())))
@@ -111,7 +112,7 @@ def _look(source: Opener, policy: Policy, sizes: Sizes, rows: tuple[int, int]) -
 
 
 def _outages(window: Record, gaps: Gaps, reach: int, spacing: int) -> Outages:
-    """A few of each length. A long gap is filled from anchor to anchor."""
+    """A few of each length. Of a long gap, the pieces fill only the detail."""
     if not len(gaps):
         return Outages(gaps.length, np.zeros((0, len(window.channels)), bool), gaps.length)
     found = Outages.like(window, gaps, OUTAGES_PER_OCTAVE)
