@@ -174,3 +174,22 @@ def test_no_table_is_written_under_another_formats_name(tmp_path, name):
     path = save(tmp_path, ["time,level,temp", *ramp_lines(absent=(4,))])
     assert run("fill", path, "-o", tmp_path / name) == 2
     assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("output", ["site.filled.csv", "site.filled.estimates.csv"])
+@pytest.mark.parametrize("form", ["unicode text", "parquet", "pandas"])
+def test_flagged_estimates_are_known_however_they_were_saved_since(tmp_path, form, output):
+    fill_file(save(tmp_path, ["time,level,temp", *ramp_lines(absent=(4, 5, 6))]), "--flag-columns")
+    data = table = pd.read_csv(tmp_path / output)
+    if form == "parquet":
+        table.to_parquet(data := tmp_path / "copy.parquet")
+    elif form == "unicode text":
+        table.to_csv(data := tmp_path / "copy.txt", sep="\t", index=False, encoding="utf-16")
+    with pytest.raises(InputError, match="would pass for measurements"):
+        gapmend.fill(data)
+
+
+def test_a_measured_time_lag_is_no_time():
+    lags = np.random.default_rng(0).normal(3, 0.1, 30)
+    table = RAMP.reset_index(drop=True).assign(**{"time lag": lags})
+    pd.testing.assert_frame_equal(gapmend.fill(table, "linear").data, table)

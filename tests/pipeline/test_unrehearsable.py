@@ -168,3 +168,9 @@ def test_the_order_and_names_of_the_columns_do_not_matter(stagger):
     other = gapmend.fill(table[["c", "a", "b"]].set_axis(["x", "y", "z"], axis=1))
     for name in ("data", "lower", "flags"):
         np.testing.assert_array_equal(getattr(other, name)[["y", "z", "x"]], getattr(usual, name))
+
+
+def test_an_angle_that_cannot_go_round_keeps_to_its_bounds():
+    gappy = without(hourly(azimuth=100 + np.abs(noise(1))), (300, 330))
+    site = {"channels": {"azimuth": {"minimum": 100, "maximum": 200}}}
+    assert gapmend.fill(gappy, "linear", site=site).lower.iloc[300:330].min().item() == 100

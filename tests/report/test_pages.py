@@ -6,6 +6,7 @@ from logger_files import run
 from small_sites import waves
 
 import gapmend
+from gapmend.report.channels import channel_panels
 
 MARKUP = "<b>up</b></script><img src=x>&amp;"
 PLOT = ".panel.chosen .plot.on-screen"
@@ -114,3 +115,12 @@ def test_odd_records_get_a_report_that_is_the_same_each_time(data, words, tmp_pa
     for _ in range(2):  # a report that differed would be refused
         gapmend.write_report(gapmend.fill(data, "linear"), tmp_path / "report.html")
     assert words in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_an_error_code_does_not_flatten_the_plot():
+    readings = np.sin(np.arange(300) / 10)
+    readings[100], readings[200] = -9999, np.nan
+    (panel,) = channel_panels(gapmend.fill(readings, "linear"), [0])
+    caption, drawn = next(iter(panel.figures.items()))
+    assert "off the scale" in caption
+    assert drawn["layout"]["yaxis"]["range"] == pytest.approx([-1.1, 1.1], abs=0.01)

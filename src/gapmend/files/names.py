@@ -13,6 +13,9 @@ TIME_NAME = re.compile(
 )
 
 
+SURELY_TIME = re.compile(
+    r"(time|date)( ?stamps?)?( (\w\w?|m?secs?|seconds|min|minutes|hours|days|utc|unix|epoch))?"
+)
 COUNTER = re.compile(
     r"^(#|record|rec|row|index|idx|no|nr|sample|scan|seq|line|table|unnamed 0|index level 0)"
     r"( (no|nr|num|number|#|id|index))?$|^recnbr$|^array #$"

@@ -10,6 +10,8 @@ from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 from gapmend.errors import InputError
+from gapmend.files.table import Table, holds_text
+from gapmend.record import Flag
 
 SIGNATURE = b"Filled by gapmend"  # in the metadata of the formats that have any
 HOLDS_ESTIMATES = "holds_estimates"  # in the attrs of a pandas table
@@ -75,9 +77,26 @@ def _output_of(run_file: Path, modified: int) -> Any:
     return json.JSONDecoder().raw_decode(opening.lstrip())[0]
 
 
+def flags_estimates(table: Table) -> bool:
+    """Whether a table has gapmend's flags and some say `filled`, however it was saved since."""
+    for column, name in enumerate(table.names):
+        is_flag = name.endswith("_flag") or (
+            name == "flag" and {"lower", "upper", "method"} <= set(table.names)
+        )
+        if is_flag and holds_text(table.columns[column]):
+            words = set(table.text(column).unique().to_pylist()) - {None, ""}
+            if "filled" in words and words <= {flag.name.lower() for flag in Flag}:
+                return True
+    return False
+
+
+def own_output(title: object) -> InputError:
+    return InputError(
+        f"{title} was written by gapmend, and its estimates would pass for measurements. "
+        "Fill the original file instead."
+    )
+
+
 def refuse_own_output(path: Path) -> None:
     if path.is_file() and is_own_output(path):
-        raise InputError(
-            f"{path} was written by gapmend, and its estimates would pass for measurements. "
-            "Fill the original file instead."
-        )
+        raise own_output(path)

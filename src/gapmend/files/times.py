@@ -17,7 +17,7 @@ from gapmend.files.calendar_columns import (
     named_fields,
 )
 from gapmend.files.clock import DAY, HOUR, OFFSET, SECOND, Clock, fixed_zone, offset_of
-from gapmend.files.names import names_time, words_of
+from gapmend.files.names import SURELY_TIME, names_time, words_of
 from gapmend.files.numerals import is_numeral
 from gapmend.files.options import ReadOptions
 from gapmend.files.stamps import is_summer, stamp_kind
@@ -137,7 +137,7 @@ def _is_numeric_time(table: Table, column: int) -> bool:
         or not is_numeric(table, column)
     ):
         return False
-    if re.fullmatch(r"(time|date)( ?stamps?)?( \w+)?", words_of(name)):
+    if SURELY_TIME.fullmatch(words_of(name)):
         return True
     return runs_one_way(numbers_of(table, column, ReadOptions())[0])
 

@@ -76,7 +76,8 @@ def hold_to_limits(cleaned: Cleaned, found: Estimates) -> None:
             wrap = np.floor((found.value[own] - start) / channel.turn) * channel.turn
             for amounts in triple:
                 amounts[own] -= wrap
-            continue
+            if channel.maximum - channel.minimum >= channel.turn:
+                continue  # the interval goes on round the circle
         elif channel.kind == "status":  # a state is one that was seen, not a mean of two
             states = np.unique(readings[record.known[:, column]])
             if len(states):

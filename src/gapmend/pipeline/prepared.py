@@ -6,10 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from gapmend.files.own_outputs import HOLDS_ESTIMATES, refuse_own_output
+from gapmend.files.own_outputs import (
+    HOLDS_ESTIMATES,
+    flags_estimates,
+    own_output,
+    refuse_own_output,
+)
 from gapmend.pipeline.in_memory import open_data
 from gapmend.pipeline.mending import Mending
-from gapmend.pipeline.sources import Source, open_files, paths_in
+from gapmend.pipeline.sources import Source, TableSource, open_files, paths_in
 from gapmend.preparation.grid import Grid, lay_grid
 from gapmend.preparation.site import Site, SiteSource
 from gapmend.record import Record
@@ -54,7 +59,10 @@ def prepare(data: Any, site: SiteSource = None, **reading: Any) -> Prepared:
     """Read data that must be measurements. `reading` overrides the site's `[read]` table."""
     for path in paths_in(data):
         refuse_own_output(path)
-    return prepare_any(data, site, **reading)
+    prepared = prepare_any(data, site, **reading)
+    if isinstance(source := prepared.source, TableSource) and flags_estimates(source.origin.table):
+        raise own_output(source.origin.table.title)
+    return prepared
 
 
 def prepare_any(data: Any, site: SiteSource = None, **reading: Any) -> Prepared:

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from gapmend.errors import InputError
-from gapmend.files.own_outputs import HOLDS_ESTIMATES, is_own_output
+from gapmend.files.own_outputs import HOLDS_ESTIMATES, flags_estimates, is_own_output
 from gapmend.pipeline.sources import open_files, paths_in
 from gapmend.preparation.site import Site, SiteSource
 
@@ -43,6 +43,6 @@ def read(
         "set_aside": [vars(row) for row in readings.set_aside],
         "warnings": list(readings.warnings),
     }
-    if any(map(is_own_output, paths)):
+    if any(map(is_own_output, paths)) or flags_estimates(source.origin.table):
         frame.attrs[HOLDS_ESTIMATES] = True
     return frame

@@ -89,7 +89,7 @@ class Site(Settings):
             return cls.checked(source or {}, "site")
         try:
             return cls.checked(
-                tomllib.loads(Path(source).expanduser().read_text("utf-8-sig")), str(source)
+                tomllib.loads(Path(str(source)).expanduser().read_text("utf-8-sig")), str(source)
             )
         except OSError as error:
             raise InputError(f"Cannot read the site file {source}: {error.strerror}.") from None

@@ -28,6 +28,7 @@ MOST_WHOLE = 20_000  # a channel of more rows is thinned,
 MOST_THINNED = 6_000  # to this many, since a dense zigzag is slow to paint
 ALL_POINTS = 130_000  # of all channels' readings; fills, intervals and breaks add as many again
 MOST_MARKERS = 1500
+OFF_THE_SCALE = 10  # times the range of the other values
 VIBRATION_STEP = 0.2  # seconds, at most
 WINDOWS = (64, 1024)  # steps in a window of the spectrum
 MOST_WINDOWS = 128
@@ -50,10 +51,11 @@ def channel_panels(result: Result, columns: list[int]) -> list[Panel]:
             *_fills(time_axis, flags, value, lower, upper, result.policy.level, most // 4),
             *_readings(time_axis, flags, value, most),
         ]
+        scale = _scale_without_codes(flags, value, lower, upper)
         drawn = figure(
             sorted(traces, key=lambda trace: trace["mode"] == "markers"),  # markers on top
             time_axis.whole_axis(),
-            axis(channel.unit),
+            axis(channel.unit, **scale),
             height=360,
             yaxis2={"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True},
             shapes=[*time_axis.run_marks(), *map(_trigger, channel.triggers)],
@@ -61,6 +63,7 @@ def channel_panels(result: Result, columns: list[int]) -> list[Panel]:
         caption = "Readings and fills"
         if len(value) > most or (flags == Flag.FILLED).sum() > most // 12:
             caption += ", thinned to the highest and lowest of each stretch"
+        caption += "; some suspect readings are off the scale" * bool(scale)
         figures = {
             caption: drawn,
             "Rehearsed error by gap length": _rehearsed(result, column),
@@ -68,6 +71,20 @@ def channel_panels(result: Result, columns: list[int]) -> list[Panel]:
         }
         panels.append(Panel(channel.name, {text: each for text, each in figures.items() if each}))
     return panels
+
+
+def _scale_without_codes(
+    flags: np.ndarray, value: Floats, lower: Floats, upper: Floats
+) -> dict[str, Any]:
+    """The range of the axis, where an error code would flatten all the rest."""
+    suspect, sound = value[flags == Flag.SUSPECT], np.isin(flags, (Flag.MEASURED, Flag.FILLED))
+    if not (len(suspect) and sound.any()):
+        return {}
+    low, high = float(lower[sound].min()), float(upper[sound].max())
+    room = (high - low) or abs(high) or 1.0
+    if low - OFF_THE_SCALE * room < suspect.min() and suspect.max() < high + OFF_THE_SCALE * room:
+        return {}
+    return {"range": [low - room / 20, high + room / 20]}
 
 
 def _trigger(level: float) -> dict[str, Any]:
