@@ -193,3 +193,10 @@ def test_a_measured_time_lag_is_no_time():
     lags = np.random.default_rng(0).normal(3, 0.1, 30)
     table = RAMP.reset_index(drop=True).assign(**{"time lag": lags})
     pd.testing.assert_frame_equal(gapmend.fill(table, "linear").data, table)
+
+
+def test_a_workbook_keeps_every_digit_of_a_measurement(tmp_path):
+    table = RAMP * np.random.default_rng(0).normal(size=RAMP.shape) * [1, 1e-9]
+    table.to_parquet(tmp_path / "site.parquet")
+    assert run("fill", tmp_path / "site.parquet", "-o", tmp_path / "out.xlsx") == 0
+    np.testing.assert_array_equal(gapmend.read(tmp_path / "out.xlsx"), table)

@@ -174,3 +174,11 @@ def test_an_angle_that_cannot_go_round_keeps_to_its_bounds():
     gappy = without(hourly(azimuth=100 + np.abs(noise(1))), (300, 330))
     site = {"channels": {"azimuth": {"minimum": 100, "maximum": 200}}}
     assert gapmend.fill(gappy, "linear", site=site).lower.iloc[300:330].min().item() == 100
+
+
+def test_a_declared_event_inside_a_gap_is_filled_as_a_step_at_its_time():
+    truth = hourly(a=HOURS / 20 - 15 * (HOURS >= 305) + noise(0.02))
+    site = {"event": [{"time": truth.index[305], "reason": "re-zeroed"}]}
+    result = gapmend.fill(without(truth, (300, 320)), site=site)
+    np.testing.assert_allclose(result.data, truth, atol=0.3)
+    assert "the level jumps inside the gap" in result.gaps["warning"].item()

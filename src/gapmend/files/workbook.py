@@ -131,6 +131,13 @@ def write_workbook(path: Path, filled: Filled) -> None:
                 _write_sheet(book, name, rows, set())
 
 
+class _AllDigits(float):
+    """XlsxWriter asks for 16 digits, and a measurement may need 17 to come back the same."""
+
+    def __format__(self, spec: str) -> str:
+        return repr(float(self)).upper().removesuffix(".0")
+
+
 def _write_sheet(book: Any, name: str, rows: Iterable[Sequence[Any]], marked: set[Any]) -> None:
     sheet, coloured = book.add_worksheet(name), book.add_format({"bg_color": FILLED_COLOUR})
     formats = {kind: book.add_format({"num_format": code}) for kind, code in _FORMATS.items()}
@@ -141,7 +148,8 @@ def _write_sheet(book: Any, name: str, rows: Iterable[Sequence[Any]], marked: se
                 style = next(each for kind, each in formats.items() if isinstance(cell, kind))
                 sheet.write_datetime(row, column, cell, style)
             elif cell is None or isinstance(cell, int | float):
-                sheet.write(row, column, cell, coloured if (row, column) in marked else None)
+                exact = _AllDigits(cell) if isinstance(cell, float) else cell
+                sheet.write(row, column, exact, coloured if (row, column) in marked else None)
             elif cell != "":
                 sheet.write_string(row, column, str(cell))
 

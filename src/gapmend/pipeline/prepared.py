@@ -13,7 +13,6 @@ from gapmend.files.own_outputs import (
     refuse_own_output,
 )
 from gapmend.pipeline.in_memory import open_data
-from gapmend.pipeline.mending import Mending
 from gapmend.pipeline.sources import Source, TableSource, open_files, paths_in
 from gapmend.preparation.grid import Grid, lay_grid
 from gapmend.preparation.site import Site, SiteSource
@@ -83,6 +82,3 @@ def described_like(part: Prepared, record: Record, columns: Sequence[int]) -> Pr
     """`part` with what `record` knows of the channels. Its channel k is `columns[k]` in `part`."""
     channels = tuple(record.channels[k] for k in np.argsort(columns))
     return replace(part, record=replace(part.record, channels=channels))
-
-
-with_rows, with_columns = Mending.with_rows, Mending.with_columns

@@ -118,7 +118,7 @@ def clean(record: Record) -> Cleaned:
             unexplained[record.channels[cells[1]].name] = True
         stepped[cells][rows[steps + 1]] = True
         if len(steps):
-            offsets[cells] = step_offsets(rows, readings, steps, len(offsets[cells]))
+            offsets[cells] = step_offsets(rows, readings, steps, events[cells])
         offsets[cells][rows] += record.values[cells][rows] - readings  # an angle's whole turns
     values = np.where(trusted, record.values - offsets, np.nan)
     cleaned = Cleaned(

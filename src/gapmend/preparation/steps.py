@@ -3,7 +3,7 @@
 import numpy as np
 
 from gapmend.preparation.screening import BLOCK, CALM, HEALTHY, jumps_after
-from gapmend.record import Floats, Ints
+from gapmend.record import Bools, Floats, Ints
 
 SHARPNESS = 8.0  # a step is this many times any change over as long a time around it
 STEADIER = 3.0  # how much better a steady rate must describe the sides than rest does
@@ -54,8 +54,17 @@ def _sizes(rows: Ints, readings: Floats, jumps: Ints) -> tuple[Floats, Floats]:
     return readings[jumps + 1] - readings[jumps] - rates * (rows[jumps + 1] - rows[jumps]), doubts
 
 
-def step_offsets(rows: Ints, readings: Floats, steps: Ints, length: int) -> Floats:
-    """For each of `length` rows, the sum of the steps so far; a ramp where a gap hides one."""
+def step_offsets(rows: Ints, readings: Floats, steps: Ints, events: Bools) -> Floats:
+    """For each row, the sum of the steps so far.
+
+    Where a gap hides a step it is a ramp, unless one of the rows in `events` says when it came.
+    """
     sizes = np.zeros(len(readings))
     sizes[steps + 1] = _sizes(rows, readings, steps)[0]
-    return np.asarray(np.interp(np.arange(length), rows, np.cumsum(sizes)))
+    levels = np.cumsum(sizes)
+    offsets = np.interp(np.arange(len(events)), rows, levels)
+    for last in steps:
+        if len(at := np.flatnonzero(events[rows[last] + 1 : rows[last + 1] + 1])) == 1:
+            gap = offsets[rows[last] + 1 : rows[last + 1]]
+            gap[: at[0]], gap[at[0] :] = levels[last], levels[last + 1]
+    return np.asarray(offsets)
