@@ -44,7 +44,7 @@ class Block(ABC):
     def table(self, options: ReadOptions) -> Table: ...
 
     @abstractmethod
-    def opening(self) -> Self:
+    def opening(self) -> "Block":
         """Its first few rows."""
 
 

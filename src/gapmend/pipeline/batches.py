@@ -10,6 +10,7 @@ from typing import Any, Literal
 from gapmend.errors import InputError
 from gapmend.files.formats import format_named, format_of
 from gapmend.files.own_outputs import is_own_output, refuse_own_output
+from gapmend.files.sizes import check_memory
 from gapmend.pipeline.fill import Request
 from gapmend.pipeline.issued import Issued
 from gapmend.pipeline.outputs import Outputs, fingerprint, stem_of
@@ -19,6 +20,12 @@ from gapmend.pipeline.reissue import check_follows, keeping
 from gapmend.pipeline.result import Result
 
 Grouping = Literal["apart", "join", "runs"]
+
+FILLING_BYTES = 50  # of memory for each cell of a record that is read whole, at the least
+IN_PIECES = (
+    "Split the data; or give a column for each channel, oldest row first and with no overlap, "
+    "and no --previous, --as-runs or xlsx output, so that they can be filled in pieces."
+)
 
 
 def find_inputs(given: Sequence[str]) -> tuple[list[Path], list[Path]]:
@@ -145,6 +152,7 @@ class FileFill:
 
     def run(self, job: Job, provenance: dict[str, Any]) -> list[Result]:
         """Read the files whole, fill them, and write the outputs."""
+        check_memory([path for record in job.inputs for path in record], FILLING_BYTES, IN_PIECES)
         parts = [prepare(list(record), self.site, **self.reading) for record in job.inputs]
         periods = list(map(self._period, parts))
         results = [keeping(result, self.previous) for result in self.request.carry_out(parts)]

@@ -1,6 +1,7 @@
 """What was measured on each channel: its last reading, availability, extremes and net change."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -49,6 +50,27 @@ def ledger(result: "Result") -> pd.DataFrame:
     counted = [flag.name.lower() for flag in Flag]
     columns = ["channel", "unit", *counted, "availability", "last", "last_time", *limits]
     return pd.DataFrame(rows, columns=columns)
+
+
+def joint_ledger(
+    earlier: pd.DataFrame, later: pd.DataFrame, channels: Sequence[Channel]
+) -> pd.DataFrame:
+    """That of two periods, one straight after the other. Its availability is left to be found."""
+    rows = []
+    for old, new, channel in zip(
+        earlier.to_dict("records"), later.to_dict("records"), channels, strict=True
+    ):
+        row = new if pd.isna(old["last"]) else old
+        row = row | {name: old[name] + new[name] for name in (each.name.lower() for each in Flag)}
+        if pd.notna(old["last"]) and pd.notna(new["last"]):
+            beaten = new["minimum"] < old["minimum"], new["maximum"] > old["maximum"], True
+            for name in compress(("minimum", "maximum", "last"), beaten):
+                row |= {key: new[key] for key in (name, f"{name}_time")}
+            changes = np.nan_to_num([old["net_change"], new["net_change"]])
+            between = _net_change(channel, np.array([old["last"], new["last"] - changes[1]]))
+            row["net_change"] = changes.sum() + between
+        rows.append(row)
+    return pd.DataFrame(rows)
 
 
 def _net_change(channel: Channel, readings: Floats) -> float:

@@ -33,25 +33,26 @@ class Period:
 
     @classmethod
     def of(cls, prepared: Prepared, start: object, end: object) -> Self:
-        """An end that is not given is the record's own."""
-        clock, stamps = prepared.grid.clock, stamps_of(prepared.grid.clock)
         if prepared.record.runs and (start is not None or end is not None):
             raise InputError("Separate runs share no period. Leave out --from and --to.")
-        first = int(stamps.min()) if start is None else _limits(start, clock)[0]
-        last = int(stamps.max()) if end is None else _limits(end, clock)[1]
-        ends = [
-            clock.label(row) if given is None else f"{given}{'' if clock.dated else ' s'}"
-            for row, given in ((0, start), (-1, end))
-        ]
-        period = cls(first, last, " to ".join(dict.fromkeys(ends)))
-        if start is not None and end is not None and first > last:
-            raise InputError(f"The period ends, at {end}, before it starts. Swap --from and --to.")
-        if not period.holds(stamps[prepared.grid.on_grid]).any():
+        clock = prepared.grid.clock
+        period = cls.asked(clock, start, end)
+        if not period.holds(stamps_of(clock)[prepared.grid.on_grid]).any():
             raise InputError(
-                f"There is no row from {ends[0]} to {ends[1]}: the record runs from "
-                f"{clock.label(0)} to {clock.label(-1)}. Check the period, and the logger."
+                f"There is no row from {' to '.join(_ends(clock, start, end))}: the record runs "
+                f"from {clock.label(0)} to {clock.label(-1)}. Check the period, and the logger."
             )
         return period
+
+    @classmethod
+    def asked(cls, clock: Clock, start: object, end: object) -> Self:
+        """An end that is not given is the clock's own."""
+        stamps = stamps_of(clock)
+        first = int(stamps.min()) if start is None else _limits(start, clock)[0]
+        last = int(stamps.max()) if end is None else _limits(end, clock)[1]
+        if start is not None and end is not None and first > last:
+            raise InputError(f"The period ends, at {end}, before it starts. Swap --from and --to.")
+        return cls(first, last, " to ".join(dict.fromkeys(_ends(clock, start, end))))
 
     def holds(self, stamps: Ints) -> np.ndarray:
         return np.asarray((stamps >= self.first) & (stamps <= self.last))
@@ -95,12 +96,12 @@ class Period:
         return replace(
             whole,
             prepared=prepared.between(start, stop),
-            mending=replace(mending, warnings=mending.warnings + self._warnings(prepared)),
+            mending=replace(mending, warnings=mending.warnings + self.warnings(prepared)),
             period=self,
             history=whole,
         )
 
-    def _warnings(self, prepared: Prepared) -> tuple[str, ...]:
+    def warnings(self, prepared: Prepared) -> tuple[str, ...]:
         clock, stamps = prepared.grid.clock, stamps_of(prepared.grid.clock)
         found = []
         for since, until, _ in self.silences(prepared):
@@ -116,6 +117,13 @@ class Period:
                     "The time before it counts as unavailable."
                 )
         return tuple(found)
+
+
+def _ends(clock: Clock, start: object, end: object) -> list[str]:
+    return [
+        clock.label(row) if given is None else f"{given}{'' if clock.dated else ' s'}"
+        for row, given in ((0, start), (-1, end))
+    ]
 
 
 def _leeway(prepared: Prepared, step: int) -> int:

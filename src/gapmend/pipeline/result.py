@@ -36,6 +36,9 @@ class Result:
     period: Period | None = None  # where this is one period of `history`
     history: "Result | None" = None
     changes: pd.DataFrame | None = None  # since the runs whose estimates it keeps
+    # Where the rows are only the peaks of a record too large to hold:
+    weights: Ints | None = None  # how many cells each stands for
+    unthinned: "Result | None" = None  # some runs of rows as they are
 
     @cached_property
     def data(self) -> Any:

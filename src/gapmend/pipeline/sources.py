@@ -15,8 +15,11 @@ from gapmend.files.formats import read_tables
 from gapmend.files.options import ReadOptions
 from gapmend.files.readings import Origin, Readings, interpret
 from gapmend.files.restoring import Placement, flag_text
+from gapmend.files.sizes import check_memory
 from gapmend.preparation.grid import Grid
 from gapmend.record import Floats
+
+READING_BYTES = 25  # of memory for each cell, at the least
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,4 +84,7 @@ def paths_in(data: Any) -> list[Path]:
 
 
 def open_files(paths: Sequence[Path], options: ReadOptions) -> FileSource:
+    check_memory(
+        paths, READING_BYTES, "Split the data; or use gapmend fill, which works in pieces."
+    )
     return FileSource(*interpret(read_tables(paths, options), options))

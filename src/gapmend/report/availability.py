@@ -43,7 +43,8 @@ def strips(result: Result, columns: list[int]) -> list[Strip]:
     found = []
     for column in columns:
         cells = of_row * len(Flag) + result.mending.flags[:, column]
-        counts = np.bincount(cells, minlength=bins * len(Flag)).reshape(bins, -1)
+        weights = None if result.weights is None else result.weights[:, column]
+        counts = np.bincount(cells, weights, bins * len(Flag)).reshape(bins, -1)
         shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1) * (1 - silent[:, None])
         marks = "".join(f"M{x}.5 7v6" for x in np.flatnonzero(counts[:, Flag.SUSPECT]))
         rising, hanging = shares[:, Flag.FILLED], shares[:, Flag.MISSING] + silent

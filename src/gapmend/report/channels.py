@@ -67,7 +67,7 @@ def channel_panels(result: Result, columns: list[int]) -> list[Panel]:
         figures = {
             caption: drawn,
             "Rehearsed error by gap length": _rehearsed(result, column),
-            "Spectrum": _spectrum(result, column, most // 4),
+            "Spectrum": _spectrum(result.unthinned or result, column, most // 4),
         }
         panels.append(Panel(channel.name, {text: each for text, each in figures.items() if each}))
     return panels
@@ -226,12 +226,13 @@ def _spectrum(result: Result, column: int, most: int) -> Figure | None:
         [np.arange(rows.start, rows.stop - size + 1, size // 2) for rows in record.segments]
     )
     windows = starts[:: -(-len(starts) // MOST_WINDOWS), None] + np.arange(size)
-    windows = windows[np.isfinite(values[windows]).all(axis=1)]
     filled = flags == Flag.FILLED
+    gappy = Record(np.where(filled, np.nan, values)[:, None], record.elapsed, record.bounds, ())
+    lines = interpolate(gappy)[:, 0]
+    windows = windows[np.isfinite((values + lines)[windows]).all(axis=1)]
     series = {"as filled": values[windows]}
     if filled[windows].any():
-        gappy = Record(np.where(filled, np.nan, values)[:, None], record.elapsed, record.bounds, ())
-        series["with straight lines"] = interpolate(gappy)[windows, 0]
+        series["with straight lines"] = lines[windows]
         series["windows without a gap"] = values[windows[~filled[windows].any(axis=1)]]
     powers = {name: _power(each, record.step) for name, each in series.items() if len(each) > 3}
     if "as filled" not in powers:

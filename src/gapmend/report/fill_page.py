@@ -13,7 +13,7 @@ from gapmend.files.options import listing
 from gapmend.files.staging import save_whole
 from gapmend.pipeline.ledger import beyond_the_measured, silences
 from gapmend.pipeline.result import Result
-from gapmend.pipeline.summary import change_lines, headline, outline, tallies
+from gapmend.pipeline.summary import change_lines, headline, tallies
 from gapmend.record import Flag
 from gapmend.report.availability import HEIGHT, strips
 from gapmend.report.channels import channel_panels
@@ -47,7 +47,7 @@ def fill_page(result: Result, provenance: Mapping[str, Any]) -> bytes:
     return render(
         "fill.html",
         title=", ".join(each["name"] for each in provenance["inputs"][:3]) or "Monitoring record",
-        outline=outline(whole),
+        outline=result.account.outline[0],
         period=result.period.label if result.period else "",
         verdict=_verdict(result),
         attention=result.needs_attention,
@@ -68,7 +68,7 @@ def fill_page(result: Result, provenance: Mapping[str, Any]) -> bytes:
         ends=_ends(result),
         panels=channel_panels(result, columns.tolist()),
         gaps=_gaps(result),
-        gap_count=len(result.mending.runs),
+        gap_count=int(result.account.counts["runs"].sum()),
         rehearsal=_rehearsal(result),
         provenance=provenance_rows(
             whole, provenance["inputs"], settings | {"rulings": list(rulings)}

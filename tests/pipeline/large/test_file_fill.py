@@ -1,5 +1,7 @@
 import gzip
 import json
+import re
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -8,7 +10,7 @@ from logger_files import run
 
 import gapmend
 from gapmend.pipeline import run_file
-from gapmend.pipeline.large import file_fill
+from gapmend.pipeline.large import parts, sketch
 
 STEPS = 5000
 TOLD_OF_A_GAP = ["channel", "start", "end", "steps", "flag", "kind", "method", "reason"]
@@ -25,11 +27,12 @@ def record(freq="100ms", start="2024-03-05 23:55"):
 
 def compared(path, small_pieces, *options, suffix=None, in_blocks=True):
     """Fill whole and then in blocks, check that the outputs agree, and give the second run file."""
+    inputs = [*sorted(path.parent.glob(path.name)), *["--join"] * ("*" in path.name)]
     suffix, found = suffix or "".join(path.suffixes), []
     for name in ("whole", "pieces"):
         (path.parent / name).mkdir()
         output = path.parent / name / f"out{suffix}"
-        assert run("fill", path, "-o", output, "--method", "linear", *options) == 0
+        assert run("fill", *inputs, "-o", output, "--method", "linear", *options) == 0
         told = json.loads((output.parent / "out.run.json").read_bytes())
         found.append((output, told, pd.read_csv(output.parent / "out.estimates.csv")))
         small_pieces()
@@ -139,6 +142,101 @@ def test_a_file_that_cannot_be_cut_is_read_whole(tmp_path, small_pieces, form):
     compared(tmp_path / "site.csv", small_pieces, in_blocks=False)
 
 
+@pytest.mark.parametrize(
+    "period",
+    [
+        ["--from", "2024-01-15", "--to", "2024-01-15"],
+        ["--from", "2024-01-14T12:00", "--to", "2024-01-14T23:45"],
+        ["--to", "2024-01-14T01:00"],
+        ["--from", "2024-01-17", "--to", "2024-02"],
+    ],
+    ids=["a day", "from and to a gap", "the start", "past the end"],
+)
+def test_a_period(tmp_path, small_pieces, period):
+    record("1min", "2024-01-14").to_parquet(tmp_path / "site.parquet")
+    told = compared(tmp_path / "site.parquet", small_pieces, *period)
+    assert any("may be dead" in each for each in told["warnings"]) == ("2024-02" in period)
+
+
+def test_a_period_in_seconds_between_event_rows(tmp_path, small_pieces):
+    table = record().asfreq("100ms").set_axis(pd.Index(np.arange(STEPS) / 10, name="time"))
+    table.loc[150.03] = table.loc[320.06] = 1.5
+    table.sort_index().to_csv(tmp_path / "site.csv")
+    told = compared(tmp_path / "site.csv", small_pieces, "--from", 150.01, "--to", 320.08)
+    assert (told["issued"]["first"], told["issued"]["last"]) == (150_030_000_000, 320_060_000_000)
+
+
+def test_a_period_without_rows_is_refused(tmp_path, small_pieces, capsys):
+    record().to_parquet(tmp_path / "site.parquet")
+    small_pieces()
+    assert run("fill", tmp_path / "site.parquet", "--from", "2025-01") == 2
+    assert "no row from 2025-01 to 2024-03-06 00:03:19.9" in " ".join(
+        capsys.readouterr().err.split()
+    )
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet"])
+@pytest.mark.parametrize(
+    "cuts", [range(0, STEPS, 100), [0, 4300, 4310, 4320], [0, 50, 4600]], ids=str
+)
+def test_joined_files(tmp_path, small_pieces, cuts, suffix):
+    for start, stop in pairwise([*cuts, STEPS]):
+        part, path = record()[start:stop], tmp_path / f"site-{start:04}{suffix}"
+        if len(part) and suffix == ".csv":
+            part.to_csv(path, lineterminator="\n" if start else "\r\n", float_format="%.3f")
+        elif len(part):
+            part.to_parquet(path)
+    compared(tmp_path / f"site-*{suffix}", small_pieces)
+
+
+@pytest.mark.parametrize("form", ["overlapping", "named out of order", "of other types"])
+def test_files_that_do_not_simply_follow_on_are_joined_whole(tmp_path, small_pieces, form):
+    for number, start in enumerate(range(0, 4800, 300)):
+        part = record()[start : start + 300 + 20 * (form == "overlapping")]
+        number ^= form == "named out of order"
+        part = part.astype("float32") if form == "of other types" and not start else part
+        part.to_parquet(tmp_path / f"site-{number:02}.parquet")
+    compared(tmp_path / "site-*.parquet", small_pieces, in_blocks=False)
+
+
+@pytest.mark.parametrize("period", [[], ["--from", "2024-01-16", "--to", "2024-01-19"]], ids=str)
+def test_a_report_has_the_whole_records_figures(tmp_path, small_pieces, monkeypatch, period):
+    table = record("1min", "2024-01-14").assign(wind=lambda t: np.arange(len(t)) * 0.75 % 360)
+    table.iloc[2000:, 1], table.iloc[3500, 0] = np.nan, 9e5
+    table.to_csv(tmp_path / "site.csv")
+    (tmp_path / "site.toml").write_text('[channels.wind]\nkind = "angle"')
+    monkeypatch.setattr(sketch, "MOST_STRETCHES", 200)
+    monkeypatch.setattr(sketch, "MOST_GAPS", 30)
+    compared(
+        tmp_path / "site.csv", small_pieces, "--report", "--site", tmp_path / "site.toml", *period
+    )
+    pages = [(tmp_path / name / "out.report.html").read_text() for name in ("whole", "pieces")]
+    for pattern in (
+        r'<section id="measured">.*?</section>',
+        r"[\d.]+% of the expected.*?Filled [^<]*",
+        r"There are [\d,]+ in all",
+        r'<span class="ends.*?</span></span>',
+        r"Suspect readings of tilt lie beyond",
+    ):
+        whole, pieced = (re.findall(pattern, page, re.DOTALL) for page in pages)
+        assert pieced == whole != []
+
+
+def test_what_must_be_read_whole_and_cannot_fit_is_refused(
+    tmp_path, small_pieces, monkeypatch, capsys
+):
+    record().to_parquet(wide := tmp_path / "wide.parquet")
+    record().melt(var_name="sensor", ignore_index=False).to_csv(long := tmp_path / "long.csv")
+    small_pieces()
+    monkeypatch.setattr("gapmend.files.sizes.memory", lambda: 400_000)
+    assert run("fill", long, wide, "--method", "linear") == 2
+    assert "Reading long.csv whole needs at least" in capsys.readouterr().err
+    assert [each.name for each in tmp_path.glob("*.filled.parquet")] == ["wide.filled.parquet"]
+    assert not list(tmp_path.glob("long.filled*"))
+    with pytest.raises(gapmend.InputError, match="use gapmend fill"):
+        gapmend.read(wide)
+
+
 def test_a_saved_model_takes_the_channels_in_another_order(tmp_path, small_pieces):
     model = gapmend.fit(record()[:1000], "linear")
     model.save(tmp_path / "model")
@@ -173,6 +271,6 @@ def test_a_stop_in_mid_file_leaves_nothing(tmp_path, small_pieces, monkeypatch, 
 
     record().to_parquet(tmp_path / "site.parquet")
     small_pieces()
-    monkeypatch.setattr(file_fill, "write_csv", fail_late)
+    monkeypatch.setattr(parts, "write_csv", fail_late)
     assert run("fill", tmp_path / "site.parquet", "--method", "linear") == status
     assert [each.name for each in tmp_path.iterdir()] == ["site.parquet"]

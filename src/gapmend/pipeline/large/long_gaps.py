@@ -208,8 +208,8 @@ def _course(whole: Record, mending: Mending, gap: Gaps, level: float) -> Course:
     value = mending.values[kept, column]
     reaches = np.array([value - mending.lower[kept, column], mending.upper[kept, column] - value])
     first, last = (int(each[0]) for each in gap.segment_limits(whole.bounds))
-    before = _sound(whole, column, max(start - sizes.reach, first), start)
-    after = _sound(whole, column, stop, min(stop + sizes.reach, last))
+    before = sound_readings(whole, column, max(start - sizes.reach, first), start)
+    after = sound_readings(whole, column, stop, min(stop + sizes.reach, last))
     ends = (
         [start - 1][: int(np.isfinite(before[-1:]).sum())],
         [stop][: np.isfinite(after[:1]).sum()],
@@ -232,7 +232,7 @@ def _course(whole: Record, mending: Mending, gap: Gaps, level: float) -> Course:
     )
 
 
-def _sound(whole: Record, column: int, start: int, stop: int) -> Floats:
+def sound_readings(whole: Record, column: int, start: int, stop: int) -> Floats:
     """One channel's readings in these rows, less suspect ones and jumps."""
     if start == stop:
         return np.zeros(0)

@@ -75,8 +75,12 @@ class Piecework:
         request: tuple[Recipe, Policy, int],
         workers: Workers,
         model: Model | None = None,
+        rows: tuple[int, int] | None = None,
     ) -> Self:
-        """Fit as `request` (recipe, policy, seed) asks, unless a saved `model` is given."""
+        """Fit as `request` (recipe, policy, seed) asks, unless a saved `model` is given.
+
+        If only some `rows` are wanted, the pieces that do not bear on them are left out.
+        """
         sizes, policy = Sizes.of(len(source().channels)), request[1]
         survey = Survey.of(source, policy, sizes, workers)
         long = LongGaps.of(source(), survey, sizes, request, model.longest_gap if model else 0)
@@ -85,14 +89,23 @@ class Piecework:
         steps = int(survey.cuts[-1])
         count = max(round(steps / sizes.rows / ERA_PIECES), 1)
         starts = survey.cuts[np.searchsorted(survey.cuts, np.arange(count) * steps // count)]
-        eras = [(a, b, survey.landmarks(a, b)) for a, b in pairwise([*starts.tolist(), steps])]
-        learners = [learner] * count
+        # A gap is filled by the piece that it starts in, and a long one is judged whole.
+        low, high = rows or (0, steps)
+        near = long.touching(low, high)
+        low = min([low - sizes.reach, *near.runs["start"][list(near.courses)]])
+        high = max([high, *near.runs["stop"][list(near.courses)]])
+        spans = pairwise([*starts.tolist(), steps])
+        eras = [(a, b, survey.landmarks(a, b)) for a, b in spans if a < high and b > low]
+        learners = [learner] * len(eras)
         if count > 1 and learner.followers:
-            learners = list(workers.map(partial(learner.in_era, ruled), eras, "Refitting", count))
-        pieces = []
-        for start, stop in pairwise(survey.cuts.tolist()):
-            own = learners[np.searchsorted(starts, start, side="right") - 1]
-            pieces.append(Piece(source, start, stop, sizes, own, policy, long, (0, 0)))
+            refit = partial(learner.in_era, ruled)
+            learners = list(workers.map(refit, eras, "Refitting", len(eras)))
+        pieces = [
+            Piece(source, start, stop, sizes, own, policy, long, (0, 0))
+            for (first, last, _), own in zip(eras, learners, strict=True)
+            for start, stop in pairwise(survey.cuts.tolist())
+            if first <= start < last and start < high and stop > low
+        ]
         return cls(tuple(pieces), long)
 
     def carry_out(

@@ -7,16 +7,17 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from gapmend.files.blocks import Block, sample
 from gapmend.files.clock import SECOND
 from gapmend.files.numerals import read_numerals
 from gapmend.files.options import ReadOptions
+from gapmend.files.own_outputs import flags_estimates, own_output
 from gapmend.files.readings import interpret, settled
 from gapmend.files.table import SetAside
 from gapmend.pipeline.fill import Request
 from gapmend.pipeline.large.piecework import merged_warnings
+from gapmend.pipeline.large.shelf import Shelf
 from gapmend.pipeline.period import stamps_of
 from gapmend.pipeline.prepared import Prepared
 from gapmend.pipeline.sources import FileSource
@@ -49,6 +50,8 @@ class Reader:
     @classmethod
     def of(cls, blocks: list[Block], site: Site, options: ReadOptions) -> Self:
         table = sample(blocks, options)
+        if flags_estimates(table):
+            raise own_output(table.title)
         if (found := settled(table, options)) is None:
             raise NotInBlocks
         options, roles = found
@@ -61,9 +64,8 @@ class Reader:
         if table.names != self.names:
             raise NotInBlocks
         readings, origin = interpret(replace(table, sampled=self.samples), self.options)
-        first, last = origin.table.line[origin.rows[[0, -1], 0]]
-        joins = (first == table.line[0] or not block.skipped) and (
-            last == table.line[-1] or block.last
+        joins = (origin.place(0) == table.place(0) or not block.skipped) and (
+            origin.place(-1) == table.place(-1) or block.last
         )
         if not joins or origin.groups or origin.newest_first or origin.columns != self.columns:
             raise NotInBlocks
@@ -89,31 +91,6 @@ class _Laid:
     notes: dict[str, Any]
     warnings: tuple[str, ...]
     set_aside: tuple[SetAside, ...]
-
-
-@dataclass(frozen=True)
-class Shelf:
-    """Opens the record without reading it. Small enough to send with every piece of work."""
-
-    folder: Path
-    outline: Record  # all but its values and elapsed times
-    zone: Any
-    time_type: np.dtype[Any]
-
-    def __call__(self) -> Record:
-        values = self._mapped("values", np.float64).reshape(-1, len(self.outline.channels))
-        return replace(self.outline, values=values, elapsed=self._mapped("elapsed", np.float64))
-
-    def times(self, rows: Ints) -> "pd.Index[Any]":
-        times = self._mapped("times", self.time_type)[rows]
-        return (
-            pd.DatetimeIndex(times, tz="UTC").tz_convert(self.zone)
-            if self.zone
-            else pd.Index(times)
-        )
-
-    def _mapped(self, name: str, kind: Any) -> np.ndarray:
-        return np.asarray(np.memmap(self.folder / name, kind, "r"))
 
 
 @dataclass(frozen=True)
@@ -254,7 +231,7 @@ def _outline(laid: list[_Laid], starts: list[int], bounds: Ints) -> Record:
 def _notes(laid: list[_Laid], reader: Reader, outline: Record) -> dict[str, Any]:
     every = [each.notes for each in laid]
     notes = {key: note for own in every for key, note in own.items()}
-    notes |= {key: every[0][key] for key in ("time", "first_row_line") if key in notes}
+    notes |= {key: note for key, note in every[0].items() if key != "footer_lines"}
     notes |= {key: sum(own[key] for own in every) for key in COUNTS}
     marks: dict[str, Counter[str]] = {}
     for name, counts in (pair for own in every for pair in own.get("missing_marks", {}).items()):
