@@ -21,6 +21,12 @@ SUSPICIONS = {
     Verdict.OUT_OF_BOUNDS: "outside the channel's bounds",
     Verdict.EXCLUDED: "excluded",
 }
+DISPUTED = (
+    "the fill depends on whether the suspect readings beside it are real; "
+    "confirm or exclude them in the site file"
+)
+TOO_WIDE = "the interval is wider than the tolerance of ±{:g}"
+REPLACES = "replaces a suspect reading: "
 KIND_NAMES = np.array([kind.name.lower() for kind in GapKind], dtype=object)
 
 
@@ -35,15 +41,12 @@ def _second_thoughts(record: Record, cleaned: Cleaned, found: Estimates) -> Text
     disputed = (readings < found.lower) | (readings > found.upper)
     spiked = gaps.total(disputed & (verdicts == Verdict.SPIKE)) > 0
     stuck = gaps.total(disputed & (verdicts == Verdict.STUCK)) > 0
-    reasons[(spiked & (lost > LONGEST_SHORT_GAP)) | (stuck & (lost > 0))] = (
-        "the fill depends on whether the suspect readings beside it are real; "
-        "confirm or exclude them in the site file"
-    )
+    reasons[(spiked & (lost > LONGEST_SHORT_GAP)) | (stuck & (lost > 0))] = DISPUTED
     widest = gaps.largest(np.maximum(found.upper - found.value, found.value - found.lower))
     for column, channel in enumerate(record.channels):
         if channel.tolerance is not None:
-            reasons[(gaps.channel == column) & (widest > channel.tolerance)] = (
-                f"the interval is wider than the tolerance of ±{channel.tolerance:g}"
+            reasons[(gaps.channel == column) & (widest > channel.tolerance)] = TOO_WIDE.format(
+                channel.tolerance
             )
     return reasons
 
@@ -74,7 +77,7 @@ def _run_table(
         table = notes.iloc[parent].reset_index(drop=True)
         if verdict != Verdict.SOUND:
             why, replaced = _suspicions(record, cleaned, runs), flag == Flag.FILLED
-            table["reason"] = np.where(replaced, "replaces a suspect reading: " + why, why)
+            table["reason"] = np.where(replaced, REPLACES + why, why)
             table.loc[~replaced, ["method", "warning"]] = ""
         place = {"channel": runs.channel, "start": runs.start, "stop": runs.stop, "flag": flag}
         tables.append(pd.concat([pd.DataFrame(place), table], axis=1))

@@ -18,6 +18,8 @@ RATE_POINTS = 32
 RATE_RATIO = 1.5
 EXTREME_SHARE = 0.03  # of the channel's range, and of its readings
 EVENT = 6.0  # times the other channels' median activity
+WITHOUT_SUSPECTS = "it was filled without the suspect readings beside it"
+CROSSES = "the interval crosses the trigger level {:g}"
 
 
 def _side_rate(record: Record, lines: Floats, gaps: Gaps, side: int) -> tuple[Floats, ...]:
@@ -140,7 +142,7 @@ def cautions(
         return texts
     checks = {
         "the level jumps inside the gap": found.stepped,
-        "it was filled without the suspect readings beside it": gaps.total(record.known[gaps.cells])
+        WITHOUT_SUSPECTS: gaps.total(record.known[gaps.cells])
         * gaps.total(~record.known[gaps.cells])
         > 0,
         "the rate differs across the gap": found.accelerating | _rate_differs(cleaned, gaps),
@@ -155,7 +157,7 @@ def cautions(
     for column, channel in enumerate(record.channels):
         for trigger in channel.triggers:
             crossed = gaps.total((found.lower <= trigger) & (trigger <= found.upper)) > 0
-            text = f"the interval crosses the trigger level {trigger:g}"
+            text = CROSSES.format(trigger)
             checks[text] = checks.get(text, False) | (crossed & (gaps.channel == column))
     for text, applies in checks.items():
         texts[applies] = np.where(texts[applies] == "", text, texts[applies] + f"; {text}")

@@ -166,6 +166,27 @@ def test_a_period_in_seconds_between_event_rows(tmp_path, small_pieces):
     assert (told["issued"]["first"], told["issued"]["last"]) == (150_030_000_000, 320_060_000_000)
 
 
+def test_stamps_whose_offset_changes(tmp_path, small_pieces):
+    table = record("10min", "2024-10-12")
+    table.tz_localize("UTC").tz_convert("Europe/Zurich").to_csv(tmp_path / "site.csv")
+    compared(tmp_path / "site.csv", small_pieces, "--from", "2024-10-20")
+
+
+def test_words_that_veto_a_fill_reach_across_blocks(tmp_path, small_pieces):
+    table = record().map("{:.3f}".format, na_action="ignore")
+    table.iloc[2700:3100, 0] = "OVERRANGE"
+    table.to_csv(tmp_path / "site.csv")
+    assert len(compared(tmp_path / "site.csv", small_pieces)["rulings"]) == 1
+
+
+def test_flagged_estimates_are_not_taken_for_readings(tmp_path, small_pieces, capsys):
+    table = record().assign(tilt_flag=lambda t: np.where(t["tilt"].isna(), "filled", "measured"))
+    table.to_parquet(tmp_path / "site.parquet")
+    small_pieces()
+    assert run("fill", tmp_path / "site.parquet") == 2
+    assert "was written by gapmend" in capsys.readouterr().err
+
+
 def test_a_period_without_rows_is_refused(tmp_path, small_pieces, capsys):
     record().to_parquet(tmp_path / "site.parquet")
     small_pieces()

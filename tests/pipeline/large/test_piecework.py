@@ -105,6 +105,56 @@ def test_suspect_readings_across_pieces_are_listed_once(small_pieces):
     assert np.isnan(result.data[5000:5005, 1]).all()
 
 
+EXCLUDED = {"exclude": [{"channels": "0", "start": 2700, "end": 3300, "reason": "loose"}]}
+
+
+@pytest.mark.parametrize("replace_suspects", [False, True])
+@pytest.mark.parametrize(
+    ("rows", "value", "site"),
+    [
+        (np.s_[:0], 0, EXCLUDED),
+        (np.s_[3200:3700], np.nan, EXCLUDED),
+        (np.s_[2700:3300], -9999, None),
+        (np.s_[2700:3300], -9999, {"channels": {"0": {"minimum": -500}}}),
+    ],
+    ids=["excluded", "too long with the gap beside it", "an error code", "out of bounds"],
+)
+def test_a_long_run_of_wrong_readings_is_judged_whole(
+    small_pieces, rows, value, site, replace_suspects
+):
+    gappy = with_loss(walks(), 0.02)
+    gappy[rows, 0] = value
+    whole = gapmend.fill(gappy, "linear", site=site, replace_suspects=replace_suspects)
+    small_pieces()
+    pieced = gapmend.fill(gappy, "linear", site=site, replace_suspects=replace_suspects)
+    np.testing.assert_allclose(pieced.data, whole.data, atol=1e-9)
+    np.testing.assert_array_equal(pieced.flags, whole.flags)
+    pd.testing.assert_frame_equal(pieced.gaps[[*PLACE, "kind"]], whole.gaps[[*PLACE, "kind"]])
+    reasons = pieced.gaps["reason"].str.replace(r"its course.*", "", regex=True)
+    assert reasons.tolist() == whole.gaps["reason"].tolist()
+
+
+def test_a_long_gap_beside_a_spike_stays_missing(small_pieces):
+    gappy = np.random.default_rng(0).normal(size=(STEPS, 3))
+    gappy[2699, 0], gappy[2700:3300, 0] = 25, np.nan
+    small_pieces()
+    gap = gapmend.fill(gappy, "linear").gaps.iloc[-1]
+    assert (gap["steps"], gap["flag"]) == (600, "missing")
+    assert "confirm or exclude" in gap["reason"]
+
+
+def test_a_step_in_a_long_gap(small_pieces):
+    truth = np.random.default_rng(0).normal(size=(STEPS, 3)).cumsum(axis=0) / 10
+    truth[2705:, 0] += 500
+    gappy = truth.copy()
+    gappy[2700:3300, 0] = np.nan
+    small_pieces()
+    unknown = gapmend.fill(gappy, "linear")
+    assert (unknown.upper[2700:3300, 0] > 490).all()
+    declared = gapmend.fill(gappy, "linear", site={"event": [{"time": 2705, "reason": "zeroed"}]})
+    assert np.abs(declared.data - truth)[:, 0].max() < 10
+
+
 def test_slow_change_is_followed(small_pieces, monkeypatch):
     noise = np.random.default_rng(0).normal(size=(2, STEPS // 2, 3))
     poles = ([1, -1.8, 0.9], [1, 0.5, 0.9])

@@ -33,6 +33,12 @@ class Course:
     between: float  # a half-width for what a line through thinned rows misses
     states: Floats  # a status channel's readings, rising; of any other, the lowest
 
+    def with_values(self, values: Floats) -> Self:
+        is_angle = self.channel.kind == "angle"
+        return replace(
+            self, values=np.unwrap(values, period=self.channel.turn) if is_angle else values
+        )
+
     def within(self, start: int, stop: int) -> Self:
         """Its rows in this range, counted from `start`."""
         own = slice(*self.rows.searchsorted([start, stop]))
@@ -107,7 +113,7 @@ class Stretch:
         apart = course.values[0] - sum(share * fill.mean[course.rows] for share, fill in fills)
         span = max(course.span, 3)
         apart = (apart - replace(self, rows=course.rows)._line(apart, span)) * span / (span - 1)
-        ratios = np.nan_to_num(np.abs(apart) / course.reaches.max(axis=0), posinf=0)
+        ratios = np.nan_to_num(np.abs(apart) / np.maximum(course.reaches.max(axis=0), 1e-100))
         return max(float(np.quantile(ratios, level)), 1.0)
 
     def _reach(self, coarse: Floats, spread: Floats) -> Floats:
@@ -116,7 +122,7 @@ class Stretch:
         ratios = pd.Series(coarse) / spread[self.course.rows]
         usual = ratios.rolling(max(self.course.span, 3), 1, center=True).median().to_numpy()
         shaped = self._line(usual) * spread[self.rows]
-        return np.where(np.isfinite(shaped), shaped, self._line(coarse))
+        return np.where(np.isfinite(shaped), shaped, self._line(coarse**2) ** 0.5)
 
     def draw(self, number: int, value: Floats, deviation: Floats | None) -> Floats:
         """A random completion around `value`, with the detail of a member's random `deviation`."""

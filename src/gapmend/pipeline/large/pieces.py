@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from gapmend.preparation.cleaning import Cleaned, clean, ruled
 from gapmend.record import Ints, Record
 from gapmend.scoring.gaps import Gaps
 
@@ -53,6 +54,20 @@ def excerpt(whole: Record, start: int, stop: int) -> Record:
     part = whole.window(start, stop)
     rulings = whole.rulings_on(np.arange(start, stop))
     return replace(part, values=part.values.copy(), elapsed=part.elapsed.copy(), rulings=rulings)
+
+
+def without_ruled_out(record: Record) -> Record:
+    """Less the readings that are excluded or out of bounds, which takes no screening to know."""
+    lowest, highest = np.array([(each.minimum, each.maximum) for each in record.channels]).T
+    beyond = ((record.values < lowest) | (record.values > highest)) & ~ruled(record, "confirm")
+    return record.without(beyond | ruled(record, "exclude"))
+
+
+def screened(whole: Record, column: int, start: int, stop: int) -> Cleaned:
+    """Some rows of one channel."""
+    part = excerpt(whole, start, stop)
+    rulings = tuple(replace(each, channel=0) for each in part.rulings if each.channel == column)
+    return clean(replace(part.select(np.array([column])), rulings=rulings))
 
 
 def with_only(record: Record, rows: Ints) -> Record:

@@ -12,15 +12,17 @@ import numpy as np
 import pandas as pd
 
 from gapmend.methods.contract import Recipe
+from gapmend.pipeline.assembly import REPLACES
 from gapmend.pipeline.large.eras import ERA_PIECES, Learner
-from gapmend.pipeline.large.long_gaps import LongGaps
-from gapmend.pipeline.large.patches import TEXTS, Patch, Piece, Remarks, mend_piece
+from gapmend.pipeline.large.faults import faults_in
+from gapmend.pipeline.large.long_gaps import LongGaps, revise
+from gapmend.pipeline.large.patches import PLACE, TEXTS, Patch, Piece, Remarks, mend_piece
 from gapmend.pipeline.large.pieces import Opener, Sizes
 from gapmend.pipeline.large.survey import Survey
 from gapmend.pipeline.mending import Mending, Policy
 from gapmend.pipeline.model import Model
 from gapmend.pipeline.workers import Workers, threads
-from gapmend.record import Flag, Floats, Record
+from gapmend.record import Flag, Floats, Record, Ruling
 
 
 @dataclass(frozen=True)
@@ -29,11 +31,14 @@ class Patchwork:
 
     patches: tuple[tuple[int, int, Patch | Path], ...]  # after the range of rows that each touches
     across: pd.DataFrame  # the runs that belong to no one patch
+    long: pd.DataFrame  # what became of the long gaps
+    replaces: bool  # suspect readings
     remarks: Remarks  # for the whole record
 
     def touching(self, start: int, stop: int) -> Self:
         patches = tuple(each for each in self.patches if each[0] < stop and each[1] > start)
-        return replace(self, patches=patches, across=_overlapping(self.across, start, stop))
+        across, long = (_overlapping(runs, start, stop) for runs in (self.across, self.long))
+        return replace(self, patches=patches, across=across, long=long)
 
     def mending(self, readings: Floats, first: int) -> Mending:
         """For `readings`, the record's rows from `first` on. Runs may reach beyond them."""
@@ -48,17 +53,31 @@ class Patchwork:
             flags[cells] = patch.flags[inside]
             for array, numbers in zip(arrays, patch.numbers, strict=True):
                 array[cells] = numbers[inside]
-        left = near.across[near.across["flag"] == Flag.MISSING]
-        for column, start, end in left[["channel", "start", "stop"]].to_numpy(int):
-            for array, nothing in ((flags, Flag.MISSING), *((each, np.nan) for each in arrays)):
-                array[max(start - first, 0) : end - first, column] = nothing
+        left = near.long[near.long["flag"] == Flag.MISSING]
+        for start, end, column in left[PLACE].to_numpy(int):  # some were withdrawn once filled
+            own = np.s_[max(start - first, 0) : end - first, column]
+            flags[own] = np.where(np.isnan(readings[own]), Flag.MISSING, Flag.SUSPECT)
+            for array in arrays:
+                array[own] = readings[own]
         tables = [near.across, *(_overlapping(patch.runs, first, stop) for patch in patches)]
         runs = _in_order([table.astype(dict.fromkeys(TEXTS, object)) for table in tables])
         runs[["start", "stop"]] -= first
+        self._tell_of_long_gaps(runs)
         said = self.remarks
         values, lower, upper, *drawn = arrays
         scores = said.rehearsal, said.by_length
         return Mending(values, lower, upper, flags, runs, *scores, said.warnings, lambda *_: drawn)
+
+    def _tell_of_long_gaps(self, runs: pd.DataFrame) -> None:
+        """The pieces listed their runs as if none were filled."""
+        labels = runs.pop("long")
+        own = runs[labels >= 0]
+        told = self.long.loc[labels[own.index]].set_axis(own.index)
+        lost = own["flag"] == Flag.MISSING
+        told["reason"] = told["reason"].where(lost, REPLACES + own["reason"])
+        changed = told[lost | (self.replaces & (told["flag"] == Flag.FILLED))]
+        revise(runs, own.index, {"kind": told["kind"]})
+        revise(runs, changed.index, {name: changed[name] for name in ("flag", *TEXTS)})
 
 
 @dataclass(frozen=True)
@@ -83,9 +102,11 @@ class Piecework:
         """
         sizes, policy = Sizes.of(len(source().channels)), request[1]
         survey = Survey.of(source, policy, sizes, workers)
-        long = LongGaps.of(source(), survey, sizes, request, model.longest_gap if model else 0)
-        ruled = partial(_with_faults, source, long)
-        learner = Learner(model, saved=True) if model else Learner.of(ruled(), survey, request)
+        if faults := faults_in(source(), survey, sizes):
+            source = partial(_with_faults, source, faults)
+            survey = Survey.of(source, policy, sizes, workers)
+        long = LongGaps.of(source(), survey, request, model.longest_gap if model else 0)
+        learner = Learner(model, saved=True) if model else Learner.of(source(), survey, request)
         steps = int(survey.cuts[-1])
         count = max(round(steps / sizes.rows / ERA_PIECES), 1)
         starts = survey.cuts[np.searchsorted(survey.cuts, np.arange(count) * steps // count)]
@@ -98,7 +119,7 @@ class Piecework:
         eras = [(a, b, survey.landmarks(a, b)) for a, b in spans if a < high and b > low]
         learners = [learner] * len(eras)
         if count > 1 and learner.followers:
-            refit = partial(learner.in_era, ruled)
+            refit = partial(learner.in_era, source)
             learners = list(workers.map(refit, eras, "Refitting", len(eras)))
         pieces = [
             Piece(source, start, stop, sizes, own, policy, long, (0, 0))
@@ -120,7 +141,7 @@ class Piecework:
         done = list(workers.map(partial(_mended, folder), pieces, "Filling", len(pieces)))
         remarks = [said for _, said in done]
         long = self.long.judged(each for said in remarks for each in said.extents)
-        suspect = _joined(_in_order([said.open_runs for said in remarks]), pieces[0].source())
+        across = _joined(_in_order([said.open_runs for said in remarks]), pieces[0].source())
         patches = tuple(
             (piece.start, said.reached, patch)
             for piece, (patch, said) in zip(pieces, done, strict=True)
@@ -130,7 +151,7 @@ class Piecework:
             filled_in={column for said in remarks for column in said.filled_in},
             warnings=merged_warnings([said.warnings for said in remarks]),
         )
-        return Patchwork(patches, _in_order([long, suspect]), overall)
+        return Patchwork(patches, across, long, pieces[0].policy.replace_suspects, overall)
 
 
 def mend_in_pieces(
@@ -161,9 +182,9 @@ def merged_warnings(said: Sequence[Sequence[str]]) -> tuple[str, ...]:
     )
 
 
-def _with_faults(source: Opener, long: LongGaps) -> Record:
+def _with_faults(source: Opener, faults: tuple[Ruling, ...]) -> Record:
     whole = source()
-    return replace(whole, rulings=(*long.faults, *whole.rulings))
+    return replace(whole, rulings=(*faults, *whole.rulings))
 
 
 def _mended(folder: Path | None, piece: Piece) -> tuple[Patch | Path, Remarks]:

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 from gapmend.pipeline.account import Account
-from gapmend.pipeline.large.long_gaps import sound_readings
 from gapmend.pipeline.large.patches import Remarks
-from gapmend.pipeline.large.pieces import Sizes
+from gapmend.pipeline.large.pieces import Sizes, screened
 from gapmend.pipeline.large.spool import Spool
 from gapmend.pipeline.ledger import joint_ledger, silences
 from gapmend.pipeline.mending import Mending
@@ -163,7 +162,7 @@ def _with_last_readings(ledger: pd.DataFrame, spool: Spool, before: int) -> pd.D
     for column, row in zip(np.argsort(spool.order).tolist(), rows, strict=True):
         for stop in range(before, 0, -length) if pd.isna(row["last"]) else ():
             whole, start = spool.shelf(), max(stop - length, 0)
-            read = start + np.flatnonzero(np.isfinite(sound_readings(whole, column, start, stop)))
+            read = start + np.flatnonzero(screened(whole, column, start, stop).record.known)
             if len(read):
                 row["last"] = whole.values[read[-1], column]
                 row["last_time"] = spool.shelf.times(read)[-1]

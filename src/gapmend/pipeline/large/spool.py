@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from datetime import UTC
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -46,6 +47,7 @@ class Reader:
     columns: tuple[int, ...]  # those of the channels
     carried: dict[str, str]
     pauses: Pauses = "campaigns"  # until the whole is known, no long pause is restored
+    in_utc: bool = False  # the stamps' offset changes somewhere, so it is no zone of the record's
 
     @classmethod
     def of(cls, blocks: list[Block], site: Site, options: ReadOptions) -> Self:
@@ -71,6 +73,9 @@ class Reader:
             raise NotInBlocks
         if lag:
             readings = replace(readings, clock=readings.clock.moved(readings.clock.ticks + lag))
+        if self.in_utc:
+            clock, notes = replace(readings.clock, zone=UTC), readings.notes | {"timezone": "UTC"}
+            readings = replace(readings, clock=clock, notes=notes)
         source = FileSource(readings, origin)
         grid = lay_grid(readings, source.place, self.pauses)
         if (block.skipped and grid.on_grid[0]) or not (block.last or len(grid) - 1 in grid.on_grid):
@@ -102,6 +107,7 @@ class Spool:
     shelf: Shelf
     order: list[int]  # where each of the record's channels is among the file's
     tick: int  # nanoseconds, of which every time is a multiple
+    zones: set[Any]  # of the blocks
     span: tuple[str, str]
     notes: dict[str, Any]
     warnings: tuple[str, ...]
@@ -111,13 +117,13 @@ class Spool:
     def of(
         cls, blocks: list[Block], reader: Reader, request: Request, folder: Path, workers: Workers
     ) -> Self:
-        """Long pauses, and times that start afresh, show only in the whole: they cost a pass."""
+        """Long pauses, and times that start afresh or change offset, cost a second pass."""
         spool, lags = cls._laid(blocks, [0] * len(blocks), reader, request, folder, workers)
         pauses = _kind_of_pauses(spool.shelf(), spool.notes["rows_kept"]) or reader.pauses
         if any(lags) and spool.shelf.zone and not reader.options.rate:
             raise NotInBlocks  # a block lies within the hour that the clocks repeat
-        if any(lags) or pauses != reader.pauses:
-            reader = replace(reader, pauses=pauses)
+        if any(lags) or pauses != reader.pauses or len(spool.zones) > 1:
+            reader = replace(reader, pauses=pauses, in_utc=len(spool.zones) > 1)
             spool, _ = cls._laid(blocks, lags, reader, request, folder, workers)
         return spool
 
@@ -167,6 +173,7 @@ class Spool:
             shelf,
             laid[0].order,
             int(tick),
+            zones={each.zone for each in laid},
             span=(laid[0].labels[0], laid[-1].labels[1]),
             notes=_notes(laid, reader, outline),
             warnings=merged_warnings([each.warnings for each in laid]),

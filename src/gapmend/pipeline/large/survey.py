@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from gapmend.pipeline.large.pieces import Opener, Sizes, excerpt, gaps_in
+from gapmend.pipeline.large.pieces import Opener, Sizes, excerpt, gaps_in, without_ruled_out
 from gapmend.pipeline.mending import Policy
 from gapmend.pipeline.permission import refusals
 from gapmend.pipeline.workers import Workers
@@ -39,7 +39,7 @@ class _Sighting:
 @dataclass(frozen=True)
 class Survey:
     cuts: Ints  # the first row of each piece, then the number of steps
-    long: Gaps  # too long for one piece
+    long: Gaps  # too long for one piece; excluded readings and those out of bounds count as lost
     outages: Outages  # like the gaps that the pieces will fill
     thinned: Record  # every `stride`-th row
     stride: int
@@ -62,7 +62,12 @@ class Survey:
             elapsed=np.concatenate([each.elapsed for each in seen]),
             bounds=np.unique(-(-whole.bounds // stride)),
             step=whole.step and whole.step * stride,
-            rulings=(),
+            channels=tuple(replace(channel, max_gap=None) for channel in whole.channels),
+            rulings=tuple(
+                replace(each, start=-(-each.start // stride), stop=each.stop // stride + 1)
+                for each in whole.rulings
+                if each.action in ("confirm", "event")
+            ),
         )
         rows = np.array([each.extreme_rows for each in seen])
         return cls(
@@ -86,7 +91,7 @@ class Survey:
 def _look(source: Opener, policy: Policy, sizes: Sizes, rows: tuple[int, int]) -> _Sighting:
     whole, (start, stop) = source(), rows
     first = max(start - 1, 0)
-    window = excerpt(whole, first, stop + sizes.reach + 1)
+    window = without_ruled_out(excerpt(whole, first, stop + sizes.reach + 1))
     found = Gaps.of(~window.known, window.bounds)
     found = found[(found.start >= start - first) & (found.start < stop - first)]
     gaps = gaps_in(whole, found.channel, found.start + first, found.stop + first)
