@@ -1,7 +1,7 @@
 """Turn some rows of a large record into their share of each output."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -26,7 +26,7 @@ from gapmend.pipeline.large.pieces import Sizes
 from gapmend.pipeline.large.piecework import Patchwork
 from gapmend.pipeline.large.shelf import Shelf
 from gapmend.pipeline.large.sketch import Glimpse
-from gapmend.pipeline.large.spool import Reader, Spool
+from gapmend.pipeline.large.spool import Reader, Spool, values_in
 from gapmend.pipeline.ledger import extremes
 from gapmend.pipeline.outputs import Outputs
 from gapmend.pipeline.period import Period, stamps_of
@@ -126,6 +126,7 @@ class Renderer:
             held = np.flatnonzero(self.period.holds(stamps_of(grid.clock)))
             start, stop = held[0] if part.portion.first else start, min(stop, held[-1] + 1)
         prepared = prepared.between(start, stop)
+        prepared = replace(prepared, record=prepared.record.with_values(values_in(prepared)))
         mending = part.patchwork.mending(prepared.record.values[:, self.order], part.start)
         mending = mending.with_columns(self.order)
         result = Result(

@@ -1,5 +1,6 @@
 """A large file's record, laid on its grid block by block and kept on disk."""
 
+import shutil
 from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import UTC
@@ -17,6 +18,7 @@ from gapmend.files.own_outputs import flags_estimates, own_output
 from gapmend.files.readings import interpret, settled
 from gapmend.files.table import SetAside
 from gapmend.pipeline.fill import Request
+from gapmend.pipeline.large.pieces import Sizes
 from gapmend.pipeline.large.piecework import merged_warnings
 from gapmend.pipeline.large.shelf import Shelf
 from gapmend.pipeline.period import stamps_of
@@ -61,7 +63,10 @@ class Reader:
         return cls(site, options, table.samples, table.names, tuple(roles.channels), carried)
 
     def prepare(self, block: Block, lag: int) -> Prepared:
-        """`lag` moves times that start afresh in each block, as counted ones do."""
+        """`lag` moves times that start afresh in each block, as counted ones do.
+
+        Absent rows may make a block very long, so its record has no values: see `values_in`.
+        """
         table = block.table(self.options)
         if table.names != self.names:
             raise NotInBlocks
@@ -77,17 +82,27 @@ class Reader:
             clock, notes = replace(readings.clock, zone=UTC), readings.notes | {"timezone": "UTC"}
             readings = replace(readings, clock=clock, notes=notes)
         source = FileSource(readings, origin)
-        grid = lay_grid(readings, source.place, self.pauses)
+        unread = np.where(np.isnan(readings.values).all(axis=1, keepdims=True), np.nan, 0.0)
+        grid = lay_grid(replace(readings, values=unread), source.place, self.pauses)
         if (block.skipped and grid.on_grid[0]) or not (block.last or len(grid) - 1 in grid.on_grid):
             raise NotInBlocks
         return Prepared(source, grid, self.site.apply(grid.record, grid.clock[grid.on_grid]))
+
+
+def values_in(prepared: Prepared, start: int = 0, stop: int | None = None) -> Floats:
+    """Some rows of a block's record."""
+    grid = prepared.grid
+    values = prepared.source.readings.values[grid.reading[grid.on_grid[start:stop]]]
+    values[grid.restored[grid.on_grid[start:stop]]] = np.nan
+    return values
 
 
 @dataclass(frozen=True)
 class _Laid:
     """One block on its grid, with the row that it shares with the next."""
 
-    record: Record
+    record: Record  # without values
+    values: Path  # a scratch file, without the shared row
     order: list[int]
     times: np.ndarray  # seconds, or datetimes, which are in UTC if there is a zone
     zone: Any
@@ -140,15 +155,17 @@ class Spool:
         """The spool, and the lag that each block would need to follow on from the one before."""
         laid: list[_Laid] = []
         starts, bounds, elapsed, tick, pace = [0], [0], 0.0, SECOND, None
-        work, jobs = partial(_lay, reader, request), zip(blocks, lags, strict=True)
+        work, jobs = partial(_lay, reader, request, folder), zip(blocks, lags, strict=True)
         for block, each in zip(
             blocks, workers.map(work, jobs, "Reading", len(blocks)), strict=True
         ):
             record, times = each.record, each.times
-            own = len(record) - (not block.last)
-            arrays = {"values": record.values, "elapsed": record.elapsed + elapsed, "times": times}
-            for name, array in arrays.items():
-                with (folder / name).open("ab" if laid else "wb") as file:
+            own, mode = len(times) - (not block.last), "ab" if laid else "wb"
+            with each.values.open("rb") as source, (folder / "values").open(mode) as file:
+                shutil.copyfileobj(source, file, 1 << 20)
+            each.values.unlink()
+            for name, array in {"elapsed": record.elapsed + elapsed, "times": times}.items():
+                with (folder / name).open(mode) as file:
                     file.write(np.ascontiguousarray(array[:own]).view(np.uint8).data)
             paces = np.diff(record.elapsed[:2]).sum(), np.diff(record.elapsed[-2:]).sum()
             if pace and record.bounds[1] > 1 and abs(np.log(paces[0] / pace)) > RATE_CHANGE:
@@ -181,12 +198,18 @@ class Spool:
         ), needed
 
 
-def _lay(reader: Reader, request: Request, job: tuple[Block, int]) -> _Laid:
+def _lay(reader: Reader, request: Request, folder: Path, job: tuple[Block, int]) -> _Laid:
     prepared = reader.prepare(*job)
-    record, order = request.arranged(prepared.record)
+    steps, width = len(prepared.record), len(prepared.record.channels)
+    record, order = request.arranged(prepared.record.with_values(np.zeros((min(steps, 2), width))))
+    own, length = steps - (not job[0].last), Sizes.of(width).rows
+    with (path := folder / f"values-{job[0].skipped}").open("wb") as file:
+        for start in range(0, own, length):
+            file.write(values_in(prepared, start, min(start + length, own))[:, order].tobytes())
     clock, readings = prepared.grid.clock[prepared.grid.on_grid], prepared.source.readings
     return _Laid(
         record,
+        path,
         order,
         stamps_of(clock).view("M8[ns]") if clock.dated else clock.index().to_numpy(),
         clock.zone,
