@@ -64,18 +64,17 @@ def chained(
     if format_of(paths[0]) == "Parquet" and len(set(map(_schema, paths))) > 1:
         return []
     groups: list[list[Block]] = []
-    room = 0  # cells, in the last group
+    cells = list(map(cells_in, paths))
+    room, left = 0, np.cumsum(cells[::-1])[::-1]  # cells: for the last group, and in later files
     for number, path in enumerate(paths):
         (folder := scratch / f"file-{number}").mkdir()
         if may_be_large(path, block_rows) and (blocks := split(path, options, block_rows, folder)):
             groups, room = groups + [[block] for block in blocks], 0
             continue
-        if room <= 0 and (
-            not groups or 2 * sum(map(cells_in, paths[number:][:50])) > block_rows(1)
-        ):
+        if not groups or (room <= 0 and 2 * left[number] > block_rows(1)):
             groups, room = [*groups, []], block_rows(1)
         groups[-1].append(FileBlock(path, path.name, 0, True))
-        room -= cells_in(path)
+        room -= cells[number]
     layout = groups[0][0].opening().table(options).layout
     layout = layout if isinstance(layout, TextLayout) else None
     links: list[Block] = []
