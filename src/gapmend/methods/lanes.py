@@ -19,6 +19,7 @@ from gapmend.compute import FAST_MATH
 LANES = 8
 TILE = LANES * LANES
 _FLAGS = tuple(sorted(FAST_MATH))
+_IN_ORDER = ("contract",)  # regrouping would break up the fused multiply-adds
 _INDEX = ir.IntType(32)
 _Typed = tuple[Any, Callable[..., Any]]  # an intrinsic's signature and its code generator
 
@@ -71,6 +72,27 @@ def _store(_: Any, array: Any, offset: Any, lanes: Any) -> _Typed | None:
 
     signature = types.void(array, types.intp, _LanesType(array.dtype))
     return (signature, generate) if _is_packed(array) else None
+
+
+def _item(_: Any, array: Any, offset: Any) -> _Typed | None:
+    def generate(context: Any, builder: Any, *call: Any) -> Any:
+        return builder.load(_address(context, builder, *call))
+
+    return (array.dtype(array, types.intp), generate) if array.layout == "C" else None
+
+
+def _put(_: Any, array: Any, offset: Any, number: Any) -> _Typed | None:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, signature, arguments))
+
+    return (types.void(array, types.intp, array.dtype), generate) if _is_packed(array) else None
+
+
+def _lane(_: Any, lanes: Any, number: Any) -> _Typed:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.extract_element(*arguments)
+
+    return lanes.dtype(lanes, types.intp), generate
 
 
 def _spread(_: Any, number: Any) -> _Typed:
@@ -132,9 +154,9 @@ def _products(combine: str, afresh: bool) -> Any:
             lanes = builder.load(_as_vector(builder, moved(left, loop.index, left_k)), align=4)
             for j, held in enumerate(sums):
                 factor = moved(moved(right, loop.index, right_k), count.type(j), right_j)
-                term = builder.fmul(lanes, _everywhere(builder, builder.load(factor)), flags=_FLAGS)
+                term = builder.fmul(lanes, _everywhere(builder, builder.load(factor)), flags=_IN_ORDER)
                 builder.store(
-                    getattr(builder, combine)(builder.load(held), term, flags=_FLAGS), held
+                    getattr(builder, combine)(builder.load(held), term, flags=_IN_ORDER), held
                 )
         for row, held in zip(rows, sums, strict=True):
             builder.store(builder.load(held), row, align=4)
@@ -170,6 +192,9 @@ def _define(instruction: str, *operations: Callable[[Any, Any], Any]) -> None:
 
 load = intrinsic(_load)  # (array, offset) → lanes
 store = intrinsic(_store)  # (array, offset, lanes)
+item = intrinsic(_item)  # (array, offset) → number; indexing would test for a negative offset
+put = intrinsic(_put)  # (array, offset, number)
+lane = intrinsic(_lane)  # (lanes, n) → the number in lane n
 spread = intrinsic(_spread)  # number → that number in every lane, as float32
 total = intrinsic(_total)  # lanes → their sum
 root = intrinsic(_root)  # lanes → their square roots

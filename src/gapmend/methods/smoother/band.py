@@ -12,7 +12,10 @@ from gapmend.compute import kernel
 from gapmend.methods.lanes import (
     LANES,
     TILE,
+    item,
+    lane,
     load,
+    put,
     set_products,
     store,
     subtract_products,
@@ -32,12 +35,6 @@ def layout(first_columns: Ints) -> tuple[Ints, Ints, int]:
     return firsts, (ends - stops) * TILE, int(ends.max(initial=0)) * TILE
 
 
-def aligned(length: int) -> Floats:
-    """An empty array in which no eight lanes straddle two cache lines."""
-    space = np.empty(length + LANES)
-    return space[-space.ctypes.data // space.itemsize % LANES :][:length]
-
-
 @kernel
 def factorise(
     band: Floats, firsts: Ints, origins: Ints, vector: Floats, start: int, stop: int
@@ -46,37 +43,39 @@ def factorise(
     for strip in range(start, stop):
         first, origin = firsts[strip], origins[strip]
         corner, rest = origin + strip * TILE, load(vector, strip * LANES)
-        for j in range(LANES):
-            band[corner + j * (LANES + 1)] *= 1 + PIVOT_FLOOR
+        for at in range(corner, corner + TILE, LANES + 1):
+            put(band, at, item(band, at) * (1 + PIVOT_FLOOR))
         for column in range(first, strip + 1):
-            tile, pivots = origin + column * TILE, origins[column] + column * TILE
+            tile, above = origin + column * TILE, item(origins, column)
             transpose(band, tile, band, tile)
             subtract_products(
                 (band, tile, LANES),
                 (band, origin + first * TILE, LANES),
-                (band, origins[column] + first * TILE, LANES, 1),
+                (band, above + first * TILE, LANES, 1),
                 (column - first) * LANES,
             )
             if column < strip:
+                pivots = above + column * TILE
                 for j in range(LANES):
                     lanes = load(band, tile + j * LANES)
                     for k in range(j):
-                        lanes -= load(band, tile + k * LANES) * band[pivots + k * LANES + j]
-                    lanes *= band[pivots + j * LANES + j]
+                        lanes -= load(band, tile + k * LANES) * item(band, pivots + k * LANES + j)
+                    lanes *= item(band, pivots + j * LANES + j)
                     store(band, tile + j * LANES, lanes)
-                    rest -= lanes * vector[column * LANES + j]
-        store(vector, strip * LANES, rest)
+                    rest -= lanes * item(vector, column * LANES + j)
         for j in range(LANES):
             own = corner + j * LANES
-            inverse = 1 / np.sqrt(band[own + j])
-            lanes = load(band, own) * inverse
-            solved = vector[strip * LANES + j] = vector[strip * LANES + j] * inverse
-            store(band, own, lanes)
-            for k in range(j + 1, LANES):
-                later = corner + k * LANES
-                store(band, later, load(band, later) - lanes * band[own + k])
-                vector[strip * LANES + k] -= solved * band[own + k]
-            band[own + j] = inverse
+            lanes = load(band, own)
+            inverse = 1 / lane(lanes, j)  # the next column then need not wait for a square root
+            for k in range(LANES):
+                if k > j:
+                    later = corner + k * LANES
+                    store(band, later, load(band, later) - lanes * (lane(lanes, k) * inverse))
+            inverse_root, share = np.sqrt(inverse), lane(rest, j)
+            rest -= lanes * (share * inverse)
+            put(vector, strip * LANES + j, share * inverse_root)
+            store(band, own, lanes * inverse_root)
+            put(band, own + j, inverse_root)
 
 
 @kernel
@@ -84,15 +83,16 @@ def solve_upper(band: Floats, firsts: Ints, origins: Ints, vectors: Floats) -> N
     """Overwrite each row b of `vectors` with L⁻ᵀ b."""
     for strip in range(len(firsts) - 1, -1, -1):
         top, origin = strip * LANES, origins[strip]
-        for n in range(len(vectors)):
+        for start in range(0, vectors.size, vectors.shape[1]):
             for j in range(LANES - 1, -1, -1):
-                own, rest = origin + (top + j) * LANES, vectors[n, top + j]
-                for i in range(j + 1, LANES):
-                    rest -= band[own + i] * vectors[n, top + i]
-                vectors[n, top + j] = rest * band[own + j]
-            solved = load(vectors, n * vectors.shape[1] + top)
+                own, rest = origin + (top + j) * LANES, item(vectors, start + top + j)
+                for i in range(LANES - 1, j, -1):
+                    rest -= item(band, own + i) * item(vectors, start + top + i)
+                put(vectors, start + top + j, rest * item(band, own + j))
+            solved = load(vectors, start + top)
             for k in range(top - 1, firsts[strip] * LANES - 1, -1):
-                vectors[n, k] -= total(load(band, origin + k * LANES) * solved)
+                share = total(load(band, origin + k * LANES) * solved)
+                put(vectors, start + k, item(vectors, start + k) - share)
 
 
 @kernel

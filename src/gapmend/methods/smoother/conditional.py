@@ -14,6 +14,7 @@ from gapmend.methods.smoother import band
 from gapmend.methods.smoother.dynamics import Dynamics
 from gapmend.methods.smoother.precision import Unknowns, write_factor, write_pulls
 from gapmend.record import Floats, Ints
+from gapmend.scratch import aligned
 
 
 class Conditional:
@@ -64,7 +65,7 @@ class Conditional:
         """Uses up the factor, so comes last."""
         firsts = self._cells.firsts
         longest = int((np.arange(len(firsts)) - firsts).max(initial=0)) + 1
-        diagonal, work = np.empty_like(self._pull), band.aligned(2 * longest * TILE).reshape(2, -1)
+        diagonal, work = np.empty_like(self._pull), aligned(2 * longest * TILE).reshape(2, -1)
         band.inverse_diagonal(*self._factor, diagonal, work)
         del self._factor
         return self.moved(np.zeros_like(self._guess), diagonal)

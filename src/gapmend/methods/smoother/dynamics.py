@@ -8,8 +8,8 @@ import numpy as np
 
 from gapmend.compute import kernel
 from gapmend.methods.lanes import LANES, TILE, load, set_products, store
-from gapmend.methods.smoother import band
 from gapmend.record import Floats
+from gapmend.scratch import aligned
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Dynamics:
         place q of its own equation, as [j, q // 8, l, q % 8]. Set only as far as l can reach q."""
         width, size = self.filter.shape
         shape = (width, -(-size // LANES), self.order + 1, LANES)
-        table = band.aligned(math.prod(shape)).reshape(shape)
+        table = aligned(math.prod(shape)).reshape(shape)
         _by_place(self.filter.T @ self.filter, table)
         return table
 

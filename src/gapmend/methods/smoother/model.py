@@ -48,12 +48,12 @@ class Group:
 
     def solve(self, panel: Panel, variance: bool) -> tuple[Floats, Floats | None]:
         group, state = self.settled(panel)
-        conditional = panel.conditional(group.model, state)
-        mean = conditional.mean()
-        if not variance:
-            return mean, None
-        source = conditional if self.exact_variance else panel.conditional(group.pilot, state)
-        return mean, source.variance()
+        with panel.conditional(group.model, state) as conditional:
+            mean = conditional.mean()
+            if not variance or self.exact_variance:
+                return mean, conditional.variance() if variance else None
+        with panel.conditional(group.pilot, state) as conditional:
+            return mean, conditional.variance()
 
 
 @dataclass(frozen=True)
@@ -109,12 +109,12 @@ class FittedSmoother(Fitted):
 
         def draw(group: Group, panel: Panel, rows: slice, inside: Ints) -> None:
             group, state = group.settled(panel)
-            conditional = panel.conditional(group.model, state)
             own_rng = np.random.default_rng([seed, group.columns[0], rows.start])
-            scores[0][rows, group.columns] = conditional.mean()[inside]
-            for each in scores[1:]:
-                drawn = conditional.moved(*conditional.mean_and_deviation(own_rng))
-                each[rows, group.columns] = drawn[inside]
+            with panel.conditional(group.model, state) as conditional:
+                scores[0][rows, group.columns] = conditional.mean()[inside]
+                for each in scores[1:]:
+                    drawn = conditional.moved(*conditional.mean_and_deviation(own_rng))
+                    each[rows, group.columns] = drawn[inside]
 
         self._each_piece(record, start, draw)
         values = np.array([self.view.restored(each + cycle)[0] for each in scores])

@@ -1,11 +1,12 @@
 """A few standardised channels that are modelled together, and the EM steps on them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from gapmend.methods.smoother.band import aligned
 from gapmend.methods.smoother.conditional import Conditional
 from gapmend.methods.smoother.dynamics import Dynamics
 from gapmend.methods.smoother.precision import Unknowns, ages
@@ -13,6 +14,7 @@ from gapmend.methods.smoother.regression import regress
 from gapmend.methods.smoother.sizing import band_heights
 from gapmend.methods.smoother.volatility import moving_sum, row_weights
 from gapmend.record import Bools, Floats, Ints
+from gapmend.scratch import scratch
 
 MOMENTUM = 0.6
 SHIFTED = 0.25  # the mean error's share of the mean square error
@@ -52,7 +54,6 @@ class Panel:
         self.readings = self.known @ np.ones(self.width)  # in each row
         self.share_known = max(float(self.known.mean()), 0.01)
         self._unknowns: dict[int, Unknowns] = {}
-        self._space = aligned(0)
 
     def unknowns(self, order: int) -> Unknowns:
         if order not in self._unknowns:
@@ -102,16 +103,16 @@ class Panel:
             return model
         return replace(model, offset=model.offset + bias)
 
-    def conditional(self, model: Dynamics, state: State) -> Conditional:
-        """Good until the next call, which takes over its memory: fresh pages are slow to get."""
+    @contextmanager
+    def conditional(self, model: Dynamics, state: State) -> Iterator[Conditional]:
         cells = self.unknowns(model.order)
-        if len(self._space) < cells.length:
-            self._space = aligned(cells.length)
-        return Conditional(model, cells, state.values, state.weights, self._space)
+        with scratch(cells.length) as space:
+            yield Conditional(model, cells, state.values, state.weights, space)
 
     def settled(self, model: Dynamics, state: State) -> State:
         """The best fill, and the liveliness that it shows."""
-        mean = self.conditional(model, state).mean()
+        with self.conditional(model, state) as conditional:
+            mean = conditional.mean()
         return State(mean, self._weights(model.innovations(mean), model.order)[0])
 
     def redrawn(self, model: Dynamics, state: State, rng: np.random.Generator) -> State:
@@ -120,8 +121,8 @@ class Panel:
         Its spread is rescaled to what the readings show, which EM alone would take many rounds
         to find.
         """
-        conditional = self.conditional(model, state)
-        mean, deviation = conditional.mean_and_deviation(rng, self.signs)
+        with self.conditional(model, state) as conditional:
+            mean, deviation = conditional.mean_and_deviation(rng, self.signs)
         weights, squares = self._weights(model.innovations(mean), model.order)
         freedom = float(self.readings @ (self.ages >= model.order))
         heat = np.sqrt(squares @ state.weights / max(freedom, 1.0))

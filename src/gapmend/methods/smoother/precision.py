@@ -3,9 +3,11 @@
 import numpy as np
 
 from gapmend.compute import kernel
-from gapmend.methods.lanes import LANES, TILE, set_products
+from gapmend.methods.lanes import LANES, TILE, item, put, set_products
 from gapmend.methods.smoother import band
 from gapmend.record import Bools, Floats, Ints
+
+BATCH = 2 * LANES
 
 
 def ages(bounds: Ints) -> Ints:
@@ -101,40 +103,44 @@ def write_factor(
     rows, columns, flat, next_alike, overlaps, weights, extras = terms
     width, groups, span, _ = overlaps.shape
     size, length = len(rows), (groups + 1) * LANES
-    dense = np.zeros((LANES, length))  # the first lanes stay 0, for cells out of reach
-    later, batch = np.zeros((span, LANES)), np.empty(LANES, np.int64)
+    dense = np.zeros((BATCH, length))  # the first lanes stay 0, for cells out of reach
+    later, batch = np.zeros((span, BATCH)), np.empty(BATCH, np.int64)
     waiting = np.zeros(width, np.int64)  # no cell of the channel before this one is unwritten
     for strip in range(len(firsts)):
         for cell in range(strip * LANES, min((strip + 1) * LANES, size)):
-            channel, count = columns[cell], 0
-            if cell < waiting[channel]:
+            channel, count = item(columns, cell), 0
+            if cell < item(waiting, channel):
                 continue
             member = cell
-            while count < LANES and member >= 0:
+            while count < BATCH and member >= 0:
+                row = item(rows, member)
                 for lag in range(span):
-                    later[lag, count] = weights[np.uint64(rows[member] + lag)]
+                    put(later, lag * BATCH + count, item(weights, row + lag))
                 batch[count], waiting[channel], member = member, member + 1, next_alike[member]
                 count += 1
             for group in range(((span - 1) * width + channel) // LANES + 1):
-                set_products(
-                    (dense, (group + 1) * LANES, length),
-                    (overlaps, (channel * groups + group) * span * LANES, LANES),
-                    (later, 0, LANES, 1),
-                    min(((group + 1) * LANES - 1) // width + 1, span),
-                )
-            own = LANES + (span - 1) * width + channel
+                for n in range(0, count, LANES):
+                    set_products(
+                        (dense, n * length + (group + 1) * LANES, length),
+                        (overlaps, (channel * groups + group) * span * LANES, LANES),
+                        (later, n, BATCH, 1),
+                        min(((group + 1) * LANES - 1) // width + 1, span),
+                    )
             for n in range(count):
-                member = batch[n]
-                dense[n, own] += extras[member, 0]
-                dense[n, own - width] += extras[member, 1]
-                row = origins[member // LANES] + member % LANES * LANES
-                for column in range(firsts[member // LANES], member // LANES + 1):
-                    for lane in range(LANES):
-                        other = min(column * LANES + lane, member)
-                        place = max(own + flat[np.uint64(other)] - flat[member], 0)
-                        precision[np.uint64(row + column * TILE + lane)] = dense[
-                            n, np.uint64(place)
-                        ]
+                member, own = batch[n], n * length + LANES + (span - 1) * width + channel
+                put(dense, own, item(dense, own) + extras[member, 0])
+                put(dense, own - width, item(dense, own - width) + extras[member, 1])
+                first, last = item(firsts, member // LANES), member // LANES
+                row, shift = item(origins, last) + member % LANES * LANES, own - item(flat, member)
+                for column in range(first, last + 1):
+                    at, other = row + column * TILE, column * LANES
+                    if column < last and shift + item(flat, other) >= n * length:
+                        for k in range(LANES):
+                            put(precision, at + k, item(dense, shift + item(flat, other + k)))
+                    else:
+                        for k in range(LANES):
+                            place = max(shift + item(flat, min(other + k, member)), n * length)
+                            put(precision, at + k, item(dense, place))
         for cell in range(size, (strip + 1) * LANES):  # the last strip is padded with the identity
             row = origins[strip] + cell % LANES * LANES
             for other in range(firsts[strip] * LANES, (strip + 1) * LANES):
