@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
+from gapmend import compute
 from gapmend.errors import FitError
 from gapmend.methods import Smoother
 from gapmend.methods.baselines import interpolate
 from gapmend.methods.smoother import sizing
-from gapmend.methods.smoother.moments import lagged_moments, levelled
+from gapmend.methods.smoother.moments import Moments, levelled
 from gapmend.methods.smoother.volatility import moving_sum
 from gapmend.record import Record
 from gapmend.simulation import bridge
@@ -27,9 +28,14 @@ def test_lagged_moments_equal_the_plain_weighted_product(width):
     weights = levelled(rng.uniform(0.5, 2, 400) * (rng.random(400) > 0.2))
     windows = np.array([values[t - 4 : t + 1].ravel() for t in range(4, 400)])
     mean = np.average(windows, axis=0, weights=weights[4:])
-    moments, found_mean = lagged_moments(values, 4, weights)
-    np.testing.assert_allclose(found_mean, mean)
-    np.testing.assert_allclose(moments, (windows - mean).T * weights[4:] @ (windows - mean))
+    whole = Moments.of(values, 4, weights)
+    halves = Moments.of(values[:150], 4, weights[:150]) + Moments.of(values[146:], 4, weights[146:])
+    for found in (whole, halves):
+        np.testing.assert_allclose(found.mean, mean)
+        np.testing.assert_allclose(
+            found.scatter, (windows - mean).T * weights[4:] @ (windows - mean)
+        )
+        assert found.rows == np.count_nonzero(weights[4:])
 
 
 def test_levelled_weights_change_seldom_and_stay_close():
@@ -117,3 +123,22 @@ def test_the_first_rows_of_a_record_are_filled_as_well_as_the_rest():
     early, late = np.zeros((2, *truth.shape), dtype=bool)
     early[2:20:3, :2] = late[1002:1020:3, :2] = True
     assert error_ratio(Smoother(), truth, early) < 2 * error_ratio(Smoother(), truth, late)
+
+
+def test_work_shared_in_halves_fills_as_well_and_does_not_depend_on_the_cores(monkeypatch):
+    rng = np.random.default_rng(5)
+    truth = lfilter([1], [1, -1.8, 0.95], rng.normal(size=(6000, 3)), axis=0) @ rng.random((3, 3))
+    record = Record.of(np.where(rng.random(truth.shape) < 0.5, np.nan, truth))
+
+    def filled(cores):
+        monkeypatch.setattr(compute, "cores", lambda: cores)
+        return Smoother(order=8).fit(record).fill(record).mean
+
+    whole = filled(2)
+    monkeypatch.setattr(sizing, "SHARED_WORK", 0)
+    (first, _), (second, _) = sizing.halves(record.known, record.bounds, 8)
+    assert (first.start, first.stop - second.start, second.stop) == (0, 8, 6000)
+    assert len(sizing.pieces(record.known, 8)) == 2
+    shared = filled(2)
+    np.testing.assert_array_equal(shared, filled(1))
+    assert np.abs(shared - truth).mean() == pytest.approx(np.abs(whole - truth).mean(), rel=0.01)

@@ -14,10 +14,14 @@ from gapmend.methods.smoother.dynamics import Dynamics
 from gapmend.methods.smoother.panel import Panel, State, with_past
 from gapmend.methods.smoother.sizing import (
     affordable_order,
+    band_work,
+    halves,
     informative_rows,
     pieces,
     related_groups,
+    unknown_per_row,
 )
+from gapmend.methods.smoother.training import Training
 from gapmend.methods.smoother.view import CYCLES_EACH_SIDE, View
 from gapmend.methods.smoother.volatility import WINDOWS
 from gapmend.record import Bools, Floats, Ints, Record
@@ -164,25 +168,19 @@ class Smoother(Method):
             period = None
         view = View.of(record, self.warp, period)
 
-        def fit_group(number: int, panel: Panel, rng: np.random.Generator) -> Group:
+        def fit_group(number: int, training: Training, exact_variance: bool) -> Group:
             order = orders[number]
             short = max(order // 4, min(order, 3))
-            state = panel.first_state(panel.walk_variance)
             if short > 5 and not self.brief:
-                _, state = panel.improved(short // 2, state, 12, rng)
-            model, state = panel.improved(short, state, 4 if self.brief else 10, rng)
+                training.improved(short // 2, 12)
+            model = training.improved(short, 4 if self.brief else 10)
             if order // 2 > short and not self.brief:
-                _, state = panel.improved(order // 2, state, 3, rng)
+                training.improved(order // 2, 3)
             if order > short:
-                model, state = panel.improved(order, state, 1 if self.brief else 2, rng)
+                model = training.improved(order, 1 if self.brief else 2)
             # On the same weights as the model, so that the liveliness it finds is to one scale.
-            pilot = panel.regressed(short, state) if order > short else model
-            return Group(
-                groups[number],
-                pilot,
-                model,
-                panel.work(order) < EXACT_VARIANCE_WORK * max(panel.known.size, 1e5),
-            )
+            pilot = training.regressed(short) if order > short else model
+            return Group(groups[number], pilot, model, exact_variance)
 
         return self._fitted(record, view, groups, orders, fit_group, seed)
 
@@ -192,11 +190,15 @@ class Smoother(Method):
         if not isinstance(earlier, FittedSmoother):
             return self.fit(record, validation, seed)
 
-        def refit_group(number: int, panel: Panel, rng: np.random.Generator) -> Group:
-            group, state = earlier.groups[number].settled(panel)
-            state = panel.redrawn(group.model, state, rng)
-            model, state = panel.improved(orders[number], state, int(not self.brief), rng)
-            return replace(group, pilot=panel.regressed(group.pilot.order, state), model=model)
+        def refit_group(number: int, training: Training, _: bool) -> Group:
+            group = earlier.groups[number]
+
+            def drawn(panel: Panel, _: State, rng: np.random.Generator) -> State:
+                here, state = group.settled(panel)
+                return panel.redrawn(here.model, state, rng)
+
+            model = training.improved(orders[number], int(not self.brief), drawn)
+            return replace(group, pilot=training.regressed(group.pilot.order), model=model)
 
         groups = [group.columns for group in earlier.groups]
         orders = self._orders(record, groups)
@@ -215,7 +217,7 @@ class Smoother(Method):
         view: View,
         groups: list[Ints],
         orders: list[int],
-        fit_group: Callable[[int, Panel, np.random.Generator], Group],
+        fit_group: Callable[[int, Training, bool], Group],
         seed: int,
     ) -> FittedSmoother:
         start = view.scored(record)[0]
@@ -224,11 +226,16 @@ class Smoother(Method):
             drift[_may_wander(record, start)] = DRIFT
 
         def run(number: int) -> Group:
-            columns = groups[number]
-            rows, bounds = informative_rows(record.known[:, columns], record.bounds, orders[number])
-            cells = np.ix_(rows, columns)
-            panel = Panel(start[cells], record.known[cells], bounds, self.tails, drift[columns])
-            return fit_group(number, panel, np.random.default_rng([seed, columns[0]]))
+            columns, order = groups[number], orders[number]
+            rows, bounds = informative_rows(record.known[:, columns], record.bounds, order)
+            values, known = (table[:, columns][rows] for table in (start, record.known))
+            panels = [
+                Panel(values[part], known[part], own_bounds, self.tails)
+                for part, own_bounds in halves(known, bounds, order)
+            ]
+            training = Training(panels, drift[columns], np.random.default_rng([seed, columns[0]]))
+            work = band_work(unknown_per_row(known), order)
+            return fit_group(number, training, work < EXACT_VARIANCE_WORK * max(known.size, 1e5))
 
         try:
             return FittedSmoother(view, self.tails, tuple(side_by_side(run, range(len(groups)))))

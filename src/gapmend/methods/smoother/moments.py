@@ -1,5 +1,7 @@
 """The weighted second moments of a record's lagged rows."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from gapmend.compute import kernel
@@ -20,16 +22,34 @@ def levelled(weights: Floats) -> Floats:
     return held
 
 
-def lagged_moments(values: Floats, order: int, weights: Floats) -> tuple[Floats, Floats]:
-    """Σ wₜ (zₜ − m)(zₜ − m)ᵀ and the weighted mean m of zₜ = [xₜ₋ₚ … xₜ], for t from p on.
+@dataclass(frozen=True)
+class Moments:
+    """Of zₜ = [xₜ₋ₚ … xₜ], over the rows from p on."""
 
-    A block of the sum differs from the one up and to its left only through the rows where the
-    weight changes, so piecewise constant weights make this far cheaper than the plain product.
-    """
-    weights = weights[order:]
-    total = weights.sum()
-    centre = weights @ values[order:] / total
-    return _moments(values, centre, weights, total)
+    scatter: Floats  # Σ wₜ (zₜ − m)(zₜ − m)ᵀ
+    mean: Floats  # m
+    weight: float  # Σ wₜ
+    rows: int  # with any weight
+
+    @classmethod
+    def of(cls, values: Floats, order: int, weights: Floats) -> "Moments":
+        """With the weights `levelled`.
+
+        A block of the sum differs from the one up and to its left only through the rows where
+        the weight changes, which makes this far cheaper than the plain product.
+        """
+        held = levelled(weights[order:])
+        weight = float(held.sum())
+        scatter, mean = _moments(values, held @ values[order:] / weight, held, weight)
+        return cls(scatter, mean, weight, int(np.count_nonzero(held)))
+
+    def __add__(self, other: "Moments") -> "Moments":
+        weight, apart = self.weight + other.weight, other.mean - self.mean
+        scatter = np.outer(apart, apart * (self.weight * other.weight / weight))
+        scatter += self.scatter
+        scatter += other.scatter
+        mean = self.mean + apart * (other.weight / weight)
+        return Moments(scatter, mean, weight, self.rows + other.rows)
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""A few standardised channels that are modelled together, and the EM steps on them."""
+"""A few standardised channels that are modelled together, and what a model makes of them."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,16 +9,13 @@ import numpy as np
 
 from gapmend.methods.smoother.conditional import Conditional
 from gapmend.methods.smoother.dynamics import Dynamics
+from gapmend.methods.smoother.moments import Moments
 from gapmend.methods.smoother.precision import Unknowns, ages
-from gapmend.methods.smoother.regression import regress
-from gapmend.methods.smoother.sizing import band_heights
 from gapmend.methods.smoother.volatility import moving_sum, row_weights
 from gapmend.record import Bools, Floats, Ints
 from gapmend.scratch import scratch
 
-MOMENTUM = 0.6
 SHIFTED = 0.25  # the mean error's share of the mean square error
-SETTLED = 0.02  # change in the log of the one-step error, on a complete record
 
 
 @dataclass(frozen=True)
@@ -42,28 +39,20 @@ def with_past(bounds: Ints, order: int) -> tuple[Ints, Bools, Ints]:
 
 
 class Panel:
-    def __init__(
-        self, start: Floats, known: Bools, bounds: Ints, tails: float, drift: Floats | float = 0.0
-    ) -> None:
+    def __init__(self, start: Floats, known: Bools, bounds: Ints, tails: float) -> None:
         """`start` holds the readings, with any reasonable guess in the unknown cells."""
         self.start = np.ascontiguousarray(start)
         self.known = np.ascontiguousarray(known)
-        self.bounds, self.tails, self.drift = bounds, tails, drift
+        self.bounds, self.tails = bounds, tails
         self.ages = ages(bounds)
         self.width = known.shape[1]
         self.readings = self.known @ np.ones(self.width)  # in each row
-        self.share_known = max(float(self.known.mean()), 0.01)
         self._unknowns: dict[int, Unknowns] = {}
 
     def unknowns(self, order: int) -> Unknowns:
         if order not in self._unknowns:
             self._unknowns[order] = Unknowns(self.known, self.bounds, order)
         return self._unknowns[order]
-
-    def work(self, order: int) -> float:
-        """About how many operations a factorisation takes at this order."""
-        unknown = self.width - self.readings
-        return float(unknown @ band_heights(unknown, order) ** 2)
 
     @cached_property
     def _changes(self) -> Floats:
@@ -128,30 +117,9 @@ class Panel:
         heat = np.sqrt(squares @ state.weights / max(freedom, 1.0))
         return State(conditional.moved(mean, heat * deviation), weights)
 
-    def regressed(self, order: int, state: State) -> Dynamics:
-        """The M step, on the rows that have a full past and a reading nearby."""
+    def moments(self, order: int, state: State) -> Moments:
+        """Of the rows that have a full past and a reading nearby."""
         used = (self.ages >= order) & (moving_sum(self.readings, order + 1) > 0)
         if not used.any():
             used = self.ages >= order
-        # Draws carry the last round's shrinkage, so the more is unknown, the less is added.
-        count = np.count_nonzero(used) / self.share_known**0.7
-        return regress(
-            state.values, order, state.weights * used, count, self.walk_variance, self.drift
-        )
-
-    def improved(
-        self, order: int, state: State, rounds: int, rng: np.random.Generator
-    ) -> tuple[Dynamics, State]:
-        """Up to `rounds` of EM with momentum, until the one-step error stops changing."""
-        model = ahead = self.regressed(order, state)
-        for _ in range(rounds):
-            earlier, before = model, model.sharpness + np.log(state.weights).mean() / 2
-            state = self.redrawn(ahead, state, rng)
-            model = self.regressed(order, state)
-            if (
-                abs(model.sharpness + np.log(state.weights).mean() / 2 - before)
-                < SETTLED * self.share_known**2
-            ):
-                break
-            ahead = model.beyond(earlier, MOMENTUM)
-        return model, state
+        return Moments.of(state.values, order, state.weights * used)

@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 
 from gapmend.methods.smoother.dynamics import Dynamics
-from gapmend.methods.smoother.moments import lagged_moments, levelled
+from gapmend.methods.smoother.moments import Moments
 from gapmend.methods.smoother.ridge import ridge_terms
 from gapmend.record import Floats
 
@@ -49,19 +49,14 @@ def _cross_terms(gram: Floats, left: Floats, variance: Floats, count: float) -> 
     return np.asarray(prior * ridge_terms(gram * (prior * prior.T), left * prior, variance, count))
 
 
-def regress(
-    values: Floats, order: int, weights: Floats, count: float, walk: Floats, drift: Floats | float
-) -> Dynamics:
-    """The dynamics of `values`, shrunk as befits `count` rows of evidence.
+def regress(lagged: Moments, count: float, walk: Floats, drift: Floats) -> Dynamics:
+    """The dynamics that these moments show, shrunk as befits `count` rows of evidence.
 
     They learn to ignore an imagined offset in each channel, of `drift` times its variance.
     """
-    width = values.shape[1]
-    flat, mean = lagged_moments(values, order, levelled(weights))
-    flat /= np.count_nonzero(weights)
-    np.fill_diagonal(
-        flat, (1 + NOISE_FLOOR) * flat.diagonal() + 1e-4 * NOISE_FLOOR * weights.mean()
-    )
+    width, flat = len(walk), lagged.scatter / lagged.rows
+    order, floor = len(flat) // width - 1, NOISE_FLOOR * 1e-4 * lagged.weight / lagged.rows
+    np.fill_diagonal(flat, (1 + NOISE_FLOOR) * flat.diagonal() + floor)
     if np.any(drift):
         flat += np.tile(np.diag(drift * np.diag(flat)[:width]), (order + 1, order + 1))
     moments = flat.reshape(order + 1, width, order + 1, width)[::-1, :, ::-1]  # lag 0 first
@@ -89,4 +84,4 @@ def regress(
     lags = unmix.transpose(0, 2, 1) @ terms.reshape(width, order, width)
     errors = np.concatenate([np.eye(width)[:, None], -lags.transpose(2, 1, 0)], axis=1) @ rotation.T
     whitened = np.linalg.solve(np.linalg.cholesky(noise), errors[:, ::-1].reshape(width, -1))
-    return Dynamics(np.ascontiguousarray(whitened), whitened @ mean, walk)
+    return Dynamics(np.ascontiguousarray(whitened), whitened @ lagged.mean, walk)

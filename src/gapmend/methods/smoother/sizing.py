@@ -17,11 +17,21 @@ ERRATIC = 20.0  # root mean square change over its upper quartile
 WIDEST_GROUP = 80
 NARROW_GROUP = 24  # when there are too many channels for one group
 BAND_ENTRIES = 4e7  # in memory at once
+SHARED_WORK, FEWEST_SHARED_ROWS = 3e8, 4000
 
 
 def band_heights(unknown: Floats, order: int) -> Floats:
     """About how many unknown cells each row's cells meet, given the unknown cells per row."""
     return moving_sum(unknown, order + 1)
+
+
+def band_work(unknown: Floats, order: int) -> float:
+    """About how many operations a factorisation takes."""
+    return float(unknown @ band_heights(unknown, order) ** 2)
+
+
+def unknown_per_row(known: Bools) -> Floats:
+    return ~known @ np.ones(known.shape[1])
 
 
 def affordable_order(known: Bools, brief: bool) -> int:
@@ -32,8 +42,8 @@ def affordable_order(known: Bools, brief: bool) -> int:
     if brief:
         longest, work = (32, work / 128) if width == 1 else (10, work / 16)
     order = int(np.clip(terms / width, 1, longest))
-    unknown = ~known @ np.ones(width)
-    while order > 1 and unknown @ band_heights(unknown, order) ** 2 > work:
+    unknown = unknown_per_row(known)
+    while order > 1 and band_work(unknown, order) > work:
         order = order * 7 // 8
     return order
 
@@ -50,6 +60,30 @@ def informative_rows(known: Bools, bounds: Ints, order: int) -> tuple[Ints, Ints
     if np.maximum(np.diff(kept_bounds) - order, 0).sum() <= 0.8 * len(rows) or len(rows) < 100:
         return np.arange(len(known)), bounds  # too little would keep a full past
     return rows, kept_bounds
+
+
+def _worth_sharing(unknown: Floats, order: int) -> bool:
+    """Between two cores. The answer must not depend on the machine, or results would."""
+    return (
+        len(unknown) > FEWEST_SHARED_ROWS + 20 * order and band_work(unknown, order) > SHARED_WORK
+    )
+
+
+def halves(known: Bools, bounds: Ints, order: int) -> list[tuple[slice, Ints]]:
+    """The rows and segment bounds of two stretches to fit side by side, or of one if that is quick.
+
+    The second starts `order` rows early, so that no equation is lost.
+    """
+    unknown, steps = unknown_per_row(known), len(known)
+    ranges = [(0, steps)]
+    if _worth_sharing(unknown, order):
+        load = np.cumsum(unknown * band_heights(unknown, order))
+        cut = int(np.clip(np.searchsorted(load, load[-1] / 2), steps // 4, 3 * steps // 4))
+        ranges = [(0, cut), (cut - order, steps)]
+    stretches = [(slice(*ends), np.unique(bounds.clip(*ends)) - ends[0]) for ends in ranges]
+    if all(np.diff(own).max() > 2 * order for _, own in stretches):
+        return stretches
+    return [(slice(0, steps), bounds)]
 
 
 def related_groups(record: Record) -> list[Ints]:
@@ -87,9 +121,11 @@ def pieces(known: Bools, order: int) -> list[tuple[slice, slice]]:
     A range reaches past every gap that it cuts, and then far enough for the model to forget.
     """
     steps, width = known.shape
-    unknown = ~known @ np.ones(width)
+    unknown = unknown_per_row(known)
     load = np.cumsum(unknown * band_heights(unknown, order) + 10 * width)
     count = int(load[-1] // BAND_ENTRIES) + 1
+    if _worth_sharing(unknown, order):
+        count += count % 2
     cuts = np.unique([0, *np.searchsorted(load, load[-1] * np.arange(1, count) / count), steps])
     margin = 4 * order + 2 * WINDOWS[0]
 
