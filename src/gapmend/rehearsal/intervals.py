@@ -6,20 +6,24 @@ size times a quantile of error ÷ size, taken on gaps that the size model had no
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
 
+from gapmend.compute import kernel
 from gapmend.record import Bools, Floats, Ints
 from gapmend.rehearsal.opinions import FLOOR, FOLDS, Opinions
 from gapmend.scoring.gaps import GapKind
 
 LEVELS = 1 - np.geomspace(1, 1e-3, 121)
 FEWEST_GAPS = 20  # fewer rehearsed gaps of a kind cannot check its intervals
-RIDGE = 1.0
+RIDGE = 10.0
+POOLED_RIDGE = 200.0  # draws one kind of inner gap towards the slopes that all of them show
+POOLED_CELLS = 6000
+NO_FOLD = -1
 LIVELINESS = slice(3, 8)  # the clues that say how much the channel moves
-CHANNEL_RIDGE = 4.0
+CHANNEL_RIDGE = 30.0
 LARGEST_RATIO = 5.0  # one wild error moves the size model no more than this
 
 
@@ -77,6 +81,20 @@ class Mixture:
         return np.column_stack([*relative, np.log(cells.walk), cells.clues])
 
 
+@kernel
+def _sums_and_ranges(
+    clues: Floats, weighted: Floats, channel: Ints, width: int
+) -> tuple[Floats, Floats, Floats]:
+    """`weighted` summed by channel (clues × channels), and each clue's lowest and highest value."""
+    size = clues.shape[1]
+    sums, low, high = np.zeros((size, width)), np.full(size, np.inf), np.full(size, -np.inf)
+    for n in range(len(clues)):
+        for k in range(size):
+            sums[k, channel[n]] += weighted[n, k]
+            low[k], high[k] = min(low[k], clues[n, k]), max(high[k], clues[n, k])
+    return sums, low, high
+
+
 @dataclass(frozen=True)
 class SizeModel:
     """log(size ÷ walk) = slopes · (clues − centre) + level[channel], within the range seen."""
@@ -88,30 +106,42 @@ class SizeModel:
     levels: Floats
 
     @classmethod
-    def fit(cls, clues: Floats, errors: Floats, weights: Floats, channel: Ints, width: int) -> Self:
-        """Gamma regression of `errors` (already ÷ walk), with channel levels shrunk together."""
+    def fit(
+        cls,
+        clues: Floats,
+        errors: Floats,
+        weights: Floats,
+        channel: Ints,
+        width: int,
+        pooled: Floats | None,
+    ) -> Self:
+        """Gamma regression of `errors` (already ÷ walk), with channel levels shrunk together.
+
+        The slopes are shrunk towards `pooled`, if it is given.
+        """
+        ridge, prior = (RIDGE, 0.0) if pooled is None else (POOLED_RIDGE, pooled)
         total = weights.sum()
         centre = weights @ clues / total
         design = clues - centre
         weighted = design * weights[:, None]
         counts = np.bincount(channel, weights, width)
-        by_channel = np.stack([np.bincount(channel, column, width) for column in weighted.T])
+        by_channel, low, high = _sums_and_ranges(clues, weighted, channel, width)
         # The channel levels are eliminated, so that only the slopes need a dense solve.
         pooling = 1 / (counts + CHANNEL_RIDGE)
         cross = np.vstack([by_channel, counts])
         gram = np.zeros((len(cross), len(cross)))
-        gram[:-1, :-1] = weighted.T @ design + RIDGE * np.eye(len(centre))
+        gram[:-1, :-1] = weighted.T @ design + ridge * np.eye(len(centre))
         gram[-1, -1] = total + 1e-9
         inverse = np.linalg.inv(gram - (cross * pooling) @ cross.T)
         working = np.log(errors + 0.2 * np.median(errors) + 1e-3 * errors.mean() + 1e-12)
         for _ in range(6):
             sums = np.bincount(channel, weights * working, width)
-            pulls = np.append(working @ weighted, working @ weights)
+            pulls = np.append(working @ weighted + ridge * prior, working @ weights)
             solution = inverse @ (pulls - cross @ (pooling * sums))
             levels = solution[-1] + pooling * (sums - solution @ cross)
             logs = design @ solution[:-1] + levels[channel]
             working = logs + np.minimum(errors * np.exp(-np.maximum(logs, -30)), LARGEST_RATIO) - 1
-        return cls(centre, clues.min(axis=0), clues.max(axis=0), solution[:-1], levels)
+        return cls(centre, low, high, solution[:-1], levels)
 
     def familiar(self, clues: Floats) -> Bools:
         """The cells that are not far livelier than any that were rehearsed."""
@@ -156,9 +186,19 @@ class Calibration:
         weights = say / (say.sum() / max(len(cells), 1)) / np.sqrt(cells.cells_in_gap)
         kinds, ranks = {}, np.full(len(cells), np.nan)
 
-        def fitted(chosen: Bools) -> SizeModel:
-            parts = (clues[chosen], errors[chosen], weights[chosen], cells.channel[chosen])
-            return SizeModel.fit(*parts, width)
+        def fitted(chosen: Bools, pooled: Floats | None = None, every: int = 1) -> SizeModel:
+            at = np.flatnonzero(chosen)[::every]
+            parts = (clues.take(at, axis=0), errors[at], every * weights[at], cells.channel[at])
+            return SizeModel.fit(*parts, width, pooled)
+
+        @cache
+        def pooled_without(fold: int) -> Floats:
+            inner = (cells.kind != GapKind.EDGE) & (cells.fold != fold)
+            return fitted(inner, every=1 + int(inner.sum()) // POOLED_CELLS).slopes
+
+        def sizes_without(kind: GapKind, fold: int) -> SizeModel:
+            pooled = None if kind == GapKind.EDGE else pooled_without(fold)
+            return fitted((cells.kind == kind) & (cells.fold != fold), pooled)
 
         for kind in GapKind:
             own = cells.kind == kind
@@ -167,7 +207,7 @@ class Calibration:
             ratios = np.empty(len(cells))
             for fold in range(FOLDS):
                 held = own & (cells.fold == fold)
-                sizes = fitted(own & ~held).predict(clues[held], cells.channel[held])
+                sizes = sizes_without(kind, fold).predict(clues[held], cells.channel[held])
                 ratios[held] = errors[held] / sizes
             quantiles = np.quantile(ratios[own], LEVELS)
             for fold in range(FOLDS):  # ranked among the others, or coverage could not fail
@@ -175,7 +215,9 @@ class Calibration:
                 others = np.sort(ratios[own & ~held])
                 ranks[held] = np.searchsorted(others, ratios[held]) / len(others)
             gaps, longest = len(np.unique(cells.gap[own])), int(cells.length[own].max())
-            kinds[kind.name] = KindCalibration(fitted(own), quantiles, gaps, longest)
+            kinds[kind.name] = KindCalibration(
+                sizes_without(kind, NO_FOLD), quantiles, gaps, longest
+            )
         return cls(kinds), ranks
 
     def half_widths(self, mixture: Mixture, level: float) -> tuple[Floats, Bools]:

@@ -12,7 +12,7 @@ from gapmend.methods.contract import Estimate, Fitted, Method
 from gapmend.record import Bools, Floats, Ints, Record
 from gapmend.rehearsal.opinions import Opinions
 from gapmend.rehearsal.surroundings import Scales, Surroundings
-from gapmend.scoring.gaps import GapKind, Gaps
+from gapmend.scoring.gaps import LONGEST_SHORT_GAP, GapKind, Gaps
 from gapmend.scoring.patterns import Outages, edge_gaps, inner_gaps
 
 HIDDEN_SHARE = 0.12
@@ -21,6 +21,7 @@ VALIDATION_SHARE = 0.06
 FRAIL_READINGS = 30
 WANTED_CELLS = 160_000  # rounds are repeated until together they span this many
 WANTED_GAPS, MOST_CELLS = 40, 600_000  # and up to this many, until each kind has these gaps
+GAPS_PER_OUTAGE = 5  # at most: channels that fail together tend to err together
 FEWEST_ROUNDS, MOST_ROUNDS = 2, 8
 
 
@@ -64,20 +65,21 @@ class Plan:
             trials.append(edge_gaps(record, self.edge, EDGE_SHARE, rng))
         return [Trial(each, self._together(record, hidden)) for each, hidden in trials]
 
-    def rounds(self, record: Record) -> list[list[Trial]]:
-        """Enough rounds for a small record's chance to even out, and to try each kind of gap."""
+    def rounds(self, record: Record, weighing: bool = True) -> list[list[Trial]]:
+        """Enough rounds for a small record's chance to even out, and to try each kind of gap.
+
+        Intervals alone need half as many cells as `weighing` candidates does.
+        """
         rounds: list[list[Trial]] = []
         tried = np.zeros(len(GapKind))
         while len(rounds) < MOST_ROUNDS:
-            spent, enough = (len(rounds) + 1) * record.values.size, tried[self.inner.kind].min()
-            wanted = WANTED_CELLS if enough >= WANTED_GAPS else MOST_CELLS
-            if len(rounds) >= FEWEST_ROUNDS and spent > wanted:
+            fewest, wanted = FEWEST_ROUNDS, MOST_CELLS
+            if tried[self.inner.kind].min() >= WANTED_GAPS:
+                fewest, wanted = (fewest, WANTED_CELLS) if weighing else (1, WANTED_CELLS // 2)
+            if len(rounds) >= fewest and (len(rounds) + 1) * record.values.size > wanted:
                 break
             rounds.append(self.round(record, len(rounds)))
-            hidden = rounds[-1][0].hidden
-            gaps = Gaps.of(hidden | ~record.known, record.bounds)
-            kinds = gaps[gaps.total(hidden[gaps.cells]) > 0].kinds(record.known & ~hidden)
-            tried += np.bincount(kinds, minlength=len(GapKind))
+            tried += _gaps_by_kind(record, rounds[-1][0].hidden)
         return rounds
 
     def validation(self, method: Method, record: Record) -> Bools | None:
@@ -86,6 +88,19 @@ class Plan:
             return None
         rng = np.random.default_rng([self.seed, 1])
         return self._together(record, inner_gaps(record, self.inner, VALIDATION_SHARE, rng))
+
+
+def _gaps_by_kind(record: Record, hidden: Bools) -> Ints:
+    gaps = Gaps.of(hidden | ~record.known, record.bounds)
+    gaps = gaps[gaps.total(hidden[gaps.cells]) > 0]
+    kinds = gaps.kinds(record.known & ~hidden)
+    counts = np.bincount(kinds, minlength=len(GapKind))
+    silent = ~(record.known & ~hidden).any(axis=1)
+    blackouts = Gaps.of(silent[:, None], record.bounds)
+    made = blackouts.total(hidden.any(axis=1)[blackouts.cells[0]]) > 0
+    outages = np.count_nonzero(made & (blackouts.length > LONGEST_SHORT_GAP))
+    counts[GapKind.BLACKOUT] = min(counts[GapKind.BLACKOUT], GAPS_PER_OUTAGE * outages)
+    return counts
 
 
 @dataclass(frozen=True)
@@ -133,7 +148,11 @@ def _judged(
 
 def rehearse(record: Record, methods: Sequence[Method], plan: Plan, scales: Scales) -> Rehearsal:
     """Try every method on the same hidden readings. A costly one takes the first round only."""
-    rounds = [plan.round(record, 0)] if all(m.costly for m in methods) else plan.rounds(record)
+    rounds = (
+        [plan.round(record, 0)]
+        if all(m.costly for m in methods)
+        else plan.rounds(record, len(methods) > 1)
+    )
     count = len(rounds)
     # The later candidates are the slower ones, and starting with them balances the cores.
     cheap = [(k, n) for k, m in enumerate(methods) if not m.costly for n in range(count)][::-1]
