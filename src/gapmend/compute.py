@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from contextvars import ContextVar, copy_context
 from functools import cache, wraps
+from operator import call
 from typing import Any, TypeVar, cast
 
 import numba
@@ -90,6 +91,13 @@ def side_by_side(work: Callable[[Item], Output], items: Iterable[Item]) -> list[
         finally:
             _own_pool.reset(token)
             pool.shutdown(cancel_futures=True)
+
+
+def both(first: Callable[[], Item], second: Callable[[], Output]) -> tuple[Item, Output]:
+    """Two different pieces of work, side by side."""
+    works: list[Callable[[], Any]] = [first, second]
+    one, other = side_by_side(call, works)
+    return one, other
 
 
 def _with_help(

@@ -1,38 +1,58 @@
 """The fills that need no model: the mean, straight lines and monotone cubics."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from gapmend.compute import kernel
 from gapmend.methods.contract import Estimate, Fitted, Method
-from gapmend.record import Bools, Floats, Record
-
-Curve = Callable[[Floats, Floats, Floats], Floats]  # (wanted times, known times, known values)
+from gapmend.record import Bools, Floats, Ints, Record
 
 
-def interpolate(record: Record, curve: Curve = np.interp) -> Floats:
-    """The values, with a curve through each segment's readings by elapsed time.
+def interpolate(record: Record) -> Floats:
+    """The values, with straight lines between each segment's readings by elapsed time.
 
     The first and last readings are held at the edges. A segment without any stays NaN.
     """
-    series = record.values.T.copy()
-    for rows in record.segments:
-        times = record.elapsed[rows]
-        for values in series[:, rows]:
-            unknown = np.isnan(values)
-            if unknown.any() and not unknown.all():
-                values[unknown] = curve(times[unknown], times[~unknown], values[~unknown])
-    return np.ascontiguousarray(series.T)
+    values = np.array(record.values, order="C")
+    _draw_lines(values, np.array(record.elapsed, dtype=np.float64), np.array(record.bounds))
+    return values
 
 
-def monotone_cubic(wanted: Floats, times: Floats, values: Floats) -> Floats:
-    """Fritsch and Butland's piecewise cubic, which never overshoots its readings."""
+@kernel
+def _draw_lines(values: Floats, elapsed: Floats, bounds: Ints) -> None:
+    for segment in range(len(bounds) - 1):
+        start, stop = bounds[segment], bounds[segment + 1]
+        last_read = np.full(values.shape[1], start - 1)
+        for t in range(start, stop):
+            for i in range(values.shape[1]):
+                if np.isnan(values[t, i]):
+                    continue
+                last, last_read[i] = last_read[i], t
+                if last < t - 1:
+                    level, slope = values[t if last < start else last, i], 0.0
+                    if last >= start and elapsed[t] > elapsed[last]:
+                        slope = (values[t, i] - level) / (elapsed[t] - elapsed[last])
+                    for row in range(last + 1, t):
+                        values[row, i] = level + slope * (elapsed[row] - elapsed[last])
+        for i in range(values.shape[1]):
+            for row in range(last_read[i] + 1, stop if last_read[i] >= start else 0):
+                values[row, i] = values[last_read[i], i]
+
+
+def monotone_cubics(record: Record) -> Floats:
+    """Like `interpolate`, with Fritsch and Butland's cubics, which never overshoot the readings."""
     from scipy.interpolate import PchipInterpolator
 
-    if len(times) < 2:
-        return np.full(len(wanted), values[0])
-    return np.asarray(PchipInterpolator(times, values)(np.clip(wanted, times[0], times[-1])))
+    filled = interpolate(record)
+    for rows in record.segments:
+        times = record.elapsed[rows]
+        for values, known in zip(filled[rows].T, record.known[rows].T, strict=True):
+            if 1 < np.count_nonzero(known) < len(known):
+                read = times[known]
+                curve = PchipInterpolator(read, values[known])
+                values[~known] = curve(np.clip(times[~known], read[0], read[-1]))
+    return filled
 
 
 def channel_means(record: Record) -> Floats:
@@ -69,9 +89,7 @@ class FittedCurve(Fitted):
         return 2 if self.cubic else 1
 
     def fill(self, record: Record, variance: bool = False) -> Estimate:
-        return Estimate(
-            interpolate(record, monotone_cubic if self.cubic else np.interp), learnt=False
-        )
+        return Estimate((monotone_cubics if self.cubic else interpolate)(record), learnt=False)
 
 
 class Mean(Method):

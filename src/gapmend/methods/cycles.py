@@ -1,11 +1,11 @@
 """The cycle that a record repeats, found from its gappy readings."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from gapmend.methods.baselines import interpolate
 from gapmend.record import DAY_SECONDS, YEAR_SECONDS, Floats, Record
 
-DAY = DAY_SECONDS
 CALENDAR_SECONDS = (DAY_SECONDS, 7 * DAY_SECONDS, YEAR_SECONDS)
 FEWEST_CYCLES = 3
 SHORTEST_PERIOD = 3
@@ -28,18 +28,19 @@ def dominant_period(record: Record) -> float | None:
         return None
     changes = _changes(record.window(rows.start, rows.stop))
     power = np.mean(np.abs(np.fft.rfft(changes, axis=0)) ** 2, axis=1)
-    background = _background(power)
+    around = sliding_window_view(np.pad(power, BACKGROUND_BINS // 2, "reflect"), BACKGROUND_BINS)
 
     strengths = {}
     for period in np.divide(CALENDAR_SECONDS, record.step):
         if SHORTEST_PERIOD <= period <= steps / FEWEST_CYCLES:
             peak = _power_at(changes, np.array([period]))[0]
-            if peak > CALENDAR_PROMINENCE * background[round(len(changes) / period)]:
+            if peak > CALENDAR_PROMINENCE * np.median(around[round(len(changes) / period)]):
                 strengths[float(period)] = peak
     if strengths:
         return max(strengths, key=strengths.__getitem__)
 
-    peaks = np.where(power > FREE_PROMINENCE * background, power, 0)
+    dwarfed = np.count_nonzero(around < power[:, None] / FREE_PROMINENCE, axis=1)
+    peaks = np.where(dwarfed > BACKGROUND_BINS // 2, power, 0)
     peaks = peaks[FEWEST_CYCLES : len(changes) // SHORTEST_PERIOD + 1]
     if not peaks.any():
         return None
@@ -49,7 +50,8 @@ def dominant_period(record: Record) -> float | None:
 
 def _changes(record: Record) -> Floats:
     """Step-to-step changes, which are free of trend, with jumps clipped and at unit variance."""
-    changes = np.nan_to_num(np.diff(interpolate(record), axis=0))
+    # Columns lie together in memory, for the sorting and the transform.
+    changes = np.asfortranarray(np.nan_to_num(np.diff(interpolate(record), axis=0), copy=False))
     changes = np.clip(changes, *np.quantile(changes, [0.01, 0.99], axis=0))
     rounding = 1e-9 * np.abs(changes).max(axis=0)  # all that varies along a straight line
     spread = changes.std(axis=0)
@@ -58,13 +60,7 @@ def _changes(record: Record) -> Floats:
     )
 
 
-def _background(power: Floats) -> Floats:
-    """The running median of a spectrum."""
-    padded = np.pad(power, BACKGROUND_BINS // 2, mode="reflect")
-    windows = np.lib.stride_tricks.sliding_window_view(padded, BACKGROUND_BINS)
-    return np.asarray(np.median(windows, axis=1))
-
-
 def _power_at(changes: Floats, periods: Floats) -> Floats:
-    waves = np.exp(-2j * np.pi * np.arange(len(changes)) / periods[:, None])
-    return np.asarray(np.mean(np.abs(waves @ changes) ** 2, axis=1))
+    angles = 2 * np.pi * np.arange(len(changes)) / periods[:, None]
+    powers = (np.cos(angles) @ changes) ** 2 + (np.sin(angles) @ changes) ** 2
+    return np.asarray(powers.mean(axis=1))

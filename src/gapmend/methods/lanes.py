@@ -154,7 +154,9 @@ def _products(combine: str, afresh: bool) -> Any:
             lanes = builder.load(_as_vector(builder, moved(left, loop.index, left_k)), align=4)
             for j, held in enumerate(sums):
                 factor = moved(moved(right, loop.index, right_k), count.type(j), right_j)
-                term = builder.fmul(lanes, _everywhere(builder, builder.load(factor)), flags=_IN_ORDER)
+                term = builder.fmul(
+                    lanes, _everywhere(builder, builder.load(factor)), flags=_IN_ORDER
+                )
                 builder.store(
                     getattr(builder, combine)(builder.load(held), term, flags=_IN_ORDER), held
                 )

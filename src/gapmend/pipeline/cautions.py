@@ -1,7 +1,10 @@
 """What an engineer should look at before relying on a filled gap."""
 
+from operator import call
+
 import numpy as np
 
+from gapmend.compute import side_by_side
 from gapmend.methods.baselines import interpolate
 from gapmend.methods.creep import noise_levels
 from gapmend.methods.cycles import dominant_period
@@ -140,15 +143,22 @@ def cautions(
     texts = no_texts(len(gaps))
     if not len(gaps):
         return texts
+    costly = (
+        lambda: _loses_cycle(cleaned, found),
+        lambda: _rate_differs(cleaned, gaps),
+        lambda: _event_nearby(cleaned, gaps),
+        lambda: _near_extreme(record, cleaned, gaps),
+    )
+    loses_cycle, rate_differs, event_nearby, near_extreme = side_by_side(call, costly)
     checks = {
         "the level jumps inside the gap": found.stepped,
         WITHOUT_SUSPECTS: gaps.total(record.known[gaps.cells])
         * gaps.total(~record.known[gaps.cells])
         > 0,
-        "the rate differs across the gap": found.accelerating | _rate_differs(cleaned, gaps),
-        "the gap begins near the channel's extreme": _near_extreme(record, cleaned, gaps),
-        "other channels show an event during the gap": _event_nearby(cleaned, gaps),
-        "the fill loses the channel's cycle": _loses_cycle(cleaned, found),
+        "the rate differs across the gap": found.accelerating | rate_differs,
+        "the gap begins near the channel's extreme": near_extreme,
+        "other channels show an event during the gap": event_nearby,
+        "the fill loses the channel's cycle": loses_cycle,
         "in rehearsal such fills were no better than the channel's mean": _no_better_than_mean(
             cleaned.record, gaps, blend, columns
         ),

@@ -1,9 +1,11 @@
 """Estimates and intervals for a record's gaps, in the channels' own units."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from gapmend.compute import both
 from gapmend.pipeline.permission import Texts, no_texts
 from gapmend.preparation.cleaning import Cleaned
 from gapmend.preparation.steps import direction
@@ -127,13 +129,16 @@ def estimate(cleaned: Cleaned, gaps: Gaps, blend: Blend, columns: Ints, level: f
         part = gaps.among(own)
         around = Surroundings(record.select(own), part, model.scales)
         mixture = model.consult(around)
-        widths, sure = model.calibration.half_widths(mixture, level)
+        (widths, sure), described = both(
+            partial(model.calibration.half_widths, mixture, level),
+            partial(_describe, model, mixture, part),
+        )
         unit, cells = model.scales.change[part.cells[1]], chosen[gaps.owner]
         value[cells] = values_of(mixture, model.scales)
         centre[cells], half[cells] = (mixture.opinions.linear + mixture.bend) * unit, widths * unit
         swing[cells] = (around.high - around.low).max(axis=1)[part.owner] * unit
         shocked[chosen] = around.shock > 0
-        method[chosen], remark[chosen] = _describe(model, mixture, part)
+        method[chosen], remark[chosen] = described
         checked[chosen], accelerating[chosen] = part.total(~sure) == 0, around.accelerating
     # Between calm readings, an error beyond the channel's whole range is not to be expected.
     ranges = np.ptp(record.extremes, axis=0)

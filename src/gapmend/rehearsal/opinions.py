@@ -155,6 +155,6 @@ def _clues(around: Surroundings) -> Floats:
             np.exp(-np.maximum(depth, -1)),
             np.log(gaps.length)[gaps.owner],
             np.log(around.surge),
-            known.mean(axis=1)[rows],
+            (known @ np.ones(known.shape[1]))[rows] / known.shape[1],
         ]
     )

@@ -8,8 +8,7 @@ import numpy as np
 
 from gapmend.compute import kernel
 from gapmend.methods.baselines import channel_means, interpolate
-from gapmend.methods.cycles import DAY
-from gapmend.record import Bools, Floats, Ints, Record
+from gapmend.record import DAY_SECONDS, Bools, Floats, Ints, Record
 from gapmend.scoring.gaps import LONGEST_SHORT_GAP, Gaps
 
 NEAR, FAR = 6, 48  # readings on each side over which liveliness is taken
@@ -88,6 +87,15 @@ def _sides(series: Floats, channel: Ints, start: Ints, stop: Ints, limits: Ints)
             if count:
                 found[gap, side, 3], found[gap, side, 4] = low, high
     return found
+
+
+@kernel
+def _readings_by_phase(known: Bools, phase: Ints, period: int) -> Ints:
+    counts = np.zeros((period, known.shape[1]), np.int64)
+    for t in range(len(known)):
+        for column in range(known.shape[1]):
+            counts[phase[t], column] += known[t, column]
+    return counts
 
 
 class Surroundings:
@@ -177,20 +185,19 @@ class Surroundings:
         if record.step is None:
             return np.zeros(len(gaps), dtype=bool)
         ticks = np.round(record.elapsed / record.step).astype(np.int64)
-        for period in {2, 3, 5, round(DAY / record.step)}:
+        for period in {2, 3, 5, round(DAY_SECONDS / record.step)}:
             if 2 <= period <= len(record) / 8:
                 phase = ticks % period
-                read = np.zeros((period, len(record.channels)))
-                for column, known in enumerate(record.known.T):
-                    read[:, column] = np.bincount(phase[known], minlength=period)
+                read = _readings_by_phase(record.known, phase, period)
                 empty = (read < 0.05 * read.max(axis=0)) & (read.max(axis=0) >= 8)
                 empty &= empty.mean(axis=0) > (0.4 if period <= 5 else 0.1)
-                never |= empty[phase[gaps.cells[0]], gaps.cells[1]]
+                if empty.any():
+                    never |= empty[phase[gaps.cells[0]], gaps.cells[1]]
         return np.asarray(gaps.total(never) > 0.3 * gaps.length)
 
     def across(self, sides: Floats) -> Floats:
         """An amount known on both sides of each gap (gaps × 2), interpolated to its cells."""
-        left, right = sides[self.gaps.owner].T
+        left, right = (np.repeat(side, self.gaps.length) for side in sides.T)
         return np.asarray(left + (right - left) * self.progress)
 
     @cached_property

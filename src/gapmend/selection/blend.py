@@ -1,21 +1,21 @@
 """Fitted candidates, their weights and their calibration: what every recipe ends up as."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from gapmend import progress
-from gapmend.compute import side_by_side
+from gapmend.compute import Output, both, side_by_side
 from gapmend.errors import FitError
-from gapmend.methods.baselines import interpolate
 from gapmend.methods.contract import Estimate, Fitted, Method, Recipe
 from gapmend.record import Floats, Ints, Record
 from gapmend.rehearsal.intervals import Calibration, Mixture
 from gapmend.rehearsal.opinions import REGIMES, Opinions
 from gapmend.rehearsal.surroundings import Scales, Surroundings
 from gapmend.rehearsal.trials import Plan, Rehearsal, rehearse
-from gapmend.scoring.gaps import GapKind, Gaps
+from gapmend.scoring.gaps import GapKind
 from gapmend.selection.weights import shares_of, weigh
 
 KINDS = len(GapKind)
@@ -24,7 +24,7 @@ SCORED_LEVEL = 0.9
 
 
 @dataclass(frozen=True)
-class Blend(Fitted):
+class Blend:
     members: dict[str, Fitted]  # by label
     weights: Floats  # channels × regimes × members
     scales: Scales
@@ -57,14 +57,16 @@ class Blend(Fitted):
         if len(failed) == len(methods) or (failed and recipe.assignment()):
             raise next(iter(failed.values()))
         weights, shares = weigh(recipe, methods, rehearsal, width)
-        mixture = Mixture(rehearsal.opinions, shares)
-        calibration, ranks = Calibration.learn(mixture, rehearsal.truth, width)
-        cells, errors = rehearsal.opinions, _errors(record, rehearsal, mixture, ranks, scales)
-        octaves = np.ceil(np.log2(cells.length)).astype(np.int64)
+        cells, mixture = rehearsal.opinions, Mixture(rehearsal.opinions, shares)
         kept = np.flatnonzero(weights.any(axis=(0, 1)))
         earlier = [(methods[k], fit) for k in kept if isinstance(fit := rehearsal.fits[k], Fitted)]
+        members, (calibration, ranks) = _refitted(
+            earlier, record, whole, plan, lambda: Calibration.learn(mixture, rehearsal.truth, width)
+        )
+        errors = _errors(record, rehearsal, mixture, ranks, scales)
+        octaves = np.ceil(np.log2(cells.length)).astype(np.int64)
         return cls(
-            members=_refitted(earlier, record, whole, plan),
+            members=members,
             weights=weights[..., kept],
             scales=scales,
             calibration=calibration,
@@ -93,14 +95,6 @@ class Blend(Fitted):
             cells = Opinions.of(around, side_by_side(ask, members)[::-1])
         return Mixture(cells, shares_of(self.weights, cells, self.rim))
 
-    def fill(self, record: Record, variance: bool = False) -> Estimate:
-        gaps = Gaps.of(~record.known, record.bounds)
-        gaps = gaps[~(gaps.leading & gaps.trailing)]
-        mean = interpolate(record)
-        mixture = self.consult(Surroundings(record, gaps, self.scales))
-        mean[gaps.cells] = values_of(mixture, self.scales)
-        return Estimate(mean)
-
     def deviations(self, record: Record, count: int, rng: np.random.Generator) -> Floats | None:
         members = list(self.members.values())
         shares = np.einsum(
@@ -117,8 +111,12 @@ def values_of(mixture: Mixture, scales: Scales) -> Floats:
 
 
 def _refitted(
-    earlier: list[tuple[Method, Fitted]], record: Record, whole: Record, plan: Plan
-) -> dict[str, Fitted]:
+    earlier: list[tuple[Method, Fitted]],
+    record: Record,
+    whole: Record,
+    plan: Plan,
+    meanwhile: Callable[[], Output],
+) -> tuple[dict[str, Fitted], Output]:
     with progress.task("Fitting", len(earlier)) as advance:
 
         def refit(pair: tuple[Method, Fitted]) -> tuple[str, Fitted]:
@@ -130,9 +128,11 @@ def _refitted(
             advance()
             return method.label, fitted
 
-        fits = dict(side_by_side(refit, [pair for pair in earlier[::-1] if not pair[0].costly]))
+        cheap = [pair for pair in earlier[::-1] if not pair[0].costly]
+        refits, outcome = both(lambda: side_by_side(refit, cheap), meanwhile)
+        fits = dict(refits)
         fits |= dict(refit(pair) for pair in earlier if pair[0].costly)
-    return {method.label: fits[method.label] for method, _ in earlier}
+    return {method.label: fits[method.label] for method, _ in earlier}, outcome
 
 
 def _errors(
