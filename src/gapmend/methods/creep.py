@@ -7,6 +7,7 @@ side, never turns back, and follows accelerating creep closely, where a cubic sa
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.polynomial.polynomial import polyvander
 
 from gapmend.methods.baselines import interpolate
 from gapmend.methods.contract import Estimate, Fitted, Method
@@ -63,7 +64,7 @@ def trend_beside(record: Record, gaps: Gaps, side: int, noise: Floats) -> Trend:
         rows = places[nearest[going, None] + side * np.arange(size)] - base[going, None]
         times = record.elapsed[rows] - record.elapsed[rows[:, :1]]
         span = np.abs(times[:, -1])
-        design = (times / span[:, None])[..., None] ** np.arange(3)
+        design = polyvander(times / span[:, None], 2)
         rise = record.values[rows, gaps.channel[going, None]] - level[going, None]
         inverse = np.linalg.inv(design.mT @ design + 1e-12 * np.eye(3))
         terms = inverse @ (design.mT @ rise[..., None])

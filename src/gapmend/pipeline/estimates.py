@@ -129,10 +129,11 @@ def estimate(cleaned: Cleaned, gaps: Gaps, blend: Blend, columns: Ints, level: f
         part = gaps.among(own)
         around = Surroundings(record.select(own), part, model.scales)
         mixture = model.consult(around)
-        (widths, sure), described = both(
+        sized, described = both(
             partial(model.calibration.half_widths, mixture, level),
             partial(_describe, model, mixture, part),
         )
+        widths, sure = sized
         unit, cells = model.scales.change[part.cells[1]], chosen[gaps.owner]
         value[cells] = values_of(mixture, model.scales)
         centre[cells], half[cells] = (mixture.opinions.linear + mixture.bend) * unit, widths * unit

@@ -91,15 +91,15 @@ class Plan:
 
 
 def _gaps_by_kind(record: Record, hidden: Bools) -> Ints:
-    gaps = Gaps.of(hidden | ~record.known, record.bounds)
-    gaps = gaps[gaps.total(hidden[gaps.cells]) > 0]
-    kinds = gaps.kinds(record.known & ~hidden)
+    """How many gaps of each kind a trial holds, with no blackout counting for too many."""
+    left = record.known & ~hidden
+    gaps = Gaps.of(~left, record.bounds)
+    kinds = gaps[gaps.total(hidden[gaps.cells]) > 0].kinds(left)
     counts = np.bincount(kinds, minlength=len(GapKind))
-    silent = ~(record.known & ~hidden).any(axis=1)
-    blackouts = Gaps.of(silent[:, None], record.bounds)
-    made = blackouts.total(hidden.any(axis=1)[blackouts.cells[0]]) > 0
-    outages = np.count_nonzero(made & (blackouts.length > LONGEST_SHORT_GAP))
-    counts[GapKind.BLACKOUT] = min(counts[GapKind.BLACKOUT], GAPS_PER_OUTAGE * outages)
+    silences = Gaps.of(left.sum(axis=1, keepdims=True) == 0, record.bounds)
+    made = silences.total(hidden[silences.cells[0]].sum(axis=1)) > 0
+    blackouts = int(np.sum(made & (silences.length > LONGEST_SHORT_GAP)))
+    counts[GapKind.BLACKOUT] = min(counts[GapKind.BLACKOUT], GAPS_PER_OUTAGE * blackouts)
     return counts
 
 

@@ -228,7 +228,7 @@ class Smoother(Method):
         def run(number: int) -> Group:
             columns, order = groups[number], orders[number]
             rows, bounds = informative_rows(record.known[:, columns], record.bounds, order)
-            values, known = (table[:, columns][rows] for table in (start, record.known))
+            values, known = start[:, columns][rows], record.known[:, columns][rows]
             panels = [
                 Panel(values[part], known[part], own_bounds, self.tails)
                 for part, own_bounds in halves(known, bounds, order)

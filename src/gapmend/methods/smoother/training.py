@@ -27,7 +27,8 @@ class Training:
         self._rngs = [rng, *rng.spawn(len(panels) - 1)]
         rows = [len(panel.known) for panel in panels]
         self._walk = np.average([panel.walk_variance for panel in panels], 0, rows)
-        self._share_known = max(np.average([each.known.mean() for each in panels], 0, rows), 0.01)
+        known = float(np.average([panel.known.mean() for panel in panels], 0, rows))
+        self._share_known = max(known, 0.01)
         self._states = [panel.first_state(self._walk) for panel in panels]
 
     def regressed(self, order: int, step: Step | None = None) -> Dynamics:

@@ -14,12 +14,15 @@ QUIETEST = 0.01  # σₜ never falls below this share of its mean
 def moving_sum(values: Floats, width: int) -> Floats:
     """Sums over a centred window of `width` rows (made odd)."""
     half, steps = width // 2, len(values)
-    before = np.zeros(steps + 1)
+    before, total = np.zeros(steps + 2 * half + 1), 0.0  # [t]: the sum before row t − half
     for t in range(steps):
-        before[t + 1] = before[t] + values[t]
-    sums = np.empty(steps)
+        total += values[t]
+        before[np.uint64(t + half + 1)] = total
+    for t in range(steps + half + 1, len(before)):
+        before[t] = total
+    sums, through = np.empty(steps), before[2 * half + 1 :]
     for t in range(steps):
-        sums[t] = before[min(t + half + 1, steps)] - before[max(t - half, 0)]
+        sums[t] = through[t] - before[t]
     return sums
 
 
