@@ -92,7 +92,7 @@ def losses(folder: Path, args: argparse.Namespace) -> None:
     for name in args.losses:
         share, columns, outages = LOSSES[name]
         lost = np.random.default_rng(args.seed).random(truth.shape) < share
-        scored = np.zeros_like(lost) if outages else lost
+        scored = np.zeros_like(lost)
         for start, stop in outages:
             scored[start * SECOND : stop * SECOND, columns] = True
         truth.mask(lost | scored).to_parquet(path)
@@ -102,6 +102,7 @@ def losses(folder: Path, args: argparse.Namespace) -> None:
         )
         rows = np.rint((cells["time"] - truth.index[0]) * RATE).astype(int)
         place = rows, truth.columns.get_indexer(cells["channel"])
+        scored = scored if scored[place].any() else lost  # the outages, if any is filled
         cells, true = cells[scored[place]], truth.to_numpy()[place][scored[place]]
         covered = ((cells["lower"] <= true) & (true <= cells["upper"])).mean()
         needed, half = (cells["value"] - true).abs().quantile(0.9), cells["upper"] - cells["value"]
