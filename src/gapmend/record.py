@@ -137,7 +137,7 @@ class Record:
     def select(self, columns: Ints) -> Self:
         """Some of the channels, without rulings."""
         channels = tuple(self.channels[column] for column in columns)
-        values = np.ascontiguousarray(self.values[:, columns])
+        values = self.values.take(columns, axis=1)
         return replace(self, values=values, channels=channels, rulings=())
 
     def reordered(self, order: list[int]) -> Self:

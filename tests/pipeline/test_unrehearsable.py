@@ -182,3 +182,16 @@ def test_a_declared_event_inside_a_gap_is_filled_as_a_step_at_its_time():
     result = gapmend.fill(without(truth, (300, 320)), site=site)
     np.testing.assert_allclose(result.data, truth, atol=0.3)
     assert "the level jumps inside the gap" in result.gaps["warning"].item()
+
+
+def test_one_long_outage_in_a_long_record_gets_a_checked_and_narrow_interval():
+    truth = gapmend.simulation.bridge(24_000, 8, 1, seed=3).table()
+    gappy, out = truth.copy(), slice(9000, 11_200)
+    gappy.iloc[out, 2] = np.nan
+    result = gapmend.fill(gappy, gapmend.methods.Smoother(brief=True))
+    value, lower, upper, real = (
+        table.to_numpy()[out, 2] for table in (result.data, result.lower, result.upper, truth)
+    )
+    assert "could not be checked" not in result.gaps["warning"].iloc[0]
+    assert np.mean((lower <= real) & (real <= upper)) > 0.8
+    assert np.mean(upper - lower) < 6 * np.abs(value - real).mean()  # 4.1 if errors are normal

@@ -45,16 +45,21 @@ def _describe(blend: Blend, mixture: Mixture, gaps: Gaps) -> tuple[Texts, Texts]
     ) * (gaps.length.max() + 1) + gaps.length
     _, examples, alike = np.unique(keys, return_index=True, return_inverse=True)
     methods, remarks = no_texts(len(examples)), no_texts(len(examples))
-    for number, gap in enumerate(examples):
-        shares = mixture.shares[first[gap] : first[gap] + gaps.length[gap]].mean(axis=0)
-        used = [k for k in np.argsort(-shares, kind="stable") if shares[k] > 0.005]
+    lengths = gaps.length[examples]
+    means = np.add.reduceat(mixture.shares, first)[examples] / lengths[:, None]
+    facts = (lengths, means, cells.unseen[examples], dropped[examples])
+    for number, (length, shares, unseen, bits) in enumerate(
+        zip(*(each.tolist() for each in facts), strict=True)
+    ):
+        used = [k for k, share in enumerate(shares) if share > 0.005]
+        used.sort(key=shares.__getitem__, reverse=True)
         names = [members[k][0] + (f" {shares[k]:.0%}" if len(used) > 1 else "") for k in used]
         methods[number] = " + ".join(names) or "linear"
-        notes = [members[k][1].remark(int(gaps.length[gap])) for k in used]
-        cause = NEVER_READ if cells.unseen[gap] else STRAYED
+        notes = [members[k][1].remark(length) for k in used]
         notes += [
-            f"{members[k][0]} was dropped: {cause}"
-            for k in np.flatnonzero(planned[gap] & ~cells.usable[gap])
+            f"{label} was dropped: {NEVER_READ if unseen else STRAYED}"
+            for k, (label, _) in enumerate(members)
+            if bits >> k & 1
         ]
         if not members:
             notes.append("too few distinct readings to fit a model")

@@ -148,8 +148,8 @@ class SizeModel:
         return np.asarray((clues[:, LIVELINESS] - self.high[LIVELINESS]).max(axis=1) < 1)
 
     def predict(self, clues: Floats, channel: Ints) -> Floats:
-        seen = np.clip(clues, self.low - 0.3, self.high + 0.3)
-        return np.asarray(np.exp((seen - self.centre) @ self.slopes + self.levels[channel]))
+        logs = np.clip(clues, self.low - 0.3, self.high + 0.3) @ self.slopes
+        return np.asarray(np.exp(logs - self.centre @ self.slopes + self.levels[channel]))
 
 
 @dataclass(frozen=True)
@@ -228,8 +228,9 @@ class Calibration:
         checked = np.zeros(len(cells), dtype=bool)
         for name, learnt in self.kinds.items():
             own = cells.kind == GapKind[name]
-            sizes = cells.walk[own] * learnt.sizes.predict(clues[own], cells.channel[own])
-            trust = min(learnt.gaps / FEWEST_GAPS, 1.0) ** 2 * learnt.sizes.familiar(clues[own])
+            own_clues = clues.compress(own, axis=0)
+            sizes = cells.walk[own] * learnt.sizes.predict(own_clues, cells.channel[own])
+            trust = min(learnt.gaps / FEWEST_GAPS, 1.0) ** 2 * learnt.sizes.familiar(own_clues)
             trust *= ~cells.unseen[own]
             calibrated = sizes * learnt.factor(level)
             widths[own] = np.maximum(calibrated, (1 - trust) * widths[own])

@@ -21,6 +21,7 @@ VALIDATION_SHARE = 0.06
 FRAIL_READINGS = 30
 WANTED_CELLS = 160_000  # rounds are repeated until together they span this many
 WANTED_GAPS, MOST_CELLS = 40, 600_000  # and up to this many, until each kind has these gaps
+LONG_SHARE = 0.02  # of the rows
 GAPS_PER_OUTAGE = 5  # at most: channels that fail together tend to err together
 FEWEST_ROUNDS, MOST_ROUNDS = 2, 8
 
@@ -72,10 +73,15 @@ class Plan:
         """
         rounds: list[list[Trial]] = []
         tried = np.zeros(len(GapKind))
+        # A round holds only a few very long gaps, too few to check their intervals.
+        blocks = self.inner.length[self.inner.kind == GapKind.BLOCK]
+        few_long_gaps = blocks.max(initial=0) > LONG_SHARE * len(record)
         while len(rounds) < MOST_ROUNDS:
             fewest, wanted = FEWEST_ROUNDS, MOST_CELLS
             if tried[self.inner.kind].min() >= WANTED_GAPS:
                 fewest, wanted = (fewest, WANTED_CELLS) if weighing else (1, WANTED_CELLS // 2)
+            elif few_long_gaps and tried[GapKind.BLOCK] < WANTED_GAPS:
+                fewest = MOST_ROUNDS
             if len(rounds) >= fewest and (len(rounds) + 1) * record.values.size > wanted:
                 break
             rounds.append(self.round(record, len(rounds)))

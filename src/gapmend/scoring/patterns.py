@@ -13,6 +13,7 @@ from gapmend.scoring.gaps import GapKind, Gaps
 KIND_SHARES = {GapKind.SHORT: 1.0, GapKind.BLOCK: 2.0, GapKind.BLACKOUT: 1.5}
 MOST_TEMPLATES = 4000
 MOST_OUTAGES = 1500  # more would teach little, and make rehearsal harder than the real thing
+FEWEST_GAPS = 5  # of a kind, in one trial
 MOST_CUTS = 60
 
 
@@ -68,7 +69,10 @@ class Outages:
         return type(self)(self.length[chosen], self.channels[chosen], self.kind[chosen])
 
     def sample(self, cells: float, rng: np.random.Generator) -> Self:
-        """Outages that cover about `cells` cells, and at least one. Rare lengths are favoured."""
+        """Outages that cover about `cells` cells, and at least one. Rare lengths are favoured.
+
+        Where that makes very few gaps, some of the shortest are added.
+        """
         members = self.channels.sum(axis=1)
         octave = np.log2(self.length).astype(int)
         chance = 1 / members  # an outage of n channels was listed n times
@@ -76,7 +80,13 @@ class Outages:
         chance /= chance.sum()
         most = max(MOST_OUTAGES, 40 * self.channels.shape[1])
         count = int(np.clip(round(cells / (chance @ (members * self.length))), 1, most))
-        return self[rng.choice(len(self), count, p=chance)]
+        chosen = rng.choice(len(self), count, p=chance)
+        brief = chance / self.length / np.sum(chance / self.length)
+        room = cells / 2 / (brief @ (members * self.length))
+        more = int(min(FEWEST_GAPS - members[chosen].sum(), room))
+        if more > 0:
+            chosen = rng.permutation(np.append(chosen, rng.choice(len(self), more, p=brief)))
+        return self[chosen]
 
 
 def _spread_sample(strata: Ints, most_each: int) -> Ints:

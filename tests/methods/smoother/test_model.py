@@ -6,10 +6,11 @@ from gapmend import compute
 from gapmend.errors import FitError
 from gapmend.methods import Smoother
 from gapmend.methods.baselines import interpolate
-from gapmend.methods.smoother import sizing
+from gapmend.methods.smoother import model, panel, sizing
 from gapmend.methods.smoother.moments import Moments, levelled
 from gapmend.methods.smoother.volatility import moving_sum
 from gapmend.record import Record
+from gapmend.scratch import scratch
 from gapmend.simulation import bridge
 
 
@@ -142,3 +143,21 @@ def test_work_shared_in_halves_fills_as_well_and_does_not_depend_on_the_cores(mo
     shared = filled(2)
     np.testing.assert_array_equal(shared, filled(1))
     assert np.abs(shared - truth).mean() == pytest.approx(np.abs(whole - truth).mean(), rel=0.01)
+
+
+def test_a_long_blackout_is_not_solved_for_every_piece_and_keeps_to_the_memory_limit(monkeypatch):
+    truth = lfilter([1], [1, -1.5, 0.8], np.random.default_rng(2).normal(size=(9000, 2)), axis=0)
+    values = truth.copy()
+    values[4000:5500] = np.nan
+    record = Record.of(values)
+    fitted = Smoother(order=40).fit(record)
+    exact = fitted.fill(record, variance=True)
+    monkeypatch.setattr(sizing, "BAND_ENTRIES", 40_000)
+    monkeypatch.setattr(model, "LARGEST_BAND", 120_000)
+    assert sum(wide.start < 4750 < wide.stop for wide, _ in sizing.pieces(record.known, 40)) <= 2
+    lengths = []
+    monkeypatch.setattr(panel, "scratch", lambda n: lengths.append(n) or scratch(n))
+    bounded = fitted.fill(record, variance=True)
+    assert max(lengths) < 120_000
+    np.testing.assert_allclose(bounded.mean, exact.mean, atol=0.2 * truth.std())
+    np.testing.assert_allclose(bounded.variance[4750], exact.variance[4750], rtol=0.25)

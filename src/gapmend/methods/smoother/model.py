@@ -31,6 +31,7 @@ SLOW_STEP = 1.0  # seconds; faster readings are taken for vibration
 WANDERING = 0.04  # of a channel's variance, between the eighths of the record
 DRIFT = 100.0  # times a channel's variance
 SHORTEST_CYCLE = 12  # steps; the autoregression follows shorter ones by itself
+LARGEST_BAND = 8e7  # entries; beyond this, as in a long blackout, the pilot supplies the fill
 EXACT_VARIANCE_WORK = 300  # operations per cell; beyond this the pilot supplies the variances
 
 
@@ -48,7 +49,9 @@ class Group:
         state = panel.first_state(self.model.walk_variance)
         pilot = panel.recentred(self.pilot, state)
         state = panel.settled(pilot, state)
-        return replace(self, pilot=pilot, model=panel.recentred(self.model, state)), state
+        too_large = panel.unknowns(self.model.order).length > LARGEST_BAND
+        model = pilot if too_large else panel.recentred(self.model, state)
+        return replace(self, pilot=pilot, model=model), state
 
     def solve(self, panel: Panel, variance: bool) -> tuple[Floats, Floats | None]:
         group, state = self.settled(panel)

@@ -135,12 +135,12 @@ def pieces(known: Bools, order: int) -> list[tuple[slice, slice]]:
 
     if count == 1:
         return [(slice(0, steps), slice(0, steps))]
-    return [
-        (
-            slice(
-                max(start - reach(known[:start][::-1]), 0), min(stop + reach(known[stop:]), steps)
-            ),
-            slice(start, stop),
-        )
-        for start, stop in pairwise(cuts.tolist())
-    ]
+    found: list[tuple[slice, slice]] = []
+    for start, stop in pairwise(cuts.tolist()):
+        first = max(start - reach(known[:start][::-1]), 0)
+        last = min(stop + reach(known[stop:]), steps)
+        # Ranges that reach past one long gap would each solve all of it.
+        if found and load[last - 1] - load[found[-1][0].stop - 1] < load[-1] / count / 4:
+            first, start = (rows.start for rows in found.pop())
+        found.append((slice(first, last), slice(start, stop)))
+    return found
