@@ -4,7 +4,7 @@ import pytest
 from threadpoolctl import threadpool_info
 
 from gapmend import compute
-from gapmend.compute import on_one_blas_thread, side_by_side
+from gapmend.compute import sharing_cores, side_by_side
 
 
 @pytest.fixture(autouse=True)
@@ -41,7 +41,7 @@ def test_blas_is_held_to_one_thread_only_during_the_call():
     def threads():
         return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
 
-    assert 1 in on_one_blas_thread(threads)()
+    assert 1 in sharing_cores()(threads)()
     before = threads()
-    on_one_blas_thread(threads)()
+    sharing_cores()(threads)()
     assert threads() == before

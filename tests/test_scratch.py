@@ -10,7 +10,7 @@ def test_aligned_arrays_start_on_a_cache_line():
 
 def test_memory_is_lent_again_only_once_it_is_back_and_only_inside_the_block():
     with reusing_scratch():
-        with reusing_scratch(), scratch(100) as first, scratch(100) as second:
+        with scratch(100) as first, scratch(100) as second:
             assert not np.shares_memory(first, second)
         with scratch(200) as again:
             assert again is first

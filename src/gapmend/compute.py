@@ -1,11 +1,11 @@
 """Compiled kernels, and running them on all cores with repeatable results."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from functools import cache, wraps
+from functools import cache
 from operator import call
 from typing import Any, TypeVar, cast
 
@@ -50,15 +50,24 @@ def one_blas_thread() -> Any:
     return _thread_pools().limit(limits=1, user_api="blas")
 
 
-def on_one_blas_thread(function: Function) -> Function:
-    """For work made of small products: BLAS's threads spin between them, and starve the rest."""
+@contextmanager
+def sharing_cores() -> Iterator[None]:
+    """Keep one pool of threads for every `side_by_side` in the block, and BLAS to one thread.
 
-    @wraps(function)
-    def limited(*arguments: Any, **named: Any) -> Any:
-        with nullcontext() if _in_worker.get() else one_blas_thread():
-            return function(*arguments, **named)
-
-    return cast(Function, limited)
+    Sums then do not depend on the number of cores. BLAS's own threads would also spin between
+    small products, and starve the rest.
+    """
+    if _in_worker.get() or _own_pool.get():
+        yield
+        return
+    pool = ThreadPoolExecutor(cores())
+    token = _own_pool.set(pool)
+    with one_blas_thread():
+        try:
+            yield
+        finally:
+            _own_pool.reset(token)
+            pool.shutdown(cancel_futures=True)
 
 
 def as_worker(work: Callable[[Item], Output], item: Item) -> Output:
@@ -70,27 +79,20 @@ def as_worker(work: Callable[[Item], Output], item: Item) -> Output:
         _in_worker.reset(token)
 
 
+@sharing_cores()
 def side_by_side(work: Callable[[Item], Output], items: Iterable[Item]) -> list[Output]:
     """`work` applied to each item on a pool of threads, in order.
 
-    BLAS is held to one thread, so that sums do not depend on the number of cores. A call from
-    inside the pool runs where it is, helped by any thread that has nothing else left to do, which
-    keeps the cores busy and never oversubscribed.
+    A call from inside the pool runs where it is, helped by any thread that has nothing else left
+    to do, which keeps the cores busy and never oversubscribed.
     """
-    jobs = list(items)
-    if _in_worker.get():
-        return _with_help(work, jobs, _own_pool.get())
-    with one_blas_thread():
-        if len(jobs) < 2 or cores() < 2:
-            return [work(job) for job in jobs]
-        pool = ThreadPoolExecutor(cores())
-        token = _own_pool.set(pool)
-        try:
-            futures = [pool.submit(copy_context().run, as_worker, work, job) for job in jobs]
-            return [future.result() for future in futures]
-        finally:
-            _own_pool.reset(token)
-            pool.shutdown(cancel_futures=True)
+    jobs, pool, inside = list(items), _own_pool.get(), _in_worker.get()
+    if pool is None or len(jobs) < 2 or (cores() < 2 and not inside):
+        return [work(job) for job in jobs]
+    offers = [pool.submit(copy_context().run, as_worker, work, job) for job in jobs]
+    # A worker waits only for jobs that have started, and so cannot deadlock.
+    own = {n: work(job) for n, job in enumerate(jobs) if inside and offers[n].cancel()}
+    return [own[n] if n in own else offer.result() for n, offer in enumerate(offers)]
 
 
 def both(first: Callable[[], Item], second: Callable[[], Output]) -> tuple[Item, Output]:
@@ -98,14 +100,3 @@ def both(first: Callable[[], Item], second: Callable[[], Output]) -> tuple[Item,
     works: list[Callable[[], Any]] = [first, second]
     one, other = side_by_side(call, works)
     return one, other
-
-
-def _with_help(
-    work: Callable[[Item], Output], jobs: list[Item], pool: ThreadPoolExecutor | None
-) -> list[Output]:
-    if pool is None or len(jobs) < 2:
-        return [work(job) for job in jobs]
-    offers = [pool.submit(copy_context().run, work, job) for job in jobs]
-    # Waiting only for jobs that have started cannot deadlock.
-    own = {n: work(job) for n, job in enumerate(jobs) if offers[n].cancel()}
-    return [own[n] if n in own else offer.result() for n, offer in enumerate(offers)]

@@ -23,8 +23,8 @@ def aligned(length: int) -> Floats:
 
 @contextmanager
 def reusing_scratch() -> Iterator[None]:
-    """Keep what `scratch` lends until the outermost of these blocks ends."""
-    token = _spare.set(_spare.get() or LifoQueue())
+    """Keep what `scratch` lends until this block ends."""
+    token = _spare.set(LifoQueue())
     try:
         yield
     finally:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gapmend.compute import on_one_blas_thread
+from gapmend.compute import sharing_cores
 from gapmend.errors import InputError, check_count
 from gapmend.methods.contract import Fitted, Recipe
 from gapmend.pipeline.assembly import mend
@@ -16,7 +16,6 @@ from gapmend.record import Ints, Record
 from gapmend.rehearsal.sampling import sample_of
 from gapmend.rehearsal.surroundings import Scales
 from gapmend.scoring.patterns import Outages
-from gapmend.scratch import reusing_scratch
 from gapmend.selection.blend import Blend
 
 MOST_CHANNELS = 2000  # finding those that go together takes their number squared in memory
@@ -42,15 +41,13 @@ class Model:
     def portable(self) -> bool:
         return all(member.portable for member in self.members.values())
 
-    @on_one_blas_thread
-    @reusing_scratch()
+    @sharing_cores()
     def mend(self, record: Record, policy: Policy) -> Mending:
         """Fill a record of this model's channels."""
         return mend(record, policy, self.blend, self.columns, self.longest_gap)
 
 
-@on_one_blas_thread
-@reusing_scratch()
+@sharing_cores()
 def fit_model(
     record: Record,
     recipe: Recipe,
@@ -90,7 +87,6 @@ def fit_model(
     return Model(recipe, names, record.step, int(seed), columns, blend, longest)
 
 
-@reusing_scratch()
 def fit_and_mend(
     record: Record, recipe: Recipe, policy: Policy, seed: int
 ) -> tuple[dict[str, Fitted], Mending]:

@@ -97,7 +97,7 @@ class Plan:
 
 
 def _gaps_by_kind(record: Record, hidden: Bools) -> Ints:
-    """How many gaps of each kind a trial holds, with no blackout counting for too many."""
+    """How much a trial can show of each kind of gap, counted in gaps."""
     left = record.known & ~hidden
     gaps = Gaps.of(~left, record.bounds)
     kinds = gaps[gaps.total(hidden[gaps.cells]) > 0].kinds(left)
@@ -105,6 +105,7 @@ def _gaps_by_kind(record: Record, hidden: Bools) -> Ints:
     silences = Gaps.of(left.sum(axis=1, keepdims=True) == 0, record.bounds)
     made = silences.total(hidden[silences.cells[0]].sum(axis=1)) > 0
     blackouts = int(np.sum(made & (silences.length > LONGEST_SHORT_GAP)))
+    counts[GapKind.SHORT] *= 2  # they are much alike, so half as many will do
     counts[GapKind.BLACKOUT] = min(counts[GapKind.BLACKOUT], GAPS_PER_OUTAGE * blackouts)
     return counts
 

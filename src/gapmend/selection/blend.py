@@ -16,6 +16,7 @@ from gapmend.rehearsal.opinions import REGIMES, Opinions
 from gapmend.rehearsal.surroundings import Scales, Surroundings
 from gapmend.rehearsal.trials import Plan, Rehearsal, rehearse
 from gapmend.scoring.gaps import GapKind
+from gapmend.scratch import reusing_scratch
 from gapmend.selection.weights import shares_of, weigh
 
 KINDS = len(GapKind)
@@ -42,6 +43,7 @@ class Blend:
         return cls({}, weights, scales, Calibration({}), scores, scores)
 
     @classmethod
+    @reusing_scratch()
     def fit(cls, record: Record, recipe: Recipe, plan: Plan, scales: Scales, whole: Record) -> Self:
         """Rehearse the recipe's candidates, weigh them, and refit those that earned a share.
 
@@ -85,7 +87,7 @@ class Blend:
     def consult(self, around: Surroundings) -> Mixture:
         """Ask every member about the gaps in `around`."""
         members = list(self.members.values())[::-1]  # the slowest first
-        with progress.task("Filling", len(members)) as advance:
+        with progress.task("Filling", len(members)) as advance, reusing_scratch():
 
             def ask(member: Fitted) -> Estimate:
                 estimate = member.fill(around.record, variance=True)

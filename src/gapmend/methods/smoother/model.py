@@ -31,7 +31,7 @@ SLOW_STEP = 1.0  # seconds; faster readings are taken for vibration
 WANDERING = 0.04  # of a channel's variance, between the eighths of the record
 DRIFT = 100.0  # times a channel's variance
 SHORTEST_CYCLE = 12  # steps; the autoregression follows shorter ones by itself
-LARGEST_BAND = 8e7  # entries; beyond this, as in a long blackout, the pilot supplies the fill
+LARGEST_BAND = 5e7  # entries; beyond this, as in a long blackout, the pilot supplies the fill
 EXACT_VARIANCE_WORK = 300  # operations per cell; beyond this the pilot supplies the variances
 
 

@@ -16,7 +16,7 @@ WORK_PER_CELL = 25e3  # operations in one factorisation
 ERRATIC = 20.0  # root mean square change over its upper quartile
 WIDEST_GROUP = 80
 NARROW_GROUP = 24  # when there are too many channels for one group
-BAND_ENTRIES = 4e7  # in memory at once
+BAND_ENTRIES = 2e7  # in memory at once
 SHARED_WORK, FEWEST_SHARED_ROWS = 3e8, 4000
 
 

@@ -89,7 +89,7 @@ def _append(
     rendered: Iterator[Rendered], drafts: list[Path], filled_in: set[str]
 ) -> list[Rendered]:
     """Put each part at the end of the drafts. `filled_in` names the channels with estimates."""
-    done = []
+    done: list[Rendered] = []
     with ExitStack() as files:
         writers: dict[Path, Any] = {}
         for part in rendered:

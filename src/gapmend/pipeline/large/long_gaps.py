@@ -75,7 +75,9 @@ class LongGaps:
             return self
         draws, courses = np.array(self.draws(count, seed)), {}
         for number, course in self.courses.items():
-            column, start, stop = self.runs.loc[number, ["channel", "start", "stop"]]
+            column, start, stop = self.runs.loc[[number], ["channel", "start", "stop"]].to_numpy(
+                int
+            )[0]
             values = course.values.repeat(1 + count, 0)
             inside = (
                 (course.rows >= start) & (course.rows < stop) & (course.rows % self.stride == 0)

@@ -22,7 +22,7 @@ from gapmend.pipeline.large.pieces import (
 )
 from gapmend.pipeline.mending import Mending, Policy
 from gapmend.pipeline.permission import refusals
-from gapmend.record import Flag, Floats, Ints, Record, Ruling, Span
+from gapmend.record import Bools, Flag, Floats, Ints, Record, Ruling, Span
 from gapmend.scoring.gaps import Gaps
 
 BESIDE_A_LONG_GAP = "only suspect readings part it from a long gap"
@@ -151,7 +151,8 @@ def _own_runs(mending: Mending, seen: Record, rows: Ints, long: Ints, piece: Pie
     start, stop = np.where(shared, ends.clip(piece.start, piece.stop), ends)
     reason = mending.runs["reason"].replace(REASONS)
     runs = mending.runs.assign(start=start, stop=stop, reason=reason, long=label, shared=shared)
-    return runs[(start >= piece.start) & (start < piece.stop) & (stop > start)]
+    own: Bools = (start >= piece.start) & (start < piece.stop) & (stop > start)
+    return runs[own]
 
 
 def _permitted(runs: pd.DataFrame, piece: Piece, whole: Record) -> pd.DataFrame:
@@ -166,7 +167,7 @@ def _share_of(
     number: int, piece: Piece, detailer: Detailer, first: int
 ) -> tuple[tuple[Ints, Ints, np.ndarray, Floats], Extent | None]:
     """The filled and suspect cells of a long gap in this piece, as in `Patch`."""
-    window, gap = detailer.window, piece.long.runs.loc[number]
+    window, gap = detailer.window, piece.long.runs.loc[[number]].to_dict("records")[0]
     rows = np.arange(max(gap["start"], piece.start), min(gap["stop"], piece.stop))
     readings, extent = window.values[rows - first, gap["channel"]], None
     numbers, read = np.tile(readings, (3 + piece.draws[0], 1)), ~np.isnan(readings)

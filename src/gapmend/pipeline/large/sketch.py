@@ -67,7 +67,9 @@ class Cells:
             picks.append(np.where(shown, upper if side > 0 else -lower, -np.inf).argmax(axis=0))
             weights.append(count * (side < 0))
         cells = np.array(picks), np.arange(flags.shape[1])
-        rows = np.linspace(*self.rows[own][[0, -1]], len(PEAKS)).round().astype(np.int64)
+        rows = (
+            np.linspace(self.rows[own][0], self.rows[own][-1], len(PEAKS)).round().astype(np.int64)
+        )
         return type(self)(rows, self.numbers[:, own][:, *cells], flags[cells], np.array(weights))
 
 
