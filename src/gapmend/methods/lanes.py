@@ -147,21 +147,26 @@ def _products(combine: str, afresh: bool) -> Any:
             _address(context, builder, signature, arguments, place=n) for n in (0, 3, 6)
         )
         out_j, left_k, right_k, right_j, count = (arguments[n] for n in (2, 5, 8, 9, 10))
-        rows = [_as_vector(builder, moved(out, count.type(j), out_j)) for j in range(LANES)]
-        starts = [row.type.pointee(None) if afresh else builder.load(row, align=4) for row in rows]
-        sums = [cgutils.alloca_once_value(builder, start) for start in starts]
-        with cgutils.for_range(builder, count) as loop:
-            lanes = builder.load(_as_vector(builder, moved(left, loop.index, left_k)), align=4)
-            for j, held in enumerate(sums):
-                factor = moved(moved(right, loop.index, right_k), count.type(j), right_j)
-                term = builder.fmul(
-                    lanes, _everywhere(builder, builder.load(factor)), flags=_IN_ORDER
-                )
-                builder.store(
-                    getattr(builder, combine)(builder.load(held), term, flags=_IN_ORDER), held
-                )
-        for row, held in zip(rows, sums, strict=True):
-            builder.store(builder.load(held), row, align=4)
+        # The sums must fit in the registers, and only AVX-512 has room for all eight.
+        size = LANES if "+avx512f" in context.codegen().magic_tuple()[2] else LANES // 2
+        for together in (range(j, j + size) for j in range(0, LANES, size)):
+            rows = [_as_vector(builder, moved(out, count.type(j), out_j)) for j in together]
+            starts = [
+                row.type.pointee(None) if afresh else builder.load(row, align=4) for row in rows
+            ]
+            sums = [cgutils.alloca_once_value(builder, start) for start in starts]
+            with cgutils.for_range(builder, count) as loop:
+                lanes = builder.load(_as_vector(builder, moved(left, loop.index, left_k)), align=4)
+                for j, held in zip(together, sums, strict=True):
+                    factor = moved(moved(right, loop.index, right_k), count.type(j), right_j)
+                    term = builder.fmul(
+                        lanes, _everywhere(builder, builder.load(factor)), flags=_IN_ORDER
+                    )
+                    builder.store(
+                        getattr(builder, combine)(builder.load(held), term, flags=_IN_ORDER), held
+                    )
+            for row, held in zip(rows, sums, strict=True):
+                builder.store(builder.load(held), row, align=4)
 
     def typed(_: Any, out: Any, left: Any, right: Any, count: Any) -> _Typed | None:
         def unpacked(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
