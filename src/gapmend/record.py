@@ -61,6 +61,20 @@ class Channel:
     def fillable(self) -> bool:
         return self.kind in ("level", "angle", "cumulative") if self.fill is None else self.fill
 
+    def bounded(self, amounts: Floats) -> Floats:
+        lowest = max(self.minimum, 0.0) if self.kind == "rain" else self.minimum
+        return np.clip(amounts, lowest, self.maximum)
+
+    def whole_turns(self, angles: Floats, lowest_reading: float) -> Floats:
+        """What to take off angles to bring them into the circle that the readings use."""
+        start = -self.turn / 2 if lowest_reading < 0 else 0.0
+        return np.asarray((angles - start) // self.turn * self.turn)
+
+
+def nearest_state(states: Floats, amounts: Floats) -> Floats:
+    """A state is one that was seen, not a mean of two. `states` are rising."""
+    return states[np.searchsorted((states[1:] + states[:-1]) / 2, amounts)]
+
 
 @dataclass(frozen=True)
 class Ruling:

@@ -160,8 +160,7 @@ class FilterForecaster(Forecaster):
         if channel.kind == "status":
             return np.array([self._window.last[column], *self._window.extremes(column)])
         if channel.kind == "angle":
-            start = -channel.turn / 2 if self._window.extremes(column)[0] < 0 else 0.0
-            return np.asarray(triple - (triple[0] - start) // channel.turn * channel.turn)
+            return triple - channel.whole_turns(triple[:1], self._window.extremes(column)[0])
         return triple
 
     def _recall(self) -> None:

@@ -9,7 +9,7 @@ from gapmend.compute import both
 from gapmend.pipeline.permission import Texts, no_texts
 from gapmend.preparation.cleaning import Cleaned
 from gapmend.preparation.steps import direction
-from gapmend.record import Bools, Floats, Ints
+from gapmend.record import Bools, Floats, Ints, nearest_state
 from gapmend.rehearsal.intervals import Mixture, widening
 from gapmend.rehearsal.surroundings import Scales, Surroundings
 from gapmend.scoring.gaps import Gaps
@@ -79,22 +79,18 @@ def hold_to_limits(cleaned: Cleaned, found: Estimates) -> None:
         if channel.kind == "cumulative":
             _never_backwards(cleaned, found, column)
         elif channel.kind == "angle":
-            start = -channel.turn / 2 if np.nanmin(readings, initial=0) < 0 else 0.0
-            wrap = np.floor((found.value[own] - start) / channel.turn) * channel.turn
+            wrap = channel.whole_turns(found.value[own], np.nanmin(readings, initial=0))
             for amounts in triple:
                 amounts[own] -= wrap
             if channel.maximum - channel.minimum >= channel.turn:
                 continue  # the interval goes on round the circle
-        elif channel.kind == "status":  # a state is one that was seen, not a mean of two
+        elif channel.kind == "status":
             states = np.unique(readings[record.known[:, column]])
             if len(states):
-                found.value[own] = states[
-                    np.searchsorted((states[1:] + states[:-1]) / 2, found.value[own])
-                ]
+                found.value[own] = nearest_state(states, found.value[own])
                 found.lower[own], found.upper[own] = states[0], states[-1]
-        lowest = max(channel.minimum, 0.0) if channel.kind == "rain" else channel.minimum
         for amounts in triple:
-            amounts[own] = np.clip(amounts[own], lowest, channel.maximum)
+            amounts[own] = channel.bounded(amounts[own])
 
 
 def _never_backwards(cleaned: Cleaned, found: Estimates, column: int) -> None:

@@ -75,14 +75,13 @@ def halves(known: Bools, bounds: Ints, order: int) -> list[tuple[slice, Ints]]:
     The second starts `order` rows early, so that no equation is lost.
     """
     unknown, steps = unknown_per_row(known), len(known)
-    ranges = [(0, steps)]
     if _worth_sharing(unknown, order):
         load = np.cumsum(unknown * band_heights(unknown, order))
         cut = int(np.clip(np.searchsorted(load, load[-1] / 2), steps // 4, 3 * steps // 4))
-        ranges = [(0, cut), (cut - order, steps)]
-    stretches = [(slice(*ends), np.unique(bounds.clip(*ends)) - ends[0]) for ends in ranges]
-    if all(np.diff(own).max() > 2 * order for _, own in stretches):
-        return stretches
+        ranges = (0, cut), (cut - order, steps)
+        stretches = [(slice(*ends), np.unique(bounds.clip(*ends)) - ends[0]) for ends in ranges]
+        if all(np.diff(own).max() > 2 * order for _, own in stretches):
+            return stretches
     return [(slice(0, steps), bounds)]
 
 

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from gapmend.methods.contract import Estimate
-from gapmend.record import Channel, Floats, Ints
+from gapmend.record import Channel, Floats, Ints, nearest_state
 
 STRAY = 3.0  # times what the channel moves by from one thinned row to the next
 
@@ -49,12 +49,10 @@ class Course:
         """As the channel could have read them."""
         channel, states = self.channel, self.states
         if channel.kind == "angle":
-            start = -channel.turn / 2 if states[0] < 0 else 0.0
-            return np.asarray((amounts - start) % channel.turn + start)
+            return amounts - channel.whole_turns(amounts, states[0])
         if channel.kind == "status":
-            return states[np.searchsorted((states[1:] + states[:-1]) / 2, amounts)]
-        lowest = max(channel.minimum, 0.0) if channel.kind == "rain" else channel.minimum
-        return np.clip(amounts, lowest, channel.maximum)
+            return nearest_state(states, amounts)
+        return channel.bounded(amounts)
 
 
 @dataclass(frozen=True)
