@@ -7,7 +7,7 @@ import numpy as np
 from study import arguments, compare, reading, save, show
 
 from gapmend import methods, simulation
-from gapmend.pipeline.prepared import prepare
+from gapmend.inputs.prepared import prepare
 
 # The study removes a share and then tests on a fifth of the rest, so the fit loses both.
 REMOVED = {round(rate + 0.2 * (1 - rate), 2): rate for rate in (0.1, 0.3, 0.5, 0.7, 0.9)}

@@ -27,10 +27,10 @@ from inputs import INPUTS, WRITERS, command, gappy, measured, saved
 from peers_speed import ar_smoother
 
 import gapmend
-from gapmend.files.writing import write_filled
+from gapmend.api.inspection import inspect
+from gapmend.io.writing import write_filled
+from gapmend.jobs.outputs import Outputs
 from gapmend.methods import METHODS
-from gapmend.pipeline.inspection import inspect
-from gapmend.pipeline.outputs import Outputs
 from gapmend.report.fill_page import write_report
 
 HERE = Path(__file__).parent

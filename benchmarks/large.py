@@ -24,9 +24,9 @@ import pyarrow.parquet as pq
 from inputs import HOUR, RATE, command, gappy, measured, vibration
 
 from gapmend import simulation
-from gapmend.pipeline.fill import Request
-from gapmend.pipeline.model import fit_model
-from gapmend.pipeline.prepared import prepare
+from gapmend.api.fill import Request
+from gapmend.engine.model import fit_model
+from gapmend.inputs.prepared import prepare
 
 CHANNELS = 18
 SECOND = int(RATE)  # rows
@@ -75,7 +75,7 @@ def error(folder: Path, args: argparse.Namespace) -> None:
     save_hours(path := folder / "record.parquet", 1, args.seed)
     measured(command("fill", path))
     record, request = prepare(path).record, Request.of("auto", None, False, 0.9, 0, False)
-    whole = fit_model(record, request.recipe, request.policy, 0).mend(record, request.policy)
+    whole = fit_model(record, request.recipe, request.policy, 0).fill(record, request.policy)
     cells = np.nonzero(whole.flags)  # in the order of the estimates file
     pieced = pd.read_csv(
         folder / "record.filled.estimates.csv", usecols=["value", "lower", "upper"]

@@ -75,7 +75,7 @@ def stream_speed(folder: Path, rows: int) -> None:
 
 def broker_speed(folder: Path, rows: int) -> None:
     """A backlog of messages, each a row of the bridge, is timed from first stored to last."""
-    from gapmend.live.broker import Broker
+    from gapmend.live.service.broker import Broker
 
     sys.path.append(str(Path(__file__).parents[1] / "tests"))
     from servers import Mosquitto, until

@@ -18,7 +18,7 @@ import pandas as pd
 
 from gapmend.methods import recipe_type
 from gapmend.methods.baselines import interpolate
-from gapmend.record import Record
+from gapmend.record.record import Record
 
 WINDOW = 48
 SHARE = 0.1

@@ -21,7 +21,8 @@ from pypots import imputation
 from pypots.nn.modules.loss import MAE
 
 from gapmend.methods import recipe_type
-from gapmend.record import Bools, Record
+from gapmend.record.record import Record
+from gapmend.support.arrays import Bools
 
 WINDOW, BATCH = 48, 32
 RECORDS = ["etth1", "houston-gnss", "owi-wind-turbine"]

@@ -3,7 +3,7 @@
 from study import arguments, compare, reading, save, show
 
 from gapmend import methods, simulation
-from gapmend.pipeline.prepared import prepare
+from gapmend.inputs.prepared import prepare
 
 RATES = (0.01, 0.03, 0.05, 0.1)
 

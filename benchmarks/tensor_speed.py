@@ -16,14 +16,14 @@ from functools import partial
 import numba
 import numpy as np
 
-from gapmend.errors import FitError
 from gapmend.methods.tensor import ALS, LFT, RLFT
 from gapmend.methods.tensor.entries import Windows
 from gapmend.methods.tensor.factors import free_columns
 from gapmend.methods.tensor.starts import start
 from gapmend.methods.tensor.training import Descent
 from gapmend.methods.tensor.variants import balanced
-from gapmend.record import Record
+from gapmend.record.record import Record
+from gapmend.support.errors import FitError
 
 SHAPE = (8704, 18, 5)
 RANK = 5

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 import gapmend
+from gapmend.api.model_file import FORMAT
 from gapmend.methods import recipe_type
-from gapmend.pipeline.storage import FORMAT
 
-FOLDER = Path(__file__).parent / "pipeline" / "stored"
+FOLDER = Path(__file__).parent / "api" / "stored"
 BRIEF = {"epochs": 1, "steps": 5, "window": 8}
 TINY = BRIEF | {"width": 8}
 SETTINGS = {

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gapmend
-from gapmend import compute
-from gapmend.errors import FitError
 from gapmend.methods import METHODS, recipe_type
 from gapmend.simulation import slope
+from gapmend.support import compute
+from gapmend.support.errors import FitError
 
 BRIEF = {"epochs": 2, "steps": 3}  # the promises do not depend on how well a method is trained
 

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 import gapmend
 from gapmend.cli import app
-from gapmend.preparation.site import Site
+from gapmend.inputs.site import Site
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -3,19 +3,19 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from gapmend.errors import InputError, import_extra
+from gapmend.support.errors import InputError, import_extra
 
 if TYPE_CHECKING:
     from gapmend import methods
+    from gapmend.api.fill import fill
+    from gapmend.api.fit import SiteModel, fit, load
+    from gapmend.api.read import read
+    from gapmend.api.transformer import GapFiller as GapFiller
     from gapmend.evaluation.comparison import evaluate
     from gapmend.evaluation.tuning import tune
-    from gapmend.live.stream import Stream
-    from gapmend.pipeline.fill import fill
-    from gapmend.pipeline.fit import SiteModel, fit, load
-    from gapmend.pipeline.read import read
-    from gapmend.pipeline.result import Result
-    from gapmend.pipeline.transformer import GapFiller as GapFiller
+    from gapmend.live.stream.stream import Stream
     from gapmend.report.fill_page import write_report
+    from gapmend.results.result import Result
 
 __version__ = "0.1.0"
 __all__ = [
@@ -35,14 +35,14 @@ __all__ = [
 
 # Each name's module is loaded on first use, which keeps the command line quick to start.
 _HOMES = {
-    "Result": "pipeline.result",
-    "SiteModel": "pipeline.fit",
-    "Stream": "live.stream",
+    "Result": "results.result",
+    "SiteModel": "api.fit",
+    "Stream": "live.stream.stream",
     "evaluate": "evaluation.comparison",
-    "fill": "pipeline.fill",
-    "fit": "pipeline.fit",
-    "load": "pipeline.fit",
-    "read": "pipeline.read",
+    "fill": "api.fill",
+    "fit": "api.fit",
+    "load": "api.fit",
+    "read": "api.read",
     "tune": "evaluation.tuning",
     "write_report": "report.fill_page",
 }
@@ -52,7 +52,7 @@ def __getattr__(name: str) -> Any:
     if name in _HOMES:
         return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
     if name == "GapFiller":  # not in __all__, since it needs an extra
-        return import_extra(f"{__name__}.pipeline.transformer", "sklearn").GapFiller
+        return import_extra(f"{__name__}.api.transformer", "sklearn").GapFiller
     if name in ("methods", "simulation"):
         return import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -11,7 +11,7 @@ from logger_files import RAMP, fill_file, ramp_lines, run, save
 
 import gapmend
 from gapmend.cli.options import READING
-from gapmend.files.options import ReadOptions
+from gapmend.io.options import ReadOptions
 
 
 @pytest.fixture
@@ -56,7 +56,7 @@ def test_a_differing_output_is_replaced_only_on_request(site, capsys):
 )
 def test_an_impossible_output_is_refused_before_the_work(site, output, monkeypatch, capsys):
     site.with_name("link.csv").symlink_to(site)
-    monkeypatch.delattr("gapmend.pipeline.fill.Request.carry_out")
+    monkeypatch.delattr("gapmend.api.fill.Request.carry_out")
     before = contents(site.parent)
     assert run("fill", site, "-o", site.parent / output, "--overwrite") == 2
     assert "Cannot write" in capsys.readouterr().err
@@ -67,7 +67,7 @@ def test_a_full_disk_leaves_nothing_behind(site, monkeypatch, capsys):
     def fail(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("gapmend.pipeline.outputs.write_csv", fail)
+    monkeypatch.setattr("gapmend.jobs.outputs.write_csv", fail)
     assert run("fill", site, "--method", "linear") == 2
     assert "No space left" in capsys.readouterr().err
     assert list(contents(site.parent)) == ["site.csv"]

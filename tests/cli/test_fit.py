@@ -7,7 +7,7 @@ from stored_models import readings
 
 import gapmend
 from gapmend.cli import main
-from gapmend.files.own_outputs import digest
+from gapmend.io.own_outputs import digest
 
 
 @pytest.fixture

@@ -7,12 +7,13 @@ import pytest
 from small_sites import waves
 
 import gapmend
-from gapmend.evaluation import journal
+from gapmend.evaluation import checkpoint
 from gapmend.evaluation.cell import Task, run_cell
 from gapmend.evaluation.ranking import pooled, standings
 from gapmend.methods import RLFT, Linear, Pchip, Smoother
 from gapmend.methods.contract import Estimate, Fitted, Method
-from gapmend.record import Channel, Record
+from gapmend.record.channel import Channel
+from gapmend.record.record import Record
 
 
 @dataclass(frozen=True)
@@ -128,7 +129,7 @@ def test_an_interrupted_run_resumes(tmp_path, monkeypatch):
             raise KeyboardInterrupt
         return run_cell(record, hidden, task)
 
-    monkeypatch.setattr(journal, "run_cell", counting)
+    monkeypatch.setattr(checkpoint, "run_cell", counting)
     with pytest.raises(KeyboardInterrupt):
         gapmend.evaluate(waves(), "pchip", repeats=2, journal=path)
     path.write_bytes(path.read_bytes()[:-20])  # the third cell's line was cut short

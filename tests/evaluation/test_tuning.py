@@ -5,13 +5,13 @@ from small_sites import waves
 
 import gapmend
 from gapmend.evaluation import tuning
-from gapmend.evaluation.hiding import Ground
+from gapmend.evaluation.holdout import HoldoutSampler
 from gapmend.evaluation.search import Search, split
 from gapmend.evaluation.spaces import usual_space
 from gapmend.evaluation.tuning import Tuning
 from gapmend.methods import METHODS, RLFT, Smoother, recipe_type
-from gapmend.record import Record
-from gapmend.scoring.gaps import Gaps
+from gapmend.record.gaps import Gaps
+from gapmend.record.record import Record
 
 POOR = Smoother(order=1, joint=False, brief=True)
 SPACE = {"order": [1, 8], "joint": [False, True]}
@@ -37,7 +37,7 @@ def test_the_search_finds_better_settings_and_fill_takes_its_file(tmp_path):
 
 
 def test_folds_and_test_are_apart_in_time_and_hold_whole_gaps():
-    folds, test = split(Ground.of(Record.of(waves(900))), SEARCH)
+    folds, test = split(HoldoutSampler.of(Record.of(waves(900))), SEARCH)
     assert np.sum([*folds, test], axis=0).max() == 1
     for number, cells in enumerate([*folds, test]):
         gaps = Gaps.of(cells, np.array([0, 900]))
@@ -47,7 +47,7 @@ def test_folds_and_test_are_apart_in_time_and_hold_whole_gaps():
 
 def test_the_test_cells_values_change_no_score_and_no_choice():
     values = waves().to_numpy()
-    test = split(Ground.of(Record.of(values)), SEARCH)[1]
+    test = split(HoldoutSampler.of(Record.of(values)), SEARCH)[1]
     first, second = (Tuning.of(Record.of(values + by * test), SEARCH) for by in (0, 0.4))
     pd.testing.assert_frame_equal(first.trials, second.trials, check_exact=True)
     assert first.method == second.method

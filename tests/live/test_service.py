@@ -17,9 +17,9 @@ from servers import until
 
 import gapmend
 from gapmend.cli import main
-from gapmend.files.database import store_url
-from gapmend.live.broker import Broker
-from gapmend.live.service import Service
+from gapmend.io.formats.live_schema import store_url
+from gapmend.live.service.broker import Broker
+from gapmend.live.service.service import Service
 
 START = 1_714_557_600
 VALUES = np.random.default_rng(0).standard_normal((1500, 2)).cumsum(axis=0)

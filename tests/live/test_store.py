@@ -12,13 +12,13 @@ import sqlalchemy as sa
 import gapmend
 from gapmend import InputError, Stream
 from gapmend.cli import main
-from gapmend.files.clock import SECOND
-from gapmend.files.database import store_url
-from gapmend.live.intake import Intake
-from gapmend.live.store import Store
-from gapmend.live.timeline import Timeline
-from gapmend.live.uplinks import Uplink
-from gapmend.preparation.site import Site
+from gapmend.inputs.site import Site
+from gapmend.io.formats.live_schema import store_url
+from gapmend.live.service.intake import Intake
+from gapmend.live.service.store import Store
+from gapmend.live.service.uplinks import Uplink
+from gapmend.live.stream.timeline import Timeline
+from gapmend.record.clock import SECOND
 
 START = 1_714_557_600
 VALUES = np.random.default_rng(0).standard_normal((60, 2)).cumsum(axis=0).round(3)

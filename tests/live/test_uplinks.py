@@ -4,8 +4,8 @@ from zoneinfo import ZoneInfo
 import pandas as pd
 import pytest
 
-from gapmend.live.settings import LiveSettings
-from gapmend.live.uplinks import Decoder, Refusal
+from gapmend.live.service.settings import LiveSettings
+from gapmend.live.service.uplinks import Decoder, Refusal
 
 WHEN = "2024-05-01T10:00:07.250000+00:00"
 TICK = pd.Timestamp(WHEN).value

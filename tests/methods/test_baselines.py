@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from gapmend.methods.baselines import interpolate
-from gapmend.record import Record
+from gapmend.record.record import Record
 
 
 @pytest.mark.parametrize("loss", [0.0, 0.3, 0.95])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from gapmend.methods.cycles import dominant_period
-from gapmend.record import Record
+from gapmend.record.record import Record
 from gapmend.simulation import slope, with_outages
 
 

@@ -7,13 +7,13 @@ import pandas as pd
 import pytest
 
 import gapmend
-from gapmend.errors import FitError
 from gapmend.methods import Linear, Mean
 from gapmend.methods.baselines import interpolate
 from gapmend.methods.contract import Estimate, Fitted, Method, Recipe
-from gapmend.pipeline.planning import same_sensor
-from gapmend.record import Record
+from gapmend.record.record import Record
+from gapmend.rehearsal.planning import same_sensor
 from gapmend.simulation import bridge, slope, with_outages
+from gapmend.support.errors import FitError
 
 
 @dataclass(frozen=True)

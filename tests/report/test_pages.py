@@ -71,7 +71,7 @@ def test_the_fill_report_zooms_switches_and_prints_without_the_network(browser, 
 def test_the_comparison_report_fits_a_narrow_screen_and_keeps_names_as_text(browser, site):
     from gapmend.evaluation.comparison import Evaluation
     from gapmend.evaluation.design import Design
-    from gapmend.pipeline.prepared import prepare
+    from gapmend.inputs.prepared import prepare
     from gapmend.report.evaluation_page import evaluation_page
 
     methods = {MARKUP: gapmend.methods.RLFT(variant="short", epochs=5)}

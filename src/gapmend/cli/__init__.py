@@ -15,7 +15,7 @@ from gapmend.cli.inspect import inspect
 from gapmend.cli.live import live
 from gapmend.cli.replay import replay
 from gapmend.cli.tune import tune
-from gapmend.errors import NO_MEMORY, InputError
+from gapmend.support.errors import NO_MEMORY, InputError
 
 app = typer.Typer(
     no_args_is_help=True,

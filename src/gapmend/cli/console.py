@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TextIO
 
-from gapmend.progress import Advance, shown_on
+from gapmend.support.progress import Advance, shown_on
 
 
 def say(text: str = "", stream: TextIO | None = None) -> None:

@@ -8,12 +8,12 @@ from typer import Option
 from gapmend.cli import options
 from gapmend.cli.console import progress_bars, say
 from gapmend.cli.fill import tell
-from gapmend.errors import InputError
+from gapmend.support.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from gapmend.pipeline.result import Result
+    from gapmend.results.result import Result
 
 TITLE = "Simulated by gapmend demo: these are not measurements"
 
@@ -26,9 +26,10 @@ def demo(
 ) -> None:
     """Simulate a slope and a bridge, fill their gaps, and write a report on each."""
     from gapmend import simulation
-    from gapmend.pipeline.batches import FileFill, plan_jobs
-    from gapmend.pipeline.fill import Request
-    from gapmend.pipeline.outputs import REPORT_SUFFIX
+    from gapmend.api.fill import Request
+    from gapmend.jobs.file_fill import FileFill
+    from gapmend.jobs.outputs import REPORT_SUFFIX
+    from gapmend.jobs.planning import plan_jobs
     from gapmend.report.fill_page import fill_page
 
     work = FileFill(
@@ -63,7 +64,7 @@ def _save(table: "pd.DataFrame", path: Path) -> None:
 
 
 def _against_the_truth(result: "Result", whole: "pd.DataFrame") -> str:
-    from gapmend.pipeline.summary import aligned
+    from gapmend.support.text import aligned
 
     lost, filled = whole.set_axis(result.data.index), result.flags == "filled"
     straight = result.data.mask(filled).interpolate()

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from gapmend.cli import options
 from gapmend.cli.console import progress_bars, say
-from gapmend.errors import InputError
+from gapmend.support.errors import InputError
 
 if TYPE_CHECKING:
     from gapmend.methods.contract import Recipe
@@ -73,10 +73,10 @@ def evaluate(
     from gapmend.evaluation.comparison import Evaluation
     from gapmend.evaluation.design import USUAL_METHODS, Design
     from gapmend.evaluation.summary import summarise
-    from gapmend.files.staging import check_writable, staged
-    from gapmend.files.writing import write_csv
-    from gapmend.pipeline.outputs import fingerprint
-    from gapmend.pipeline.prepared import prepare
+    from gapmend.inputs.prepared import prepare
+    from gapmend.io.atomic import check_writable, staged
+    from gapmend.io.writing import write_csv
+    from gapmend.jobs.outputs import fingerprint
 
     recipes = _recipes(_listed(methods) or list(USUAL_METHODS), settings or [], device)
     shares = [options.value_of(each) for each in _listed(rates)] or [0.1]
@@ -100,7 +100,7 @@ def evaluate(
 
 def destination(inputs: list[Path], output: Path | None, suffix: str) -> Path:
     """The file that -o names, or one named after the input, in -o's folder or beside it."""
-    from gapmend.pipeline.outputs import stem_of
+    from gapmend.jobs.outputs import stem_of
 
     target = output.expanduser() if output else inputs[0].parent
     if not output or target.is_dir():
@@ -116,8 +116,8 @@ def _listed(given: list[str] | None) -> list[str]:
 
 def _recipes(methods: list[str], settings: list[str], device: str) -> "dict[str, Recipe]":
     """Each method with the settings that are meant for it. A tuned one goes by its file's name."""
+    from gapmend.api.tuned import method_and_settings
     from gapmend.evaluation.design import describe
-    from gapmend.pipeline.tuned import method_and_settings
 
     recipes, unused = {}, list(settings)
     for method in methods:

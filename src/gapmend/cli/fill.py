@@ -9,10 +9,10 @@ from typer import Exit, Option
 
 from gapmend.cli import options
 from gapmend.cli.console import complain, progress_bars, say
-from gapmend.errors import InputError
+from gapmend.support.errors import InputError
 
 if TYPE_CHECKING:
-    from gapmend.pipeline.batches import Job
+    from gapmend.jobs.planning import Job
 
 
 @options.with_reading_options
@@ -79,12 +79,13 @@ def fill(
     """
     if join and as_runs:
         raise InputError("Files are either joined or taken as runs. Give --join or --as-runs.")
-    from gapmend.pipeline.batches import FileFill, find_inputs, plan_jobs
-    from gapmend.pipeline.fill import Request
-    from gapmend.pipeline.fit import load
-    from gapmend.pipeline.fleet import fill_files
-    from gapmend.pipeline.issued import Issued
-    from gapmend.pipeline.outputs import CHANGES_SUFFIX, REPORT_SUFFIX
+    from gapmend.api.fill import Request
+    from gapmend.api.fit import load
+    from gapmend.jobs.batch import fill_files
+    from gapmend.jobs.file_fill import FileFill
+    from gapmend.jobs.outputs import CHANGES_SUFFIX, REPORT_SUFFIX
+    from gapmend.jobs.planning import find_inputs, plan_jobs
+    from gapmend.results.previous_run import PreviousRun
 
     recipe = options.recipe_from(method, settings, device)
     if model is None:
@@ -94,7 +95,7 @@ def fill(
     else:
         model = model.expanduser()
         request = load(model).request(max_gap, edges, level, replace_suspects)
-    earlier = tuple(map(Issued.load, previous or ()))
+    earlier = tuple(map(PreviousRun.load, previous or ()))
     if report:
         from gapmend.report.fill_page import fill_page
     page = fill_page if report else None

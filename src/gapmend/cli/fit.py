@@ -7,7 +7,7 @@ from typer import Option
 
 from gapmend.cli import options
 from gapmend.cli.console import progress_bars, say
-from gapmend.errors import InputError
+from gapmend.support.errors import InputError
 
 
 @options.with_reading_options
@@ -25,10 +25,10 @@ def fit(
     **reading: Any,
 ) -> None:
     """Fit a model once, to fill other files with `gapmend fill --model`."""
-    from gapmend.files.staging import check_writable
-    from gapmend.pipeline.batches import find_inputs
-    from gapmend.pipeline.fit import SiteModel
-    from gapmend.pipeline.prepared import prepare
+    from gapmend.api.fit import SiteModel
+    from gapmend.inputs.prepared import prepare
+    from gapmend.io.atomic import check_writable
+    from gapmend.jobs.planning import find_inputs
 
     recipe = options.recipe_from(method, settings, device)
     paths, output = find_inputs(inputs)[0], output.expanduser()

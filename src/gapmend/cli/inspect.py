@@ -18,7 +18,7 @@ def inspect(
     **reading: Any,
 ) -> None:
     """Show how a file is read, and where its gaps are."""
-    from gapmend.pipeline import inspection
+    from gapmend.api import inspection
 
     report = inspection.inspect(inputs, site, **reading)
     say(json.dumps(report, indent=2) if as_json else inspection.describe(report))

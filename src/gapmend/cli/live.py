@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from gapmend.errors import import_extra
+from gapmend.support.errors import import_extra
 
 
 def live(
@@ -20,7 +20,7 @@ def live(
     """
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("gapmend").setLevel(logging.INFO)
-    service = import_extra("gapmend.live.service", "live").Service(site.expanduser())
+    service = import_extra("gapmend.live.service.service", "live").Service(site.expanduser())
     for request in (signal.SIGINT, signal.SIGTERM):
         signal.signal(request, lambda *_: service.stopping.set())
     service.run()

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from gapmend.errors import InputError
 from gapmend.methods import METHODS
+from gapmend.support.errors import InputError
 
 if TYPE_CHECKING:
     from gapmend.methods.contract import Recipe
@@ -132,7 +132,7 @@ def value_of(text: str) -> Any:
 
 def recipe_from(method: str, settings: list[str] | None, device: str = "auto") -> "Recipe":
     """The method that `--method`, `--set` and `--device` describe."""
-    from gapmend.pipeline.tuned import method_and_settings
+    from gapmend.api.tuned import method_and_settings
 
     kind, given = method_and_settings(method)
     for setting in settings or ():

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from gapmend.cli import options
 from gapmend.cli.console import progress_bars, say
-from gapmend.errors import InputError
+from gapmend.support.errors import InputError
 
 
 @options.with_reading_options
@@ -38,9 +38,9 @@ def replay(
 
     With --broker, send it there as plain JSON instead, for gapmend live to fill.
     """
+    from gapmend.inputs.prepared import prepare
     from gapmend.live.replay import Replay
-    from gapmend.live.stream import Stream
-    from gapmend.pipeline.prepared import prepare
+    from gapmend.live.stream.stream import Stream
 
     if broker and (model or method != "auto" or max_gap):
         raise InputError(

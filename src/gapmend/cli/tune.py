@@ -8,7 +8,7 @@ from typer import Option
 from gapmend.cli import options
 from gapmend.cli.console import progress_bars, say
 from gapmend.cli.evaluate import PATTERN_HELP, Files, destination
-from gapmend.errors import InputError
+from gapmend.support.errors import InputError
 
 
 @options.with_reading_options
@@ -52,8 +52,8 @@ def tune(
     """
     from gapmend.evaluation.search import Search
     from gapmend.evaluation.tuning import Tuning
-    from gapmend.files.staging import check_writable
-    from gapmend.pipeline.prepared import prepare
+    from gapmend.inputs.prepared import prepare
+    from gapmend.io.atomic import check_writable
 
     recipe = options.recipe_from(method, settings, device)
     space = dict(map(_choices, tries or ()))

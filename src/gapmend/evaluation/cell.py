@@ -6,17 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from gapmend.errors import FitError, InputError
+from gapmend.engine.model import fit_and_fill
+from gapmend.engine.policy import Policy, rehearsable
+from gapmend.evaluation.metrics import error_scores, interval_scores, relative
 from gapmend.methods.baselines import interpolate
 from gapmend.methods.contract import Fitted, Method, Recipe
-from gapmend.pipeline.mending import Policy
-from gapmend.pipeline.model import fit_and_mend
-from gapmend.pipeline.permission import rehearsable
-from gapmend.pipeline.planning import plan_rehearsal
-from gapmend.preparation.cleaning import clean
-from gapmend.record import Bools, Floats, Record, Span
-from gapmend.scoring.gaps import GapKind, Gaps
-from gapmend.scoring.metrics import error_scores, interval_scores, relative
+from gapmend.record.channel import Span
+from gapmend.record.gaps import GapKind, Gaps
+from gapmend.record.record import Record
+from gapmend.rehearsal.planning import plan_rehearsal
+from gapmend.screening.cleaning import clean
+from gapmend.support.arrays import Bools, Floats
+from gapmend.support.errors import FitError, InputError
 
 NEGLIGIBLE = 0.01  # of a channel's resolution
 EXCERPT_ROWS = 240
@@ -45,7 +46,7 @@ class Attempt:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CellScores:
     """What came of a cell, as plain JSON values."""
 
     scores: list[dict[str, Any]] = field(default_factory=list)  # by channel and kind of gap
@@ -54,7 +55,7 @@ class Outcome:
     failure: str = ""
 
 
-def run_cell(record: Record, hidden: Bools, task: Task) -> Outcome:
+def run_cell(record: Record, hidden: Bools, task: Task) -> CellScores:
     """Fit and fill without the `hidden` readings, then score the fill on them.
 
     A method's failure, whatever it is, comes back as an outcome and is not raised.
@@ -65,9 +66,9 @@ def run_cell(record: Record, hidden: Bools, task: Task) -> Outcome:
     try:
         found = attempt(gappy, hidden, task)
     except InputError as error:
-        return Outcome(failure=str(error))
+        return CellScores(failure=str(error))
     except Exception as error:
-        return Outcome(failure=f"{type(error).__name__}: {error}")
+        return CellScores(failure=f"{type(error).__name__}: {error}")
     curves = {
         label: curve.tolist()
         for label, member in found.members.items()
@@ -82,12 +83,12 @@ def run_cell(record: Record, hidden: Bools, task: Task) -> Outcome:
     }
     scores = [row | costs for row in _scores(record, gappy, scored_cells(record, hidden), found)]
     if not scores:
-        return Outcome(failure="It filled none of the hidden readings.")
+        return CellScores(failure="It filled none of the hidden readings.")
     excerpts = {
         record.channels[column].name: found.values[rows, column].tolist()
         for column, rows in excerpt_rows(record, hidden).items()
     }
-    return Outcome(scores, curves, excerpts)
+    return CellScores(scores, curves, excerpts)
 
 
 def attempt(gappy: Record, hidden: Bools, task: Task) -> Attempt:
@@ -103,12 +104,16 @@ def attempt(gappy: Record, hidden: Bools, task: Task) -> Attempt:
             return _own_fill(gappy, asked, methods[0], task.seed)
     longest = np.maximum(asked.length, rehearsable(gappy, asked)).max()
     policy = Policy(Span(float(longest)), level=task.level)
-    members, mending = fit_and_mend(gappy, task.recipe, policy, task.seed)
-    lines = mending.runs[(mending.runs["method"] == "linear") & ("linear" not in members)]
+    members, filled_arrays = fit_and_fill(gappy, task.recipe, policy, task.seed)
+    lines = filled_arrays.runs[
+        (filled_arrays.runs["method"] == "linear") & ("linear" not in members)
+    ]
     straight = np.zeros_like(hidden)
     for channel, start, stop in lines[["channel", "start", "stop"]].to_numpy(int):
         straight[start:stop, channel] = True
-    return Attempt(mending.values, mending.lower, mending.upper, straight, members)
+    return Attempt(
+        filled_arrays.values, filled_arrays.lower, filled_arrays.upper, straight, members
+    )
 
 
 def _own_fill(gappy: Record, asked: Gaps, method: Method, seed: int) -> Attempt:

@@ -8,25 +8,25 @@ from typing import Any, Self
 
 import pandas as pd
 
-from gapmend import progress
-from gapmend.errors import InputError
-from gapmend.evaluation.cell import Outcome, Task, scored_cells
+from gapmend.evaluation.cell import CellScores, Task, scored_cells
+from gapmend.evaluation.checkpoint import Checkpoint
 from gapmend.evaluation.design import USUAL_METHODS, Design, Loss
-from gapmend.evaluation.hiding import Ground
-from gapmend.evaluation.journal import Journal
+from gapmend.evaluation.holdout import HoldoutSampler
 from gapmend.evaluation.ranking import Advice, recommend
-from gapmend.pipeline.prepared import Prepared, prepare
-from gapmend.pipeline.workers import cluster
-from gapmend.preparation.site import SiteSource
-from gapmend.record import Bools
+from gapmend.inputs.prepared import Prepared, prepare
+from gapmend.inputs.site import SiteSource
+from gapmend.support import progress
+from gapmend.support.arrays import Bools
+from gapmend.support.errors import InputError
+from gapmend.support.workers import cluster
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
     prepared: Prepared
     design: Design
-    ground: Ground
-    outcomes: dict[tuple[str, Loss], Outcome]
+    sampler: HoldoutSampler
+    outcomes: dict[tuple[str, Loss], CellScores]
     resumed: int  # the cells that came from the journal
 
     @classmethod
@@ -37,17 +37,17 @@ class Evaluation:
         journal: str | PathLike[str] | None = None,
         scheduler: str | None = None,
     ) -> Self:
-        ground, kept = Ground.of(prepared.record), Journal(journal)
+        sampler, kept = HoldoutSampler.of(prepared.record), Checkpoint(journal)
         cells = [(method, loss) for loss in design.losses for method in design.recipes]
-        trials = (_trial(ground, design, loss) for loss in design.losses)
+        trials = (_trial(sampler, design, loss) for loss in design.losses)
         outcomes = {}
         with cluster(scheduler) as workers, progress.task("Comparing", len(cells)) as advance:
-            for cell, outcome in zip(cells, kept.run(ground.record, trials, workers), strict=True):
+            for cell, outcome in zip(cells, kept.run(sampler.record, trials, workers), strict=True):
                 outcomes[cell] = outcome
                 advance()
         if all(outcome.failure for outcome in outcomes.values()):
             raise InputError(f"Every method failed. {next(iter(outcomes.values())).failure}")
-        return cls(prepared, design, ground, outcomes, kept.resumed)
+        return cls(prepared, design, sampler, outcomes, kept.resumed)
 
     @cached_property
     def by_kind(self) -> pd.DataFrame:
@@ -93,9 +93,9 @@ class Evaluation:
         ]
 
 
-def _trial(ground: Ground, design: Design, loss: Loss) -> tuple[Bools, list[Task]]:
-    hidden = loss.hidden(ground, design.seed)
-    if not scored_cells(ground.record, hidden).any():
+def _trial(sampler: HoldoutSampler, design: Design, loss: Loss) -> tuple[Bools, list[Task]]:
+    hidden = loss.hidden(sampler, design.seed)
+    if not scored_cells(sampler.record, hidden).any():
         raise InputError(
             f"Pattern {loss.pattern} at a rate of {loss.rate:g} hides no reading of "
             "this record. Raise the rate."

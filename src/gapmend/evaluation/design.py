@@ -9,13 +9,13 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from gapmend.errors import InputError, check_count
+from gapmend.api.fill import Request
 from gapmend.evaluation.cell import Task
-from gapmend.evaluation.hiding import Ground
+from gapmend.evaluation.holdout import HoldoutSampler
+from gapmend.evaluation.patterns import Pattern
 from gapmend.methods.contract import Recipe
-from gapmend.pipeline.fill import Request
-from gapmend.record import Bools
-from gapmend.scoring.losses import Pattern
+from gapmend.support.arrays import Bools
+from gapmend.support.errors import InputError, check_count
 
 USUAL_METHODS = ("auto", "smoother", "rlft", "pchip")
 REFERENCES = ("linear", "mean")
@@ -29,10 +29,12 @@ class Loss(NamedTuple):
     rate: float
     repeat: int
 
-    def hidden(self, ground: Ground, seed: int) -> Bools:
+    def hidden(self, sampler: HoldoutSampler, seed: int) -> Bools:
         """The same cells whatever else the comparison covers."""
         own = zlib.crc32(f"{self.pattern} {self.rate!r}".encode())
-        return ground.hide(self.pattern, self.rate, np.random.default_rng([seed, own, self.repeat]))
+        return sampler.hide(
+            self.pattern, self.rate, np.random.default_rng([seed, own, self.repeat])
+        )
 
 
 @dataclass(frozen=True)

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from math import prod
 from typing import Any, Self
 
-from gapmend.errors import InputError, check_count, import_extra
+from gapmend.api.tuned import recipe_of
 from gapmend.evaluation.cell import Task, scored_cells
 from gapmend.evaluation.design import Design, several
-from gapmend.evaluation.hiding import Ground
+from gapmend.evaluation.holdout import HoldoutSampler
 from gapmend.evaluation.spaces import Space, usual_space
 from gapmend.methods.contract import Recipe
-from gapmend.pipeline.tuned import recipe_of
-from gapmend.preparation.spans import span_of
-from gapmend.record import Bools
-from gapmend.scoring.gaps import Gaps
+from gapmend.record.durations import span_of
+from gapmend.record.gaps import Gaps
+from gapmend.support.arrays import Bools
+from gapmend.support.errors import InputError, check_count, import_extra
 
 BLOCKS_PER_FOLD = 3
 LARGEST_GRID = 10_000
@@ -89,10 +89,10 @@ def _seconds(budget: object) -> float | None:
     return seconds
 
 
-def split(ground: Ground, search: Search) -> tuple[list[Bools], Bools]:
+def split(sampler: HoldoutSampler, search: Search) -> tuple[list[Bools], Bools]:
     """The folds' cells and the test's. Blocks of time are dealt out in turn, with whole gaps."""
-    record, parts = ground.record, search.folds + 1
-    gaps = Gaps.of(search.design.losses[0].hidden(ground, search.design.seed), record.bounds)
+    record, parts = sampler.record, search.folds + 1
+    gaps = Gaps.of(search.design.losses[0].hidden(sampler, search.design.seed), record.bounds)
     part = gaps.start * parts * BLOCKS_PER_FOLD // len(record) % parts
     *folds, test = (
         gaps[part == k].mask(record.values.shape) for k in range(min(parts, len(gaps) + 2))

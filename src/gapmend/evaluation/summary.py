@@ -5,7 +5,8 @@ import pandas as pd
 
 from gapmend.evaluation.comparison import Evaluation
 from gapmend.evaluation.ranking import standings
-from gapmend.pipeline.summary import aligned, counted, outline, paragraphs
+from gapmend.results.summary_text import outline
+from gapmend.support.text import aligned, counted, paragraphs
 
 KEY = (
     "MAE, RMSE and median are errors over a straight line's, so below 1 is better; ± is their "

@@ -12,20 +12,22 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from gapmend import __version__, progress
-from gapmend.errors import InputError, import_extra
+from gapmend import __version__
 from gapmend.evaluation.cell import Task
+from gapmend.evaluation.checkpoint import Checkpoint
 from gapmend.evaluation.design import describe
-from gapmend.evaluation.hiding import Ground
-from gapmend.evaluation.journal import Journal
+from gapmend.evaluation.holdout import HoldoutSampler
 from gapmend.evaluation.ranking import pooled
 from gapmend.evaluation.search import Search, split
-from gapmend.files.staging import save_whole
+from gapmend.inputs.prepared import prepare
+from gapmend.inputs.site import SiteSource
+from gapmend.io.atomic import save_whole
 from gapmend.methods.contract import Recipe
-from gapmend.pipeline.prepared import prepare
-from gapmend.pipeline.summary import aligned, counted
-from gapmend.preparation.site import SiteSource
-from gapmend.record import Bools, Record
+from gapmend.record.record import Record
+from gapmend.support import progress
+from gapmend.support.arrays import Bools
+from gapmend.support.errors import InputError, import_extra
+from gapmend.support.text import aligned, counted
 
 SHOWN = 10
 
@@ -37,7 +39,7 @@ class _Judge:
     record: Record
     folds: list[Bools]
     search: Search
-    journal: Journal
+    checkpoint: Checkpoint
     deadline: float
     tried: dict[str, dict[str, Any]] = field(default_factory=dict)
 
@@ -51,7 +53,7 @@ class _Judge:
                 for hidden in self.folds:
                     if len(self.tried) > 1 and monotonic() > self.deadline:
                         return inf
-                    errors.append(_error(self.record, hidden, recipe, self.search, self.journal))
+                    errors.append(_error(self.record, hidden, recipe, self.search, self.checkpoint))
             except InputError as error:
                 errors, failure = [np.nan] * len(self.folds), str(error)
             scores = {"relative_mae": np.mean(errors), "sd": np.std(errors, ddof=1)}
@@ -60,9 +62,9 @@ class _Judge:
 
 
 def _error(
-    record: Record, hidden: Bools, recipe: Recipe, search: Search, journal: Journal
+    record: Record, hidden: Bools, recipe: Recipe, search: Search, checkpoint: Checkpoint
 ) -> float:
-    (outcome,) = journal.run(record, [(hidden, [Task(recipe, search.design.seed, raw=True)])])
+    (outcome,) = checkpoint.run(record, [(hidden, [Task(recipe, search.design.seed, raw=True)])])
     if outcome.failure:
         raise InputError(outcome.failure)
     scores = pd.DataFrame(outcome.scores).assign(failure="")
@@ -102,10 +104,10 @@ class Tuning:
 
     @classmethod
     def of(cls, record: Record, search: Search, journal: str | PathLike[str] | None = None) -> Self:
-        deadline, kept = monotonic() + (search.seconds or inf), Journal(journal)
-        ground = Ground.of(record)
-        folds, test = split(ground, search)
-        judge = _Judge(ground.record.without(test), folds, search, kept, deadline)
+        deadline, kept = monotonic() + (search.seconds or inf), Checkpoint(journal)
+        sampler = HoldoutSampler.of(record)
+        folds, test = split(sampler, search)
+        judge = _Judge(sampler.record.without(test), folds, search, kept, deadline)
         judge({})
         if search.sampled:
             _sample(judge, search)
@@ -121,7 +123,7 @@ class Tuning:
         chosen, scores = search.recipe(trials["settings"][0]), {}
         for name, recipe in (("chosen", chosen), ("starting", search.base)):
             try:
-                scores[name] = _error(ground.record, test, recipe, search, kept)
+                scores[name] = _error(sampler.record, test, recipe, search, kept)
             except InputError:
                 scores[name] = np.nan
         return cls(chosen, trials, scores, search)

@@ -1,1 +1,1 @@
-"""Filling a stream as it arrives: the stream itself, its broker and its store."""
+"""Filling readings as they arrive."""

@@ -12,15 +12,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gapmend import progress
-from gapmend.errors import InputError, import_extra
-from gapmend.files.clock import SECOND, Clock
-from gapmend.live.rows import Change
-from gapmend.live.stream import Stream
-from gapmend.live.timeline import Timeline
-from gapmend.pipeline.prepared import Prepared
-from gapmend.pipeline.summary import aligned
-from gapmend.record import Bools, Floats, Ints, Record
+from gapmend.inputs.prepared import Prepared
+from gapmend.live.stream.rows import Change
+from gapmend.live.stream.stream import Stream
+from gapmend.live.stream.timeline import Timeline
+from gapmend.record.clock import SECOND, Clock
+from gapmend.record.record import Record
+from gapmend.support import progress
+from gapmend.support.arrays import Bools, Floats, Ints
+from gapmend.support.errors import InputError, import_extra
+from gapmend.support.text import aligned
 
 PATIENCE = 10.0  # seconds for a broker to answer
 UNCONFIRMED = 500  # messages
@@ -95,7 +96,7 @@ class Replay:
         """Send plain JSON at `rate` rows a second, and count the messages."""
         if not topic or {"+", "#"} & set(topic) or not rate > 0:
             raise InputError("Give a topic without + or #, and a pace above 0.")
-        broker = import_extra("gapmend.live.broker", "live").Broker(url, certificates)
+        broker = import_extra("gapmend.live.service.broker", "live").Broker(url, certificates)
         broker.start()
         try:
             if not broker.ready.wait(PATIENCE):

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from gapmend.errors import InputError, import_extra
+from gapmend.support.errors import InputError, import_extra
 
 if TYPE_CHECKING:
     from gapmend.methods.contract import Recipe

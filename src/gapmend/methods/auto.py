@@ -4,7 +4,7 @@ from gapmend.methods.baselines import Linear, Pchip
 from gapmend.methods.contract import Method, Recipe
 from gapmend.methods.creep import Creep
 from gapmend.methods.smoother import Smoother
-from gapmend.record import Record
+from gapmend.record.record import Record
 
 
 class Auto(Recipe):

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gapmend.compute import kernel
 from gapmend.methods.contract import Estimate, Fitted, Method
-from gapmend.record import Bools, Floats, Ints, Record
+from gapmend.record.record import Record
+from gapmend.support.arrays import Bools, Floats, Ints
+from gapmend.support.compute import kernel
 
 
 def interpolate(record: Record) -> Floats:

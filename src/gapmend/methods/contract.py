@@ -8,9 +8,10 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from gapmend.errors import InputError
-from gapmend.record import Bools, Floats, Record
-from gapmend.scoring.gaps import GapKind
+from gapmend.record.gaps import GapKind
+from gapmend.record.record import Record
+from gapmend.support.arrays import Bools, Floats
+from gapmend.support.errors import InputError
 
 
 @dataclass(frozen=True)

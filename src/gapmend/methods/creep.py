@@ -11,8 +11,9 @@ from numpy.polynomial.polynomial import polyvander
 
 from gapmend.methods.baselines import interpolate
 from gapmend.methods.contract import Estimate, Fitted, Method
-from gapmend.record import Bools, Floats, Ints, Record
-from gapmend.scoring.gaps import LONGEST_SHORT_GAP, Gaps
+from gapmend.record.gaps import LONGEST_SHORT_GAP, Gaps
+from gapmend.record.record import Record
+from gapmend.support.arrays import Bools, Floats, Ints
 
 WINDOWS = (4, 8, 16, 32, 64)  # readings
 MISFIT = 1.2  # times the noise: a parabola that misses by more has too wide a window

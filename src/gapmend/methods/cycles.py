@@ -4,7 +4,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from gapmend.methods.baselines import interpolate
-from gapmend.record import DAY_SECONDS, YEAR_SECONDS, Floats, Record
+from gapmend.record.record import DAY_SECONDS, YEAR_SECONDS, Record
+from gapmend.support.arrays import Floats
 
 CALENDAR_SECONDS = (DAY_SECONDS, 7 * DAY_SECONDS, YEAR_SECONDS)
 FEWEST_CYCLES = 3

@@ -8,8 +8,8 @@ from pydantic import PositiveFloat, PositiveInt
 from gapmend.methods import recipe_type
 from gapmend.methods.auto import Auto
 from gapmend.methods.contract import Method, Recipe
-from gapmend.record import Record
-from gapmend.scoring.gaps import GapKind
+from gapmend.record.gaps import GapKind
+from gapmend.record.record import Record
 
 
 class Hybrid(Recipe):

@@ -1,1 +1,1 @@
-"""Hide known readings, refit, fill them and learn from the errors."""
+"""Hide known readings, fill them, and learn the blend's weights and intervals from the errors."""

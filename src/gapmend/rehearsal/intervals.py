@@ -1,7 +1,7 @@
 """Intervals learnt from rehearsed errors.
 
 A log-linear model predicts the size of each cell's error from its place in the gap, the
-liveliness around it, the methods' own variances and how far they disagree. The interval is that
+volatility around it, the methods' own variances and how far they disagree. The interval is that
 size times a quantile of error ÷ size, taken on gaps that the size model had not seen.
 """
 
@@ -11,10 +11,10 @@ from typing import Self
 
 import numpy as np
 
-from gapmend.compute import kernel
-from gapmend.record import Bools, Floats, Ints
-from gapmend.rehearsal.opinions import FLOOR, FOLDS, Opinions
-from gapmend.scoring.gaps import GapKind
+from gapmend.record.gaps import GapKind
+from gapmend.rehearsal.predictions import FLOOR, FOLDS, Predictions
+from gapmend.support.arrays import Bools, Floats, Ints
+from gapmend.support.compute import kernel
 
 LEVELS = 1 - np.geomspace(1, 1e-3, 121)
 FEWEST_GAPS = 20  # fewer rehearsed gaps of a kind cannot check its intervals
@@ -22,7 +22,7 @@ RIDGE = 10.0
 POOLED_RIDGE = 200.0  # draws one kind of inner gap towards the slopes that all of them show
 POOLED_CELLS = 6000
 NO_FOLD = -1
-LIVELINESS = slice(3, 8)  # the clues that say how much the channel moves
+VOLATILITY = slice(3, 8)  # the features that say how much the channel moves
 CHANNEL_RIDGE = 30.0
 LARGEST_RATIO = 5.0  # one wild error moves the size model no more than this
 
@@ -41,32 +41,36 @@ def widening(level: float) -> float:
 class Mixture:
     """The candidates' shares in each cell (cells × candidates), and what they give."""
 
-    opinions: Opinions
+    predictions: Predictions
     shares: Floats
 
     @cached_property
-    def bend(self) -> Floats:
-        return np.asarray(np.einsum("nk,nk->n", self.shares, self.opinions.bends))
+    def offset_from_linear(self) -> Floats:
+        return np.asarray(np.einsum("nk,nk->n", self.shares, self.predictions.offsets_from_linear))
 
     @cached_property
-    def discord(self) -> Floats:
+    def disagreement(self) -> Floats:
         """How far the candidates lie from their mixture, on average."""
-        apart = np.abs(self.opinions.bends - self.bend[:, None])
+        apart = np.abs(self.predictions.offsets_from_linear - self.offset_from_linear[:, None])
         return np.asarray(np.einsum("nk,nk->n", self.shares, apart))
 
-    def rounded(self, lattice: Floats) -> Floats:
-        """The bend, moved to the nearest level that a quantised channel can show.
+    def rounded(self, level_spacing: Floats) -> Floats:
+        """The offset from linear, moved to the nearest level that a quantised channel can show.
 
         That is the median of what it would have read, and so has the least absolute error.
         """
-        cells, spacing = self.opinions, lattice[self.opinions.channel]
-        levels = (self.bend - cells.anchor) / np.where(spacing, spacing, 1)
+        cells, spacing = self.predictions, level_spacing[self.predictions.channel]
+        levels = (self.offset_from_linear - cells.anchor) / np.where(spacing, spacing, 1)
         levels = np.sign(levels) * np.floor(np.abs(levels) + 0.5 - 1e-6)
-        return np.where(spacing > 0, cells.anchor + levels * spacing, self.bend)
+        return np.where(spacing > 0, cells.anchor + levels * spacing, self.offset_from_linear)
 
-    def clues(self) -> Floats:
-        """Cells × clues, all relative to the random walk where they have its unit."""
-        cells, bend, discord = self.opinions, self.bend, self.discord
+    def features(self) -> Floats:
+        """Cells × features, all relative to the random walk where they have its unit."""
+        cells, offset_from_linear, disagreement = (
+            self.predictions,
+            self.offset_from_linear,
+            self.disagreement,
+        )
         has_spread = np.isfinite(cells.spreads) & (self.shares > 0)
         votes = np.where(has_spread, self.shares, 0.0)
         logs = np.log(np.where(has_spread, cells.spreads, 1.0) + 1e-12)
@@ -74,30 +78,30 @@ class Mixture:
         spread = np.exp(((votes * logs).sum(axis=1) + prior) / (votes.sum(axis=1) + 1e-6))
         sizes = (
             spread,
-            cells.gap_mean(discord) + discord + 0.3 * spread,
-            cells.gap_mean(np.abs(bend)) + np.abs(bend) + 0.3 * spread,
+            cells.gap_mean(disagreement) + disagreement + 0.3 * spread,
+            cells.gap_mean(np.abs(offset_from_linear)) + np.abs(offset_from_linear) + 0.3 * spread,
         )
         relative = [np.log(size / cells.walk + FLOOR**3) for size in sizes]
-        return np.column_stack([*relative, np.log(cells.walk), cells.clues])
+        return np.column_stack([*relative, np.log(cells.walk), cells.features])
 
 
 @kernel
 def _sums_and_ranges(
-    clues: Floats, weighted: Floats, channel: Ints, width: int
+    features: Floats, weighted: Floats, channel: Ints, width: int
 ) -> tuple[Floats, Floats, Floats]:
-    """`weighted` summed by channel (clues × channels), and each clue's lowest and highest value."""
-    size = clues.shape[1]
+    """`weighted` summed by channel (features × channels), and each feature's two extremes."""
+    size = features.shape[1]
     sums, low, high = np.zeros((size, width)), np.full(size, np.inf), np.full(size, -np.inf)
-    for n in range(len(clues)):
+    for n in range(len(features)):
         for k in range(size):
             sums[k, channel[n]] += weighted[n, k]
-            low[k], high[k] = min(low[k], clues[n, k]), max(high[k], clues[n, k])
+            low[k], high[k] = min(low[k], features[n, k]), max(high[k], features[n, k])
     return sums, low, high
 
 
 @dataclass(frozen=True)
 class SizeModel:
-    """log(size ÷ walk) = slopes · (clues − centre) + level[channel], within the range seen."""
+    """log(size ÷ walk) = slopes · (features − centre) + level[channel], within the range seen."""
 
     centre: Floats
     low: Floats
@@ -108,7 +112,7 @@ class SizeModel:
     @classmethod
     def fit(
         cls,
-        clues: Floats,
+        features: Floats,
         errors: Floats,
         weights: Floats,
         channel: Ints,
@@ -121,11 +125,11 @@ class SizeModel:
         """
         ridge, prior = (RIDGE, 0.0) if pooled is None else (POOLED_RIDGE, pooled)
         total = weights.sum()
-        centre = weights @ clues / total
-        design = clues - centre
+        centre = weights @ features / total
+        design = features - centre
         weighted = design * weights[:, None]
         counts = np.bincount(channel, weights, width)
-        by_channel, low, high = _sums_and_ranges(clues, weighted, channel, width)
+        by_channel, low, high = _sums_and_ranges(features, weighted, channel, width)
         # The channel levels are eliminated, so that only the slopes need a dense solve.
         pooling = 1 / (counts + CHANNEL_RIDGE)
         cross = np.vstack([by_channel, counts])
@@ -143,12 +147,12 @@ class SizeModel:
             working = logs + np.minimum(errors * np.exp(-np.maximum(logs, -30)), LARGEST_RATIO) - 1
         return cls(centre, low, high, solution[:-1], levels)
 
-    def familiar(self, clues: Floats) -> Bools:
-        """The cells that are not far livelier than any that were rehearsed."""
-        return np.asarray((clues[:, LIVELINESS] - self.high[LIVELINESS]).max(axis=1) < 1)
+    def familiar(self, features: Floats) -> Bools:
+        """The cells that are not far more volatile than any that were rehearsed."""
+        return np.asarray((features[:, VOLATILITY] - self.high[VOLATILITY]).max(axis=1) < 1)
 
-    def predict(self, clues: Floats, channel: Ints) -> Floats:
-        logs = np.clip(clues, self.low - 0.3, self.high + 0.3) @ self.slopes
+    def predict(self, features: Floats, channel: Ints) -> Floats:
+        logs = np.clip(features, self.low - 0.3, self.high + 0.3) @ self.slopes
         return np.asarray(np.exp(logs - self.centre @ self.slopes + self.levels[channel]))
 
 
@@ -179,16 +183,16 @@ class Calibration:
 
         `mixture` must be cross-fitted.
         """
-        cells, clues = mixture.opinions, mixture.clues()
-        errors = np.abs(truth - mixture.bend) / cells.walk
-        # A gap's cells err together, and a miss costs more where the channel is lively.
+        cells, features = mixture.predictions, mixture.features()
+        errors = np.abs(truth - mixture.offset_from_linear) / cells.walk
+        # A gap's cells err together, and a miss costs more where the channel is volatile.
         say = np.sqrt(np.minimum(cells.walk, np.quantile(cells.walk, 0.99) if len(cells) else 1))
         weights = say / (say.sum() / max(len(cells), 1)) / np.sqrt(cells.cells_in_gap)
         kinds, ranks = {}, np.full(len(cells), np.nan)
 
         def fitted(chosen: Bools, pooled: Floats | None = None, every: int = 1) -> SizeModel:
             at = np.flatnonzero(chosen)[::every]
-            parts = (clues.take(at, axis=0), errors[at], every * weights[at], cells.channel[at])
+            parts = (features.take(at, axis=0), errors[at], every * weights[at], cells.channel[at])
             return SizeModel.fit(*parts, width, pooled)
 
         @cache
@@ -207,7 +211,7 @@ class Calibration:
             ratios = np.empty(len(cells))
             for fold in range(FOLDS):
                 held = own & (cells.fold == fold)
-                sizes = sizes_without(kind, fold).predict(clues[held], cells.channel[held])
+                sizes = sizes_without(kind, fold).predict(features[held], cells.channel[held])
                 ratios[held] = errors[held] / sizes
             quantiles = np.quantile(ratios[own], LEVELS)
             for fold in range(FOLDS):  # ranked among the others, or coverage could not fail
@@ -222,19 +226,19 @@ class Calibration:
 
     def half_widths(self, mixture: Mixture, level: float) -> tuple[Floats, Bools]:
         """Each cell's half-width, and whether enough gaps like its own were rehearsed."""
-        cells = mixture.opinions
-        clues = mixture.clues()
-        widths = cells.walk * cautious_quantile(level) + np.abs(mixture.bend)
+        cells = mixture.predictions
+        features = mixture.features()
+        widths = cells.walk * cautious_quantile(level) + np.abs(mixture.offset_from_linear)
         checked = np.zeros(len(cells), dtype=bool)
         for name, learnt in self.kinds.items():
             own = cells.kind == GapKind[name]
-            own_clues = clues.compress(own, axis=0)
-            sizes = cells.walk[own] * learnt.sizes.predict(own_clues, cells.channel[own])
-            trust = min(learnt.gaps / FEWEST_GAPS, 1.0) ** 2 * learnt.sizes.familiar(own_clues)
+            own_features = features.compress(own, axis=0)
+            sizes = cells.walk[own] * learnt.sizes.predict(own_features, cells.channel[own])
+            trust = min(learnt.gaps / FEWEST_GAPS, 1.0) ** 2 * learnt.sizes.familiar(own_features)
             trust *= ~cells.unseen[own]
             calibrated = sizes * learnt.factor(level)
             widths[own] = np.maximum(calibrated, (1 - trust) * widths[own])
             checked[own] = (trust == 1) & (cells.length[own] <= 2 * learnt.longest)
         # Rehearsal holds few movements like the ones that matter most, so it cannot vouch for them.
-        least = np.maximum(cells.runaway, mixture.discord)
+        least = np.maximum(cells.runaway, mixture.disagreement)
         return np.maximum(widths, least * widening(level)), checked

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gapmend.record import Bools, Ints, Record
+from gapmend.record.record import Record
+from gapmend.support.arrays import Bools, Ints
 
 SAMPLE_CELLS = 500_000
 FEWEST_ROWS = 2400  # however many channels there are
@@ -16,12 +17,12 @@ RESCUE_ROWS = 64
 class Landmarks:
     """Rows that were found beforehand, in a record too large to search at once."""
 
-    liveliest: int
+    most_volatile: int
     extremes: Ints  # channels × (lowest, highest)
 
 
 def sample_of(record: Record, longest_gap: int, landmarks: Landmarks | None = None) -> Record:
-    """The record if it is small; else windows spread over it, one of them at its liveliest.
+    """The record if it is small; else windows spread over it, one of them at its most volatile.
 
     The windows grow, within limits, to hold gaps as long as `longest_gap`.
     """
@@ -35,7 +36,7 @@ def sample_of(record: Record, longest_gap: int, landmarks: Landmarks | None = No
     chosen = np.zeros(len(record), dtype=bool)
     for centre in (
         *((np.arange(count - 1) + 0.5) * len(record) / (count - 1)),
-        landmarks.liveliest if landmarks else _liveliest(record, length),
+        landmarks.most_volatile if landmarks else _most_volatile(record, length),
     ):
         start = int(np.clip(centre - length / 2, 0, len(record) - length))
         chosen[start : start + length] = True
@@ -50,7 +51,7 @@ def sample_of(record: Record, longest_gap: int, landmarks: Landmarks | None = No
     )
 
 
-def _liveliest(record: Record, length: int) -> float:
+def _most_volatile(record: Record, length: int) -> float:
     stride = max(length // 64, 1)
     changes = np.nan_to_num(np.abs(record.values[1::stride] - record.values[:-1:stride]))
     activity = (changes / (changes.mean(axis=0) + 1e-300)).sum(axis=1)

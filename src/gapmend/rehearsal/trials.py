@@ -5,15 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gapmend import progress
-from gapmend.compute import side_by_side
-from gapmend.errors import FitError
 from gapmend.methods.contract import Estimate, Fitted, Method
-from gapmend.record import Bools, Floats, Ints, Record
-from gapmend.rehearsal.opinions import Opinions
-from gapmend.rehearsal.surroundings import Scales, Surroundings
-from gapmend.scoring.gaps import LONGEST_SHORT_GAP, GapKind, Gaps
-from gapmend.scoring.patterns import Outages, edge_gaps, inner_gaps
+from gapmend.record.gaps import LONGEST_SHORT_GAP, GapKind, Gaps
+from gapmend.record.masks import Outages, edge_gaps, inner_gaps
+from gapmend.record.record import Record
+from gapmend.rehearsal.gap_context import GapContext, Scales
+from gapmend.rehearsal.predictions import Predictions
+from gapmend.support import progress
+from gapmend.support.arrays import Bools, Floats, Ints
+from gapmend.support.compute import side_by_side
+from gapmend.support.errors import FitError
 
 HIDDEN_SHARE = 0.12
 EDGE_SHARE = 0.05
@@ -114,7 +115,7 @@ def _gaps_by_kind(record: Record, hidden: Bools) -> Ints:
 class Rehearsal:
     """The candidates' fills of the hidden cells, and the truth less the straight line."""
 
-    opinions: Opinions
+    predictions: Predictions
     truth: Floats
     rounds: Ints  # the round that each cell was hidden in
     fits: tuple[Fitted | FitError, ...]  # of the first round
@@ -142,15 +143,15 @@ def attempt(
 
 def _judged(
     trial: Trial, estimates: Sequence[Estimate | None], scales: Scales, edges: bool
-) -> tuple[Opinions, Floats]:
+) -> tuple[Predictions, Floats]:
     gappy = trial.record.without(trial.hidden)
     gaps = Gaps.of(~gappy.known, gappy.bounds)
     wanted = gaps.leading ^ gaps.trailing if edges else gaps.inner
     gaps = gaps[wanted & (gaps.total(trial.hidden[gaps.cells]) > 0)]
     scored = trial.hidden[gaps.cells]
-    opinions = Opinions.of(Surroundings(gappy, gaps, scales), estimates)[scored]
-    truth = trial.record.values[gaps.cells][scored] / scales.change[opinions.channel]
-    return opinions, truth - opinions.linear
+    predictions = Predictions.of(GapContext(gappy, gaps, scales), estimates)[scored]
+    truth = trial.record.values[gaps.cells][scored] / scales.change[predictions.channel]
+    return predictions, truth - predictions.linear
 
 
 def rehearse(record: Record, methods: Sequence[Method], plan: Plan, scales: Scales) -> Rehearsal:
@@ -174,7 +175,7 @@ def rehearse(record: Record, methods: Sequence[Method], plan: Plan, scales: Scal
         done = dict(zip(cheap, side_by_side(run, cheap), strict=True))
         done |= {job: run(job) for job in costly}
 
-    def judge(job: tuple[int, int]) -> tuple[Opinions, Floats]:
+    def judge(job: tuple[int, int]) -> tuple[Predictions, Floats]:
         n, trial = job
         estimates = [done[k, n][1][trial] if (k, n) in done else None for k in range(len(methods))]
         return _judged(rounds[n][trial], estimates, scales, edges=trial > 0)
@@ -182,7 +183,7 @@ def rehearse(record: Record, methods: Sequence[Method], plan: Plan, scales: Scal
     jobs = [(n, trial) for n in range(count) for trial in range(len(rounds[n]))]
     parts, truths = zip(*side_by_side(judge, jobs), strict=True)
     return Rehearsal(
-        opinions=Opinions.joined(parts),
+        predictions=Predictions.joined(parts),
         truth=np.concatenate(truths),
         rounds=np.repeat([n for n, _ in jobs], [len(part) for part in parts]),
         fits=tuple(done[k, 0][0] for k in range(len(methods))),

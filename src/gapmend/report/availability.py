@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gapmend.pipeline.ledger import silences
-from gapmend.pipeline.period import stamps_of
-from gapmend.pipeline.result import Result
-from gapmend.record import Flag, Floats
+from gapmend.record.clock import stamps_of
+from gapmend.record.record import Flag
+from gapmend.results.channel_stats import silences
+from gapmend.results.result import Result
+from gapmend.support.arrays import Floats
 
 MOST_BINS = 400
 ALL_BINS = 24_000
@@ -42,7 +43,7 @@ def strips(result: Result, columns: list[int]) -> list[Strip]:
         silent += np.diff(np.arange(bins + 1.0).clip(low, high))
     found = []
     for column in columns:
-        cells = of_row * len(Flag) + result.mending.flags[:, column]
+        cells = of_row * len(Flag) + result.filled_arrays.flags[:, column]
         weights = None if result.weights is None else result.weights[:, column]
         counts = np.bincount(cells, weights, bins * len(Flag)).reshape(bins, -1)
         shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1) * (1 - silent[:, None])

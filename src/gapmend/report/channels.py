@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from gapmend.methods.baselines import interpolate
-from gapmend.pipeline.result import Result
-from gapmend.record import Bools, Flag, Floats, Record
+from gapmend.record.record import Flag, Record
 from gapmend.report.figures import (
     GREY,
     INK,
@@ -20,9 +19,11 @@ from gapmend.report.figures import (
     packed,
     styled,
 )
-from gapmend.report.page import Panel
+from gapmend.report.page import FigureSet
 from gapmend.report.thinning import at, outlines, peak_rows, stretch_numbers, thinned, with_breaks
 from gapmend.report.time_axis import TimeAxis
+from gapmend.results.result import Result
+from gapmend.support.arrays import Bools, Floats
 
 MOST_WHOLE = 20_000  # a channel of more rows is thinned,
 MOST_THINNED = 6_000  # to this many, since a dense zigzag is slow to paint
@@ -34,11 +35,14 @@ WINDOWS = (64, 1024)  # steps in a window of the spectrum
 MOST_WINDOWS = 128
 
 
-def channel_panels(result: Result, columns: list[int]) -> list[Panel]:
+def channel_panels(result: Result, columns: list[int]) -> list[FigureSet]:
     time_axis, record = TimeAxis.of(result.prepared), result.prepared.record
     most = MOST_WHOLE if len(time_axis.places) <= MOST_WHOLE else MOST_THINNED
     most = min(most, ALL_POINTS // len(columns))
-    bounds = result.all_rows(result.mending.lower), result.all_rows(result.mending.upper)
+    bounds = (
+        result.all_rows(result.filled_arrays.lower),
+        result.all_rows(result.filled_arrays.upper),
+    )
     panels = []
     for column in columns:
         value, lower, upper, flags = (
@@ -69,7 +73,9 @@ def channel_panels(result: Result, columns: list[int]) -> list[Panel]:
             "Rehearsed error by gap length": _rehearsed(result, column),
             "Spectrum": _spectrum(result.unthinned or result, column, most // 4),
         }
-        panels.append(Panel(channel.name, {text: each for text, each in figures.items() if each}))
+        panels.append(
+            FigureSet(channel.name, {text: each for text, each in figures.items() if each})
+        )
     return panels
 
 
@@ -198,7 +204,7 @@ def _unfilled(time_axis: TimeAxis, missing: Bools, most: int) -> list[Trace]:
 
 
 def _rehearsed(result: Result, column: int) -> Figure | None:
-    table = result.mending.by_length
+    table = result.filled_arrays.by_length
     own = table[table["channel"] == column]
     if own.empty or not result.channels["filled"][column]:
         return None
@@ -219,7 +225,7 @@ def _spectrum(result: Result, column: int, most: int) -> Figure | None:
     if not record.step or record.step > VIBRATION_STEP or "steps_seconds" in result.prepared.notes:
         return None
     size = min(2 ** int(np.log2(max(min(longest // 8, 4 * most), 1))), WINDOWS[1])
-    values, flags = result.mending.values[:, column], result.mending.flags[:, column]
+    values, flags = result.filled_arrays.values[:, column], result.filled_arrays.flags[:, column]
     if size < WINDOWS[0] or not (flags == Flag.MEASURED).any():
         return None
     starts = np.concatenate(

@@ -9,13 +9,14 @@ import pandas as pd
 from gapmend.evaluation.cell import excerpt_rows
 from gapmend.evaluation.comparison import Evaluation
 from gapmend.evaluation.design import Loss, describe
+from gapmend.evaluation.patterns import PATTERNS
 from gapmend.evaluation.ranking import by_channel, standings
 from gapmend.evaluation.summary import KEY, cells_of, standing_tables, trial_title
-from gapmend.pipeline.summary import counted, outline
 from gapmend.report.figures import BLUE, INK, Figure, axis, figure, log_axis, packed, plain, styled
-from gapmend.report.page import Panel, Rows, provenance_rows, render
+from gapmend.report.page import FigureSet, Rows, provenance_rows, render
 from gapmend.report.time_axis import TimeAxis
-from gapmend.scoring.losses import PATTERNS
+from gapmend.results.summary_text import outline
+from gapmend.support.text import counted
 
 OFF_THE_SCALE = 10  # times a straight line's error
 MOST_ROWS = 5000  # of all the channels' tables
@@ -48,7 +49,7 @@ def evaluation_page(found: Evaluation, inputs: Sequence[Mapping[str, Any]]) -> b
         standings=standing_tables(found.scores),
         key=KEY,
         errors=[
-            Panel(
+            FigureSet(
                 f"Pattern {pattern}",
                 {"Mean absolute error over a straight line's": _errors(own, list(design.recipes))},
             )
@@ -58,7 +59,7 @@ def evaluation_page(found: Evaluation, inputs: Sequence[Mapping[str, Any]]) -> b
         left_out=found.scores["channel"].nunique() - len(channels),
         curves=_curves(found),
         times=[
-            Panel("", {"Seconds to fit and fill once": _by_method(table, "seconds", "seconds")})
+            FigureSet("", {"Seconds to fit and fill once": _by_method(table, "seconds", "seconds")})
         ],
         provenance=provenance_rows(found.prepared, inputs, settings),
     )
@@ -108,17 +109,17 @@ def _errors(table: pd.DataFrame, methods: list[str]) -> Figure:
     return figure(traces, rates, log_axis("", table["relative_mae"][~hopeless]), 400)
 
 
-def _channels(found: Evaluation) -> list[Panel]:
-    design, record = found.design, found.ground.record
+def _channels(found: Evaluation) -> list[FigureSet]:
+    design, record = found.design, found.sampler.record
     time_axis, figures = TimeAxis.of(found.prepared), dict[str, dict[str, Figure]]()
     for pattern in design.patterns:
         loss = Loss(pattern, design.rates[(len(design.rates) - 1) // 2], 1)
-        hidden = loss.hidden(found.ground, design.seed)
+        hidden = loss.hidden(found.sampler, design.seed)
         for column, rows in excerpt_rows(record, hidden).items():
             drawn = _excerpt(found, loss, time_axis, column, rows, hidden[rows, column])
             own = figures.setdefault(record.channels[column].name, {})
             own[f"{trial_title(pattern, loss.rate)}: around a typical gap"] = drawn
-    panels, rows_so_far = list[Panel](), 0
+    panels, rows_so_far = list[FigureSet](), 0
     for name, table in by_channel(found.scores).groupby("channel", sort=False):
         if (rows_so_far := rows_so_far + len(table)) > MOST_ROWS and panels:
             break
@@ -128,7 +129,7 @@ def _channels(found: Evaluation) -> list[Panel]:
             + f", in {unit}" * bool(unit): _own_units(own)
             for _, own in table.groupby(["pattern", "rate"], sort=False)
         }
-        panels.append(Panel(str(name), figures.get(str(name), {}), tables))
+        panels.append(FigureSet(str(name), figures.get(str(name), {}), tables))
     return panels
 
 
@@ -141,7 +142,10 @@ def _own_units(table: pd.DataFrame) -> Rows:
 def _excerpt(
     found: Evaluation, loss: Loss, time_axis: TimeAxis, column: int, rows: slice, hidden: np.ndarray
 ) -> Figure:
-    channel, truth = found.ground.record.channels[column], found.ground.record.values[rows, column]
+    channel, truth = (
+        found.sampler.record.channels[column],
+        found.sampler.record.values[rows, column],
+    )
     x = time_axis.x(found.prepared.grid.on_grid[rows])
     near = np.convolve(hidden, [1, 1, 1])[1:-1] > 0
     traces: list[dict[str, Any]] = [
@@ -162,7 +166,7 @@ def _excerpt(
     )
 
 
-def _curves(found: Evaluation) -> list[Panel]:
+def _curves(found: Evaluation) -> list[FigureSet]:
     """For each method that trains, the first repeat's longest curve at each pattern and rate."""
     curves: dict[str, dict[str, list[float]]] = {}
     for (method, loss), outcome in found.outcomes.items():
@@ -178,5 +182,5 @@ def _curves(found: Evaluation) -> list[Panel]:
         ]
         scores = log_axis("", np.concatenate(list(own.values()))) | {"rangemode": "normal"}
         drawn = figure(traces, axis("epoch"), scores)
-        panels.append(Panel(method, {"The score that stops its training": drawn}))
+        panels.append(FigureSet(method, {"The score that stops its training": drawn}))
     return panels

@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 
 from gapmend.evaluation.summary import share_text
-from gapmend.files.options import listing
-from gapmend.files.staging import save_whole
-from gapmend.pipeline.ledger import beyond_the_measured, silences
-from gapmend.pipeline.result import Result
-from gapmend.pipeline.summary import change_lines, headline, tallies
-from gapmend.record import Flag
+from gapmend.io.atomic import save_whole
+from gapmend.record.record import Flag
 from gapmend.report.availability import HEIGHT, strips
 from gapmend.report.channels import channel_panels
 from gapmend.report.page import Rows, amount_text, places_for, provenance_rows, render, time_text
+from gapmend.results.channel_stats import beyond_the_measured, silences
+from gapmend.results.result import Result
+from gapmend.results.summary_text import change_lines, headline, tallies
+from gapmend.support.text import listing
 
 MOST_CHANNELS = 200
 MOST_GAPS = 1000
@@ -32,8 +32,8 @@ def write_report(result: Result, path: str | PathLike[str], overwrite: bool = Fa
 
 
 def fill_page(result: Result, provenance: Mapping[str, Any]) -> bytes:
-    ledger, whole = result.channels, (result.history or result).prepared
-    columns = np.sort(np.argsort(ledger["availability"].to_numpy(), kind="stable")[:MOST_CHANNELS])
+    stats, whole = result.channels, (result.history or result).prepared
+    columns = np.sort(np.argsort(stats["availability"].to_numpy(), kind="stable")[:MOST_CHANNELS])
     notes = tallies(result.account)
     if names := beyond_the_measured(result, Flag.SUSPECT):
         notes["Left out of the measured extremes:"] = [
@@ -55,12 +55,12 @@ def fill_page(result: Result, provenance: Mapping[str, Any]) -> bytes:
         notes={heading.rstrip(":"): lines for heading, lines in notes.items()},
         change_lines=change_lines(result),
         changes=_changes(result),
-        ledger=_ledger(ledger.iloc[columns], result.prepared.record.runs),
-        left_out=len(ledger) - len(columns),
+        stats=_channel_rows(stats.iloc[columns], result.prepared.record.runs),
+        left_out=len(stats) - len(columns),
         strips=list(
             zip(
                 strips(result, columns.tolist()),
-                map(share_text, ledger["availability"].iloc[columns]),
+                map(share_text, stats["availability"].iloc[columns]),
                 strict=True,
             )
         ),
@@ -92,12 +92,10 @@ def _of_filled(result: Result, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _verdict(result: Result) -> list[str]:
-    ledger, rehearsal = result.channels, _of_filled(result, result.mending.rehearsal)
-    worst = ledger.iloc[int(ledger["availability"].argmin())]
-    measured = (
-        f"{share_text(ledger['availability'].mean())} of the expected readings were measured."
-    )
-    if len(ledger) > 1 and worst["availability"] < ledger["availability"].max():
+    stats, rehearsal = result.channels, _of_filled(result, result.filled_arrays.rehearsal)
+    worst = stats.iloc[int(stats["availability"].argmin())]
+    measured = f"{share_text(stats['availability'].mean())} of the expected readings were measured."
+    if len(stats) > 1 and worst["availability"] < stats["availability"].max():
         share = share_text(worst["availability"])
         measured += f" The least complete channel is {worst['channel']}, at {share}."
     lines = [measured, headline(result.account)]
@@ -130,9 +128,9 @@ def _ends(result: Result) -> list[str]:
     return ends
 
 
-def _ledger(ledger: pd.DataFrame, runs: bool) -> Rows:
+def _channel_rows(stats: pd.DataFrame, runs: bool) -> Rows:
     rows = [["Channel", "Available", "Last reading", "Minimum", "Maximum", "Net change"]]
-    for row in ledger.to_dict("records"):
+    for row in stats.to_dict("records"):
         amounts = [row[name] for name in ("last", "minimum", "maximum")]
         places = places_for(amounts, DIGITS * (row["maximum"] - row["minimum"]))
         dated = [
@@ -152,7 +150,7 @@ def _gaps(result: Result) -> Rows:
     gaps = result.gaps
     plain = ((gaps["flag"] == "filled") & (gaps["warning"] == "")).to_numpy(bool)
     fillable = np.array([channel.fillable for channel in result.prepared.record.channels])
-    plain = plain | ~fillable[result.mending.runs["channel"].to_numpy(int)]
+    plain = plain | ~fillable[result.filled_arrays.runs["channel"].to_numpy(int)]
     rows = [["Channel", "From\nto", "Steps", "Flag", "Method and remarks"]]
     for gap in gaps.iloc[np.lexsort((-gaps["steps"], plain))[:MOST_GAPS]].to_dict("records"):
         name = gap["channel"] + (f"\nrun {gap['run']}" if "run" in gap else "")
@@ -173,7 +171,7 @@ def _rehearsal(result: Result) -> Rows:
             "Inside the 90% interval",
         ]
     ]
-    for _, own in _of_filled(result, result.mending.by_length).groupby("steps"):
+    for _, own in _of_filled(result, result.filled_arrays.by_length).groupby("steps"):
         (ratio, coverage), longest = _pooled(own), int(own["steps"].iloc[0])
         lengths = f"{longest // 2 + 1:,} to {longest:,}" if longest > 2 else str(longest)
         rows.append([lengths, f"{own['cells'].sum():,}", f"{ratio:.2f}", share_text(coverage)])
@@ -181,7 +179,7 @@ def _rehearsal(result: Result) -> Rows:
 
 
 def _changes(result: Result) -> Rows:
-    rows = [["Channel", "Time", "Issued", "Now", "Change"]]
+    rows = [["Channel", "Time", "PreviousRun", "Now", "Change"]]
     for row in (
         [] if result.changes is None else result.changes.head(MOST_CHANGES).to_dict("records")
     ):

@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from gapmend import __version__
-from gapmend.pipeline.prepared import Prepared
+from gapmend.inputs.prepared import Prepared
 from gapmend.report.figures import Figure
 
 MOST_PRINTED = 24  # panels of one picker
@@ -20,7 +20,7 @@ Rows = Sequence[Sequence[str]]  # a table: its heading, then its body
 
 
 @dataclass(frozen=True)
-class Panel:
+class FigureSet:
     """What a picker shows for one choice. Each figure has a caption."""
 
     label: str

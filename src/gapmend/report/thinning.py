@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gapmend.record import Bools, Floats, Ints
+from gapmend.support.arrays import Bools, Floats, Ints
 
 BREAK = -1  # among rows to draw: lift the pen
 

@@ -5,11 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from gapmend.files.clock import SECOND
-from gapmend.pipeline.prepared import Prepared
-from gapmend.record import Floats, Ints
+from gapmend.inputs.prepared import Prepared
+from gapmend.record.clock import SECOND
 from gapmend.report.figures import GREY, axis, packed, plain
 from gapmend.report.thinning import at
+from gapmend.support.arrays import Floats, Ints
 
 MOST_RUN_NAMES = 12
 

@@ -7,8 +7,8 @@ from itertools import cycle, islice
 import numpy as np
 import pandas as pd
 
-from gapmend.errors import InputError
-from gapmend.record import Floats
+from gapmend.support.arrays import Floats
+from gapmend.support.errors import InputError
 
 LOAD_CASES = ("wind", "traffic", "earthquake")
 TYPICAL_ACCELERATION = 0.02  # m/s², of the first mode under wind

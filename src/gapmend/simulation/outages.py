@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from gapmend.errors import InputError
+from gapmend.support.errors import InputError
 
 
 def with_outages(

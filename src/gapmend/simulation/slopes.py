@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from gapmend.errors import InputError
-from gapmend.record import Floats
+from gapmend.support.arrays import Floats
+from gapmend.support.errors import InputError
 
 START = "2024-03-01"
 RESOLUTION_DECIMALS = 2

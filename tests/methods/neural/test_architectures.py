@@ -7,10 +7,10 @@ from torch import nn
 
 from gapmend.methods import BRITS, LSTM, SAITS, ImputeFormer
 from gapmend.methods.neural import brits, imputeformer, saits
-from gapmend.methods.neural.batches import Batch, Inputs, Shape
+from gapmend.methods.neural.batches import Inputs, InputSizes, TrainingBatch
 
 B, T, D = 3, 6, 4
-SHAPE = Shape(T, D)
+SHAPE = InputSizes(T, D)
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def batch():
     truth, lot = torch.randn(B, T, D), torch.rand(B, T, D)
     mask, hidden = (lot > 0.4).float(), (lot < 0.2).float()
     inputs = Inputs(truth * mask, mask, torch.empty(B, T, D, 0), torch.randn(B, T, 2))
-    return Batch(inputs, truth * hidden, hidden)
+    return TrainingBatch(inputs, truth * hidden, hidden)
 
 
 def mae(estimate, truth, weights):
@@ -38,7 +38,7 @@ def test_no_step_of_saits_attends_to_itself(batch, training):
 
 
 def test_saits_has_the_published_number_of_parameters():
-    network = SAITS(preset="paper").build(Shape(24, 7))
+    network = SAITS(preset="paper").build(InputSizes(24, 7))
     assert round(sum(p.numel() for p in network.parameters()) / 1e6, 2) == 1.33
 
 
@@ -110,7 +110,7 @@ def test_brits_follows_its_equations_and_rewards_consistency(batch, layers):
     expected = (forward_error + backward_error) / (3 * T) + 0.1 * (
         forwards - backwards
     ).abs().mean()
-    unmasked = Batch(inputs, batch.truth, torch.zeros_like(batch.hidden))
+    unmasked = TrainingBatch(inputs, batch.truth, torch.zeros_like(batch.hidden))
     assert torch.allclose(network.loss(unmasked), expected, atol=1e-6)
 
 
@@ -123,7 +123,7 @@ def test_brits_never_estimates_a_reading_from_itself(batch):
 
 @pytest.mark.parametrize("size", [1, 30])
 def test_the_compiled_loop_has_the_estimates_and_gradients_of_the_plain_one(batch, size):
-    network, seen = BRITS(width=19).build(Shape(T, D, side=2)), batch.inputs
+    network, seen = BRITS(width=19).build(InputSizes(T, D, side=2)), batch.inputs
     inputs = Inputs(size * seen.values, seen.mask, torch.randn(B, T, D, 2), seen.clock)
     pull = torch.randn(3, 2, T, B, D)
     fast, slow = (

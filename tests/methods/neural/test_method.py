@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 import torch
 
-from gapmend.errors import FitError, InputError
 from gapmend.methods import BRITS, LSTM, SAITS, ImputeFormer
 from gapmend.methods.baselines import interpolate
 from gapmend.methods.neural import training
-from gapmend.record import Record
+from gapmend.record.record import Record
+from gapmend.support.errors import FitError, InputError
 
 NETWORKS = [SAITS, BRITS, ImputeFormer, LSTM]
 BRIEF = {"epochs": 2, "steps": 2, "batch": 4, "window": 8}

@@ -7,7 +7,7 @@ from gapmend.methods.smoother import Smoother
 from gapmend.methods.smoother.conditional import Conditional
 from gapmend.methods.smoother.filtering import Filter
 from gapmend.methods.smoother.precision import Unknowns
-from gapmend.record import Record
+from gapmend.record.record import Record
 from gapmend.simulation import bridge
 
 

@@ -2,16 +2,16 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from gapmend import compute
-from gapmend.errors import FitError
 from gapmend.methods import Smoother
 from gapmend.methods.baselines import interpolate
 from gapmend.methods.smoother import model, panel, sizing
 from gapmend.methods.smoother.moments import Moments, levelled
 from gapmend.methods.smoother.volatility import moving_sum
-from gapmend.record import Record
-from gapmend.scratch import scratch
+from gapmend.record.record import Record
 from gapmend.simulation import bridge
+from gapmend.support import compute
+from gapmend.support.errors import FitError
+from gapmend.support.scratch import scratch
 
 
 def error_ratio(method, truth, hidden, step=1.0):

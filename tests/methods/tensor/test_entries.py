@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gapmend.methods.tensor.entries import Windows
-from gapmend.record import Record
+from gapmend.record.record import Record
 
 
 def numbered(steps=50, channels=4, bounds=(0, 7, 30, 50)):

@@ -6,7 +6,7 @@ from scipy.signal import lfilter
 
 from gapmend.methods.baselines import interpolate
 from gapmend.methods.tensor.memory import Memory
-from gapmend.record import Record
+from gapmend.record.record import Record
 
 TAPS = np.array([1, -1.5, 0.9, -0.1])
 

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 import gapmend
-from gapmend import compute
-from gapmend.errors import FitError, InputError
 from gapmend.methods import ALS, LFT, MF, RLFT
 from gapmend.methods.baselines import interpolate
-from gapmend.record import Record
+from gapmend.record.record import Record
 from gapmend.simulation import bridge, slope
+from gapmend.support import compute
+from gapmend.support.errors import FitError, InputError
 
 NOISE = 0.05
 

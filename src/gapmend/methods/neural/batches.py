@@ -30,13 +30,13 @@ class Inputs(Tensors):
         return torch.addcmul(self.values, 1 - self.mask, estimate)
 
     def row_context(self) -> Tensor:
-        """B×T×`Shape.row_context`: `side` and the clock, for networks that read whole rows."""
+        """B×T×`InputSizes.row_context`: `side` and the clock, for networks that read whole rows."""
         flat = self.side.flatten(2)
         return torch.cat([flat, self.clock], dim=2) if flat.shape[2] else flat
 
 
 @dataclass(frozen=True)
-class Shape:
+class InputSizes:
     """The sizes of `Inputs`."""
 
     steps: int
@@ -73,7 +73,7 @@ class Anchors(Tensors):
 
 
 @dataclass(frozen=True)
-class Batch:
+class TrainingBatch:
     """Inputs, and the answers for the readings that were hidden from them."""
 
     inputs: Inputs
@@ -86,12 +86,12 @@ class Batch:
         """A correction has no readings to reconstruct: it is zero there by design."""
         return self.anchors is not None
 
-    def to(self, device: torch.device) -> "Batch":
+    def to(self, device: torch.device) -> "TrainingBatch":
         def move(held: Tensor) -> Tensor:
             return held.to(device)
 
         anchors = self.anchors.map(move) if self.anchors else None
-        return Batch(self.inputs.map(move), move(self.truth), move(self.hidden), anchors)
+        return TrainingBatch(self.inputs.map(move), move(self.truth), move(self.hidden), anchors)
 
     def hidden_error(self, estimate: Tensor) -> Tensor:
         """mae(Y, I)."""

@@ -11,7 +11,7 @@ from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
-from gapmend.methods.neural.batches import Batch, Inputs, Shape
+from gapmend.methods.neural.batches import Inputs, InputSizes, TrainingBatch
 from gapmend.methods.neural.brits_loop import CompiledLoop
 from gapmend.methods.neural.method import Dropout, NeuralMethod
 from gapmend.methods.neural.training import Network
@@ -37,7 +37,7 @@ class BRITS(NeuralMethod):
     width: PositiveInt = 48
     dropout: Dropout = 0.0  # between layers
 
-    def build(self, shape: Shape) -> Network:
+    def build(self, shape: InputSizes) -> Network:
         return BritsNetwork(self, shape)
 
 
@@ -95,7 +95,7 @@ def lstm_cell(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
 class BritsNetwork(Network):
     off_diagonal: Tensor
 
-    def __init__(self, settings: BRITS, shape: Shape) -> None:
+    def __init__(self, settings: BRITS, shape: InputSizes) -> None:
         super().__init__()
         channels, width = shape.channels, settings.width
         self.state_decay = TwoWayLinear(channels, width, fan=width)
@@ -151,7 +151,7 @@ class BritsNetwork(Network):
         forwards, backwards = realigned(self.estimates(inputs)[2])
         return (forwards + backwards) / 2
 
-    def loss(self, batch: Batch) -> Tensor:
+    def loss(self, batch: TrainingBatch) -> Tensor:
         """κ(R_forward + R_backward) + 0.1·mean|y_forward − y_backward| + mae(Y, I), κ = 1/3T."""
         estimates = self.estimates(batch.inputs)
         forwards, backwards = realigned(estimates[2])

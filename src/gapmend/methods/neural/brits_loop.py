@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from gapmend.compute import kernel
+from gapmend.support.compute import kernel
 
 Singles = NDArray[np.float32]
 Arrays = tuple[Singles, ...]

@@ -9,10 +9,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from gapmend.errors import InputError
 from gapmend.methods.baselines import channel_means, channel_spreads
 from gapmend.methods.neural.batches import Anchors, Inputs
-from gapmend.record import DAY_SECONDS, Floats, Record
+from gapmend.record.record import DAY_SECONDS, Record
+from gapmend.support.arrays import Floats
+from gapmend.support.errors import InputError
 
 FEWEST_DAYS = 3  # with fewer, the time of day only tells the network where in the record it is
 GRID = 2.0**-14

@@ -6,7 +6,7 @@ import torch
 from pydantic import NonNegativeFloat, PositiveInt, model_validator
 from torch import Tensor, nn
 
-from gapmend.methods.neural.batches import Batch, Inputs, Shape
+from gapmend.methods.neural.batches import Inputs, InputSizes, TrainingBatch
 from gapmend.methods.neural.method import Dropout, NeuralMethod
 from gapmend.methods.neural.training import Network
 
@@ -52,7 +52,7 @@ class ImputeFormer(NeuralMethod):
             raise ValueError("heads must divide input_width + embedding_width")
         return self
 
-    def build(self, shape: Shape) -> Network:
+    def build(self, shape: InputSizes) -> Network:
         return ImputeFormerNetwork(self, shape)
 
 
@@ -146,7 +146,7 @@ def fourier_term(windows: Tensor) -> Tensor:
 
 
 class ImputeFormerNetwork(Network):
-    def __init__(self, settings: ImputeFormer, shape: Shape) -> None:
+    def __init__(self, settings: ImputeFormer, shape: InputSizes) -> None:
         super().__init__()
         width, self.fourier = settings.width, settings.fourier
         table = torch.empty(shape.steps, shape.channels, settings.embedding_width)
@@ -174,7 +174,7 @@ class ImputeFormerNetwork(Network):
         estimate: Tensor = self.readout(tokens)[..., 0].mT.contiguous()
         return estimate
 
-    def loss(self, batch: Batch) -> Tensor:
+    def loss(self, batch: TrainingBatch) -> Tensor:
         """mae(Y, I) + λ·F(fill(Y))."""
         estimate = self(batch.inputs)
         return batch.hidden_error(estimate) + self.fourier * fourier_term(batch.completed(estimate))

@@ -7,7 +7,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
-from gapmend.methods.neural.batches import Batch, Inputs, Shape, weighted_mean
+from gapmend.methods.neural.batches import Inputs, InputSizes, TrainingBatch, weighted_mean
 from gapmend.methods.neural.method import Dropout, NeuralMethod
 from gapmend.methods.neural.training import Network
 
@@ -31,12 +31,12 @@ class LSTM(NeuralMethod):
     inner_width: PositiveInt = 32
     dropout: Dropout = 0.0
 
-    def build(self, shape: Shape) -> Network:
+    def build(self, shape: InputSizes) -> Network:
         return LstmNetwork(self, shape)
 
 
 class LstmNetwork(Network):
-    def __init__(self, settings: LSTM, shape: Shape) -> None:
+    def __init__(self, settings: LSTM, shape: InputSizes) -> None:
         super().__init__()
         inputs = 2 * shape.channels + shape.row_context
         self.recurrence = nn.LSTM(inputs, settings.width, batch_first=True)
@@ -53,7 +53,7 @@ class LstmNetwork(Network):
         estimate: Tensor = self.readout(states)
         return estimate
 
-    def loss(self, batch: Batch) -> Tensor:
+    def loss(self, batch: TrainingBatch) -> Tensor:
         """The squared error of every row that is known, seen or hidden; for a correction, mae."""
         estimate = self(batch.inputs)
         if batch.corrects:

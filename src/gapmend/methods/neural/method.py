@@ -11,24 +11,25 @@ from numpy.typing import NDArray
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 from torch import Tensor
 
-from gapmend.errors import FitError
 from gapmend.methods.contract import Estimate, Fitted, Method
-from gapmend.methods.neural.batches import Inputs, Shape
+from gapmend.methods.neural.batches import Inputs, InputSizes
 from gapmend.methods.neural.framing import Framing, PlainFraming
-from gapmend.methods.neural.lessons import (
+from gapmend.methods.neural.residual import ResidualFraming
+from gapmend.methods.neural.runtime import choose_device, session
+from gapmend.methods.neural.training import Network, TrainingSchedule, train
+from gapmend.methods.neural.training_batches import (
     GapMasking,
-    Lessons,
     Masking,
     PointMasking,
+    TrainingBatches,
     covering_starts,
     excerpt_rows,
 )
-from gapmend.methods.neural.residual import ResidualFraming
-from gapmend.methods.neural.runtime import choose_device, session
-from gapmend.methods.neural.training import Course, Network, train
-from gapmend.record import Bools, Record
-from gapmend.scoring.gaps import Gaps
-from gapmend.scoring.patterns import inner_gaps
+from gapmend.record.gaps import Gaps
+from gapmend.record.masks import inner_gaps
+from gapmend.record.record import Record
+from gapmend.support.arrays import Bools
+from gapmend.support.errors import FitError
 
 Dropout = Annotated[float, Field(ge=0, lt=1)]
 
@@ -82,7 +83,7 @@ class NeuralMethod(Method):
         return self
 
     @abstractmethod
-    def build(self, shape: Shape) -> Network:
+    def build(self, shape: InputSizes) -> Network:
         """The untrained network."""
 
     def fit(self, record: Record, validation: Bools | None = None, seed: int = 0) -> Fitted:
@@ -103,19 +104,25 @@ class NeuralMethod(Method):
         framing = self._framing(training, longest)
         if not validation[:, np.isfinite(framing.unit)].any():
             raise FitError(f"The record has too few readings to train {self.name}.")
-        lessons = self._lessons(training, framing, longest)
-        total = self.steps * lessons.count if self.steps else -(-len(training) // lessons.stretch)
-        course = self._course(-(-total // lessons.count), device)
+        training_batches = self._lessons(training, framing, longest)
+        total = (
+            self.steps * training_batches.count
+            if self.steps
+            else -(-len(training) // training_batches.stretch)
+        )
+        schedule = self._course(-(-total // training_batches.count), device)
         masking = self._masking(checking, longest)
-        shape = Shape(lessons.window, len(training.channels), framing.side)
+        shape = InputSizes(training_batches.window, len(training.channels), framing.side)
         with session(seed, self.threads):
-            checks = replace(lessons, scaled=framing.scaled(checking)).fixed(
+            checks = replace(training_batches, scaled=framing.scaled(checking)).fixed(
                 validation, MOST_CHECKS if self.steps else len(checking)
             )
             network = self.build(shape)
             if self.scaling == "residual":
                 network.start_from_zero()
-            curve = train(network, lambda: lessons.random(total, masking, rng), checks, course)
+            curve = train(
+                network, lambda: training_batches.random(total, masking, rng), checks, schedule
+            )
         weights = {name: values.numpy() for name, values in network.state_dict().items()}
         return FittedNetwork(self, shape, framing, weights, np.array(curve))
 
@@ -132,14 +139,14 @@ class NeuralMethod(Method):
         longest = max(int(lengths.max(initial=0)), self.window)
         return max(1, min(longest, int(np.diff(record.bounds).max()) // 4))
 
-    def _lessons(self, record: Record, framing: Framing, longest_gap: int) -> Lessons:
+    def _lessons(self, record: Record, framing: Framing, longest_gap: int) -> TrainingBatches:
         longest_segment = int(np.diff(record.bounds).max())
         window, windows = min(self.window, longest_segment), 1
         if self.scaling == "residual":
             wanted = min(max(3 * longest_gap, 2 * framing.context), longest_segment)
             windows = min(-(-wanted // window), self.batch)
         count = round(self.batch / windows)
-        return Lessons(framing.scaled(record), framing, window, windows * window, count)
+        return TrainingBatches(framing.scaled(record), framing, window, windows * window, count)
 
     def _framing(self, record: Record, longest: int) -> Framing:
         if self.scaling == "residual":
@@ -151,15 +158,17 @@ class NeuralMethod(Method):
             return GapMasking.like(record, longest_gap)
         return PointMasking(self.point_shares if self.masking == "points" else (0.0,))
 
-    def _course(self, steps: int, device: torch.device) -> Course:
-        shared = self.model_dump(include={f.name for f in fields(Course)} - {"steps", "device"})
-        return Course(name=self.name, steps=steps, device=device, **shared)
+    def _course(self, steps: int, device: torch.device) -> TrainingSchedule:
+        shared = self.model_dump(
+            include={f.name for f in fields(TrainingSchedule)} - {"steps", "device"}
+        )
+        return TrainingSchedule(name=self.name, steps=steps, device=device, **shared)
 
 
 @dataclass(frozen=True)
 class FittedNetwork(Fitted):
     method: NeuralMethod
-    shape: Shape
+    shape: InputSizes
     framing: Framing
     weights: dict[str, NDArray[np.float32]]
     curve: NDArray[np.float64]  # the validation error after each epoch

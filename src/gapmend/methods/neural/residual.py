@@ -1,8 +1,8 @@
 """The default framing: the network corrects straight lines, and sees neither level nor trend.
 
-A cell is described by its bends: how far it lies from the mean of the w rows on each side, for
-several w. A slope that drifts out of the range seen in training bends as it did before. Inputs and
-corrections are measured against the activity nearby, so quiet and lively stretches teach alike.
+A cell is described by its offsets: how far it lies from the mean of the w rows on each side, for
+several w. A slope that drifts out of the range seen in training keeps the same offsets. Inputs and
+corrections are measured against the activity nearby, so quiet and volatile stretches teach alike.
 """
 
 from dataclasses import dataclass
@@ -15,8 +15,9 @@ from gapmend.methods.baselines import interpolate
 from gapmend.methods.neural import shapes
 from gapmend.methods.neural.batches import Anchors, Inputs
 from gapmend.methods.neural.framing import Framing, Scene, snap, spans_days, tensor
-from gapmend.record import Bools, Floats, Ints, Record
-from gapmend.scoring.gaps import LONGEST_SHORT_GAP
+from gapmend.record.gaps import LONGEST_SHORT_GAP
+from gapmend.record.record import Record
+from gapmend.support.arrays import Bools, Floats, Ints
 
 WIDTHS = np.array([1, 3, 9, 27, 64])
 SOFT_LIMIT = 3.0  # inputs beyond this many typical sizes grow only as their logarithm
@@ -29,7 +30,7 @@ MOST_SAMPLES = 20_000
 
 @dataclass(frozen=True)
 class ResidualFraming(Framing):
-    bend_sizes: Floats  # channels × widths
+    offset_sizes: Floats  # channels × widths
     misses: Floats  # 2 × channels × octaves: a line's usual error in inner and in edge gaps
 
     side = len(WIDTHS) + 4
@@ -41,10 +42,10 @@ class ResidualFraming(Framing):
         unit = np.array([typical_size(np.diff(series)) or np.nan for series in readings])
         centre = np.array([series[0] if len(series) else np.nan for series in readings])
         scaled = record.with_values(snap((record.values - centre) / unit))
-        bends = shapes.bends(interpolate(scaled), scaled.known, scaled.bounds, WIDTHS)
+        offsets = shapes.offsets(interpolate(scaled), scaled.known, scaled.bounds, WIDTHS)
         sizes = np.array(
             [
-                [typical_size(bend) or 1.0 for bend in bends[known, channel].T]
+                [typical_size(each) or 1.0 for each in offsets[known, channel].T]
                 for channel, known in enumerate(scaled.known.T)
             ]
         )
@@ -65,11 +66,11 @@ class ResidualFraming(Framing):
         pinned = edge | (length > LONGEST_SHORT_GAP)
         miss = _look_up(self.misses, edge, length)
 
-        bends = shapes.bends(base, known, bounds, WIDTHS) / self.bend_sizes
-        activity = shapes.local_means(np.abs(bends[..., 1]), known, bounds, ACTIVITY_ROWS)
+        offsets = shapes.offsets(base, known, bounds, WIDTHS) / self.offset_sizes
+        activity = shapes.local_means(np.abs(offsets[..., 1]), known, bounds, ACTIVITY_ROWS)
         activity = np.nan_to_num(shapes.join(activity, left, right, share)) + LEAST_ACTIVITY
         local = activity**ACTIVITY_POWER
-        shown = SOFT_LIMIT * torch.asinh(tensor(bends / local[..., None]) / SOFT_LIMIT)
+        shown = SOFT_LIMIT * torch.asinh(tensor(offsets / local[..., None]) / SOFT_LIMIT)
         place = np.stack([np.log(activity), np.log2(length) / 4, ~known & ~pinned, edge], axis=2)
         side = torch.cat([shown, tensor(place)], dim=2)
         anchors = Anchors(
@@ -77,7 +78,7 @@ class ResidualFraming(Framing):
             right=torch.from_numpy(right),
             left_share=tensor(pinned * (left < 0) * (1 - share)),
             right_share=tensor(pinned * share),
-            gain=tensor(~known * miss / self.bend_sizes[:, -1]),
+            gain=tensor(~known * miss / self.offset_sizes[:, -1]),
         )
         inputs = Inputs(shown[..., -1], tensor(known), side, self.clock(scaled))
         weight = local * np.where(pinned, 1.0, SHORT_GAP_WEIGHT)

@@ -8,7 +8,7 @@ import scipy.linalg  # noqa: F401  (loads the BLAS of compiled loops, so that it
 import torch
 from threadpoolctl import ThreadpoolController
 
-from gapmend.errors import InputError
+from gapmend.support.errors import InputError
 
 _global_state = RLock()
 _thread_pools = ThreadpoolController()

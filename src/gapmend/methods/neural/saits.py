@@ -7,7 +7,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
-from gapmend.methods.neural.batches import Batch, Inputs, Shape
+from gapmend.methods.neural.batches import Inputs, InputSizes, TrainingBatch
 from gapmend.methods.neural.method import Dropout, NeuralMethod
 from gapmend.methods.neural.training import Network
 
@@ -37,7 +37,7 @@ class SAITS(NeuralMethod):
     head_width: PositiveInt | None = None  # None: width / heads, rounded up
     dropout: Dropout = 0.0
 
-    def build(self, shape: Shape) -> Network:
+    def build(self, shape: InputSizes) -> Network:
         return SaitsNetwork(self, shape)
 
 
@@ -97,7 +97,7 @@ class Layer(nn.Module):
 class SaitsNetwork(Network):
     positions: Tensor
 
-    def __init__(self, settings: SAITS, shape: Shape) -> None:
+    def __init__(self, settings: SAITS, shape: InputSizes) -> None:
         super().__init__()
         width, channels = settings.width, shape.channels
         self.first_embedding = nn.Linear(2 * channels + shape.row_context, width)
@@ -134,7 +134,7 @@ class SaitsNetwork(Network):
     def forward(self, inputs: Inputs) -> Tensor:
         return self.estimates(inputs)[2]
 
-    def loss(self, batch: Batch) -> Tensor:
+    def loss(self, batch: TrainingBatch) -> Tensor:
         """⅓ Σₖ mae(Yₖ, M) + mae(Y₃, I)."""
         estimates = self.estimates(batch.inputs)
         loss = batch.hidden_error(estimates[2])

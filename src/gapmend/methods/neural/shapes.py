@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gapmend.compute import kernel
-from gapmend.record import Bools, Floats, Ints
+from gapmend.support.arrays import Bools, Floats, Ints
+from gapmend.support.compute import kernel
 
 
 @kernel
@@ -48,7 +48,7 @@ def join(values: Floats, left: Ints, right: Ints, shares: Floats) -> Floats:
 
 
 @kernel
-def bends(joined: Floats, known: Bools, bounds: Ints, widths: Ints) -> Floats:
+def offsets(joined: Floats, known: Bools, bounds: Ints, widths: Ints) -> Floats:
     """steps × channels × widths: each cell less the mean of the w rows on each side of it.
 
     A width shrinks near the outermost readings, so that a trend still cancels.

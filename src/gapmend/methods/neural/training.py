@@ -9,9 +9,9 @@ from time import perf_counter
 import torch
 from torch import Tensor, nn
 
-from gapmend import progress
-from gapmend.errors import FitError
-from gapmend.methods.neural.batches import Batch, Inputs
+from gapmend.methods.neural.batches import Inputs, TrainingBatch
+from gapmend.support import progress
+from gapmend.support.errors import FitError
 
 WARM_UP = 0.04
 LEAST_RATE = 0.1
@@ -25,7 +25,7 @@ class Network(nn.Module, ABC):
         """The estimate Y of every cell, B×T×D."""
 
     @abstractmethod
-    def loss(self, batch: Batch) -> Tensor:
+    def loss(self, batch: TrainingBatch) -> Tensor:
         """What training minimises."""
 
     @abstractmethod
@@ -59,7 +59,7 @@ SCHEDULES: dict[str, Callable[[float], float]] = {
 
 
 @dataclass(frozen=True)
-class Course:
+class TrainingSchedule:
     """How long and how fast to train."""
 
     name: str
@@ -75,32 +75,35 @@ class Course:
 
 
 def train(
-    network: Network, epoch: Callable[[], Iterable[Batch]], checks: Sequence[Batch], course: Course
+    network: Network,
+    epoch: Callable[[], Iterable[TrainingBatch]],
+    checks: Sequence[TrainingBatch],
+    schedule: TrainingSchedule,
 ) -> list[float]:
     """Leave `network` as it was at its best epoch. Gives each epoch's validation error."""
-    network.to(course.device)
-    checks = [batch.to(course.device) for batch in checks]
-    optimiser = torch.optim.Adam(network.parameters(), weight_decay=course.l2, fused=True)
+    network.to(schedule.device)
+    checks = [batch.to(schedule.device) for batch in checks]
+    optimiser = torch.optim.Adam(network.parameters(), weight_decay=schedule.l2, fused=True)
     errors: list[float] = []
     best: dict[str, Tensor] = {}
-    best_epoch, started, limit = 0, perf_counter(), course.time_limit or math.inf
-    with progress.task(f"Training {course.name}", course.epochs) as advance:
-        for number in range(course.epochs):
+    best_epoch, started, limit = 0, perf_counter(), schedule.time_limit or math.inf
+    with progress.task(f"Training {schedule.name}", schedule.epochs) as advance:
+        for number in range(schedule.epochs):
             network.train()
-            for step, batch in enumerate(epoch(), number * course.steps):
+            for step, batch in enumerate(epoch(), number * schedule.steps):
                 spent = (perf_counter() - started) / limit
                 if spent >= 1 and step:
                     break
-                done = min(max(step / (course.epochs * course.steps), spent), 1)
-                _learn(network, optimiser, batch.to(course.device), done, course)
+                done = min(max(step / (schedule.epochs * schedule.steps), spent), 1)
+                _learn(network, optimiser, batch.to(schedule.device), done, schedule)
             errors.append(validation_error(network, checks))
             advance()
             if not math.isfinite(errors[-1]):
-                raise FitError(f"Training {course.name} diverged. Lower its learning_rate.")
+                raise FitError(f"Training {schedule.name} diverged. Lower its learning_rate.")
             if errors[-1] <= errors[best_epoch]:
                 best_epoch = number
                 best = {key: value.clone() for key, value in network.state_dict().items()}
-            if number - best_epoch >= course.patience or perf_counter() - started >= limit:
+            if number - best_epoch >= schedule.patience or perf_counter() - started >= limit:
                 break
     network.load_state_dict(best)
     network.cpu()
@@ -108,19 +111,23 @@ def train(
 
 
 def _learn(
-    network: Network, optimiser: torch.optim.Optimizer, batch: Batch, done: float, course: Course
+    network: Network,
+    optimiser: torch.optim.Optimizer,
+    batch: TrainingBatch,
+    done: float,
+    schedule: TrainingSchedule,
 ) -> None:
-    optimiser.param_groups[0]["lr"] = course.learning_rate * SCHEDULES[course.schedule](done)
+    optimiser.param_groups[0]["lr"] = schedule.learning_rate * SCHEDULES[schedule.schedule](done)
     optimiser.zero_grad()
     torch.autograd.backward(network.loss(batch))
-    if course.clip:
+    if schedule.clip:
         nn.utils.clip_grad_norm_(
-            network.parameters(), course.clip, foreach=course.device.type != "mps"
+            network.parameters(), schedule.clip, foreach=schedule.device.type != "mps"
         )
     optimiser.step()
 
 
-def validation_error(network: Network, checks: Sequence[Batch]) -> float:
+def validation_error(network: Network, checks: Sequence[TrainingBatch]) -> float:
     """The mean absolute error over all the hidden cells of `checks`."""
     network.eval()
     total = cells = 0.0

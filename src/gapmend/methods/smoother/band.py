@@ -8,8 +8,9 @@ columns, with the reciprocals of L's diagonal in place of the diagonal.
 
 import numpy as np
 
-from gapmend.compute import kernel
-from gapmend.methods.lanes import (
+from gapmend.support.arrays import Floats, Ints
+from gapmend.support.compute import kernel
+from gapmend.support.simd import (
     LANES,
     TILE,
     item,
@@ -22,7 +23,6 @@ from gapmend.methods.lanes import (
     total,
     transpose,
 )
-from gapmend.record import Floats, Ints
 
 PIVOT_FLOOR = 1e-13  # added to the diagonal, as a share of it, to outweigh rounding
 

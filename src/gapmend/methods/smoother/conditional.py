@@ -8,13 +8,13 @@ reading, which keeps a leading gap from running away.
 
 import numpy as np
 
-from gapmend.compute import kernel
-from gapmend.methods.lanes import LANES, TILE
 from gapmend.methods.smoother import band
 from gapmend.methods.smoother.dynamics import Dynamics
 from gapmend.methods.smoother.precision import Unknowns, write_factor, write_pulls
-from gapmend.record import Floats, Ints
-from gapmend.scratch import aligned
+from gapmend.support.arrays import Floats, Ints
+from gapmend.support.compute import kernel
+from gapmend.support.scratch import aligned
+from gapmend.support.simd import LANES, TILE
 
 
 class Conditional:

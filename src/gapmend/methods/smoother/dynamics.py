@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from gapmend.compute import kernel
-from gapmend.methods.lanes import LANES, TILE, load, set_products, store
-from gapmend.record import Floats
-from gapmend.scratch import aligned
+from gapmend.support.arrays import Floats
+from gapmend.support.compute import kernel
+from gapmend.support.scratch import aligned
+from gapmend.support.simd import LANES, TILE, load, set_products, store
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,11 @@ So the filter tracks the mean of its own one-step errors, and takes that out whe
 
 import numpy as np
 
-from gapmend.compute import kernel
 from gapmend.methods.smoother.dynamics import Dynamics
 from gapmend.methods.smoother.model import FittedSmoother
-from gapmend.record import Floats, Ints, Record
+from gapmend.record.record import Record
+from gapmend.support.arrays import Floats, Ints
+from gapmend.support.compute import kernel
 
 FIRST_VARIANCE = 100.0  # of a channel before its first reading, in scores
 BIAS_RATE = 1 / 32
@@ -66,7 +67,7 @@ class GroupFilter:
 class Filter:
     """Follows a stream. Results are means over standard deviations, in the record's units.
 
-    Every row has weight 1, so the deviations are right only up to the rows' liveliness.
+    Every row has weight 1, so the deviations are right only up to the rows' volatility.
     """
 
     def __init__(self, fitted: FittedSmoother, bias_rate: float = BIAS_RATE) -> None:

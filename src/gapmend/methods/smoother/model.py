@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from gapmend.compute import side_by_side
-from gapmend.errors import FitError
 from gapmend.methods.contract import Estimate, Fitted, Method
 from gapmend.methods.cycles import dominant_period
 from gapmend.methods.smoother.dynamics import Dynamics
@@ -24,7 +22,10 @@ from gapmend.methods.smoother.sizing import (
 from gapmend.methods.smoother.training import Training
 from gapmend.methods.smoother.view import CYCLES_EACH_SIDE, View
 from gapmend.methods.smoother.volatility import WINDOWS
-from gapmend.record import Bools, Floats, Ints, Record
+from gapmend.record.record import Record
+from gapmend.support.arrays import Bools, Floats, Ints
+from gapmend.support.compute import side_by_side
+from gapmend.support.errors import FitError
 
 FEWEST_ROWS = 4
 SLOW_STEP = 1.0  # seconds; faster readings are taken for vibration
@@ -37,7 +38,7 @@ EXACT_VARIANCE_WORK = 300  # operations per cell; beyond this the pilot supplies
 
 @dataclass(frozen=True)
 class Group:
-    """Channels modelled together. The short `pilot` finds the lively rows cheaply."""
+    """Channels modelled together. The short `pilot` finds the volatile rows cheaply."""
 
     columns: Ints
     pilot: Dynamics
@@ -141,7 +142,7 @@ class Smoother(Method):
 
     order: PositiveInt | None = Field(default=None, le=512)  # None: as long as data and work allow
     joint: bool = True  # channels inform one another
-    warp: bool = False  # squeeze the levels at which a channel is livelier
+    warp: bool = False  # squeeze the levels at which a channel is more volatile
     brief: bool = False  # a shorter memory and fewer rounds, for a fraction of the work
     drift: bool = False  # assume nothing of the levels of channels that may wander
     tails: float = Field(default=12.0, gt=2)  # Student-t degrees of freedom of the noise
@@ -181,7 +182,7 @@ class Smoother(Method):
                 training.improved(order // 2, 3)
             if order > short:
                 model = training.improved(order, 1 if self.brief else 2)
-            # On the same weights as the model, so that the liveliness it finds is to one scale.
+            # On the same weights as the model, so that the volatility it finds is to one scale.
             pilot = training.regressed(short) if order > short else model
             return Group(groups[number], pilot, model, exact_variance)
 

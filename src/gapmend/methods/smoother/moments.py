@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gapmend.compute import kernel
-from gapmend.methods.lanes import LANES, add_products, load, store
-from gapmend.record import Floats
+from gapmend.support.arrays import Floats
+from gapmend.support.compute import kernel
+from gapmend.support.simd import LANES, add_products, load, store
 
 WEIGHT_SLACK = 1.5
 ROWS_AT_ONCE = 96  # as many as stay in the cache

@@ -12,15 +12,15 @@ from gapmend.methods.smoother.dynamics import Dynamics
 from gapmend.methods.smoother.moments import Moments
 from gapmend.methods.smoother.precision import Unknowns, ages
 from gapmend.methods.smoother.volatility import moving_sum, row_weights
-from gapmend.record import Bools, Floats, Ints
-from gapmend.scratch import scratch
+from gapmend.support.arrays import Bools, Floats, Ints
+from gapmend.support.scratch import scratch
 
 SHIFTED = 0.25  # the mean error's share of the mean square error
 
 
 @dataclass(frozen=True)
 class State:
-    """A completed copy of the panel, and how lively each of its rows is."""
+    """A completed copy of the panel, and how volatile each of its rows is."""
 
     values: Floats
     weights: Floats
@@ -75,7 +75,7 @@ class Panel:
         return row_weights(squares, self.readings * full_past, self.width, self.tails), squares
 
     def first_state(self, walk_variance: Floats) -> State:
-        """The start, with liveliness judged by plain differences."""
+        """The start, with volatility judged by plain differences."""
         return State(self.start, self._weights(self._changes / np.sqrt(walk_variance), 1)[0])
 
     def recentred(self, model: Dynamics, state: State) -> Dynamics:
@@ -99,7 +99,7 @@ class Panel:
             yield Conditional(model, cells, state.values, state.weights, space)
 
     def settled(self, model: Dynamics, state: State) -> State:
-        """The best fill, and the liveliness that it shows."""
+        """The best fill, and the volatility that it shows."""
         with self.conditional(model, state) as conditional:
             mean = conditional.mean()
         return State(mean, self._weights(model.innovations(mean), model.order)[0])

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from gapmend.compute import kernel
-from gapmend.methods.lanes import LANES, TILE, item, put, set_products
 from gapmend.methods.smoother import band
-from gapmend.record import Bools, Floats, Ints
+from gapmend.support.arrays import Bools, Floats, Ints
+from gapmend.support.compute import kernel
+from gapmend.support.simd import LANES, TILE, item, put, set_products
 
 BATCH = 2 * LANES
 

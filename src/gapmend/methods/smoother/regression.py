@@ -12,7 +12,7 @@ import numpy as np
 from gapmend.methods.smoother.dynamics import Dynamics
 from gapmend.methods.smoother.moments import Moments
 from gapmend.methods.smoother.ridge import ridge_terms
-from gapmend.record import Floats
+from gapmend.support.arrays import Floats
 
 NOISE_FLOOR = 1e-11  # of a channel's variance: band-passed or noise-free data are singular
 

@@ -6,8 +6,8 @@ eigendecomposition would serve too, but takes five times as long.
 
 import numpy as np
 
-from gapmend.compute import kernel
-from gapmend.record import Floats
+from gapmend.support.arrays import Floats
+from gapmend.support.compute import kernel
 
 RIDGES = np.logspace(-7, 1, 25)
 

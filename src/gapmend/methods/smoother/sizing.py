@@ -6,8 +6,9 @@ import numpy as np
 
 from gapmend.methods.baselines import interpolate
 from gapmend.methods.smoother.volatility import WINDOWS, moving_sum
-from gapmend.record import Bools, Floats, Ints, Record
-from gapmend.scoring.gaps import Gaps
+from gapmend.record.gaps import Gaps
+from gapmend.record.record import Record
+from gapmend.support.arrays import Bools, Floats, Ints
 
 LONGEST_ORDER = 96
 SHORTEST_SKIP = 16

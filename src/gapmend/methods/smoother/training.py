@@ -6,12 +6,12 @@ from operator import add
 
 import numpy as np
 
-from gapmend.compute import side_by_side
 from gapmend.methods.smoother.dynamics import Dynamics
 from gapmend.methods.smoother.moments import Moments
 from gapmend.methods.smoother.panel import Panel, State
 from gapmend.methods.smoother.regression import regress
-from gapmend.record import Floats
+from gapmend.support.arrays import Floats
+from gapmend.support.compute import side_by_side
 
 MOMENTUM = 0.6
 SETTLED = 0.02  # change in the log of the one-step error, on a complete record

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from gapmend.methods.baselines import interpolate
 from gapmend.methods.cycles import FEWEST_CYCLES
-from gapmend.record import Bools, Floats, Record
+from gapmend.record.record import Record
+from gapmend.support.arrays import Bools, Floats
 
 BANDS = 8  # of equally many readings, each with its own scale
 WARP_POWER = 0.6
@@ -26,7 +27,7 @@ class View:
 
     @classmethod
     def of(cls, record: Record, warp: bool, period: float | None) -> Self:
-        """Standardise. A warp also squeezes the levels at which a channel is livelier."""
+        """Standardise. A warp also squeezes the levels at which a channel is more volatile."""
         knots = [_knots(series[~np.isnan(series)], warp) for series in record.values.T]
         levels, scores = (np.array(each) for each in zip(*knots, strict=True))
         return cls(levels, scores, period)
@@ -63,11 +64,11 @@ def _knots(readings: Floats, warp: bool) -> tuple[Floats, Floats]:
         band = np.minimum(place.astype(np.int64), BANDS - 2)
         bands, shares = np.append(band, band + 1), np.append(band + 1 - place, place - band)
         counts = np.bincount(bands, shares, BANDS) + 1
-        liveliness = (
+        volatility = (
             np.bincount(bands, shares * np.tile(changes, 2), BANDS) + changes.mean()
         ) / counts
-        liveliness += 0.05 * changes.mean()
-        scores = np.append(0, np.cumsum(np.diff(levels) / liveliness**WARP_POWER))
+        volatility += 0.05 * changes.mean()
+        scores = np.append(0, np.cumsum(np.diff(levels) / volatility**WARP_POWER))
     scored = np.interp(readings, levels, scores)
     return levels, (scores - scored.mean()) / scored.std()
 

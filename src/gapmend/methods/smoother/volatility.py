@@ -1,9 +1,9 @@
-"""How lively each row is: the weight 1/σₜ² of its equation."""
+"""How volatile each row is: the weight 1/σₜ² of its equation."""
 
 import numpy as np
 
-from gapmend.compute import kernel
-from gapmend.record import Floats
+from gapmend.support.arrays import Floats
+from gapmend.support.compute import kernel
 
 WINDOWS = (256, 64, 16, 4)  # each local level is pulled towards the one before it
 PRIOR_ROWS = 4.0

@@ -11,8 +11,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from gapmend.compute import kernel
-from gapmend.record import Bools, Floats, Ints, Record
+from gapmend.record.record import Record
+from gapmend.support.arrays import Bools, Floats, Ints
+from gapmend.support.compute import kernel
 
 Singles = NDArray[np.float32]
 Rows = NDArray[np.int32]

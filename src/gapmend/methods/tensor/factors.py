@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from gapmend.compute import side_by_side
-from gapmend.methods.lanes import LANES
 from gapmend.methods.tensor import kernels
 from gapmend.methods.tensor.entries import Entries, Factors, Rows, Singles
-from gapmend.record import Bools, Floats, Ints
+from gapmend.support.arrays import Bools, Floats, Ints
+from gapmend.support.compute import side_by_side
+from gapmend.support.simd import LANES
 
 CACHE_LINE = 64  # bytes
 WORK_PER_JOB = 3_000_000  # entries × rank²: enough to outweigh handing a job to a thread

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from gapmend.compute import kernel
-from gapmend.methods.lanes import LANES, load, root, spread, store, total
 from gapmend.methods.tensor.entries import Rows, Singles
-from gapmend.record import Floats, Ints
+from gapmend.support.arrays import Floats, Ints
+from gapmend.support.compute import kernel
+from gapmend.support.simd import LANES, load, root, spread, store, total
 
 BATCH = 128  # entries whose products are summed together, from the fastest cache
 

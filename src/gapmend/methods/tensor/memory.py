@@ -12,7 +12,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from gapmend.methods.baselines import interpolate
-from gapmend.record import Bools, Floats, Ints, Record
+from gapmend.record.record import Record
+from gapmend.support.arrays import Bools, Floats, Ints
 
 ROUNDS = 2  # of fitting the filter and refilling the gaps with it
 REWEIGHTINGS = 2

@@ -5,18 +5,19 @@ from typing import ClassVar, Literal, Self
 
 import numpy as np
 
-from gapmend.errors import InputError
 from gapmend.methods.baselines import channel_means, channel_spreads
 from gapmend.methods.contract import Estimate, Fitted
 from gapmend.methods.tensor.entries import Entries, Factors, Windows
 from gapmend.methods.tensor.factors import Grouped, Prior, Stack
 from gapmend.methods.tensor.memory import Memory
-from gapmend.record import Bools, Floats, Ints, Record
+from gapmend.record.record import Record
+from gapmend.support.arrays import Bools, Floats, Ints
+from gapmend.support.errors import InputError
 
 LayoutName = Literal["runs", "cycle", "delay"]
 
 USUAL_SIZE = 1.25  # the standard deviation of normal errors over their mean size
-LIVELY_ROWS = 5  # the stretch over which liveliness is judged
+VOLATILE_ROWS = 5  # the stretch over which volatility is judged
 WILDEST = 30.0  # one surprise's largest say in that
 CLIP = 4.0
 
@@ -74,7 +75,7 @@ class Preparation:
     def series(self, record: Record) -> tuple[Floats, Floats | float]:
         """The tensor's cells (steps × channels), and the gain by which they were turned down.
 
-        Surprises come in bursts. Lively rows are turned down as a whole, which keeps the ratios
+        Surprises come in bursts. Volatile rows are turned down as a whole, which keeps the ratios
         between channels, so that an earthquake or a storm does not decide the whole fit.
         """
         if self.memory is None:
@@ -82,8 +83,8 @@ class Preparation:
         surprises = self.memory.surprises(self._standard(record)) / USUAL_SIZE
         sizes = np.nansum(np.minimum(np.abs(surprises), WILDEST), axis=1)
         total, count = (_nearby_sum(each, record) for each in (sizes, record.known.sum(axis=1)))
-        liveliness = np.maximum((total + LIVELY_ROWS) / (count + LIVELY_ROWS), 1)[:, None]
-        return np.clip(surprises / liveliness, -CLIP, CLIP), liveliness * USUAL_SIZE
+        volatility = np.maximum((total + VOLATILE_ROWS) / (count + VOLATILE_ROWS), 1)[:, None]
+        return np.clip(surprises / volatility, -CLIP, CLIP), volatility * USUAL_SIZE
 
     def readings(self, record: Record, series: Floats, gain: Floats | float) -> Floats:
         """The fill that a complete series stands for."""
@@ -103,7 +104,7 @@ class Preparation:
 
 
 def _nearby_sum(per_row: Floats, record: Record) -> Floats:
-    box, half = np.ones(LIVELY_ROWS), LIVELY_ROWS // 2
+    box, half = np.ones(VOLATILE_ROWS), VOLATILE_ROWS // 2
     return np.concatenate([np.convolve(per_row[rows], box)[half:-half] for rows in record.segments])
 
 
@@ -135,7 +136,7 @@ class FittedTensor(Fitted):
     @property
     def context(self) -> int:
         memory = self.preparation.memory
-        return int(np.ceil(self.layout.span)) + LIVELY_ROWS + (8 * memory.order if memory else 0)
+        return int(np.ceil(self.layout.span)) + VOLATILE_ROWS + (8 * memory.order if memory else 0)
 
     def fill(self, record: Record, variance: bool = False) -> Estimate:
         windows, factors = self.layout.windows(record), self.factors

@@ -8,8 +8,6 @@ from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 import numpy as np
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveInt, model_validator
 
-from gapmend.compute import side_by_side
-from gapmend.errors import FitError
 from gapmend.methods.contract import Method
 from gapmend.methods.tensor import variants
 from gapmend.methods.tensor.entries import Entries, Factors, Shape
@@ -24,7 +22,10 @@ from gapmend.methods.tensor.model import (
 )
 from gapmend.methods.tensor.training import Alternation, Descent, Stopping, train
 from gapmend.methods.tensor.variants import VARIANTS, VariantName
-from gapmend.record import Bools, Floats, Record
+from gapmend.record.record import Record
+from gapmend.support.arrays import Bools, Floats
+from gapmend.support.compute import side_by_side
+from gapmend.support.errors import FitError
 
 Settings = dict[str, Any]
 Value = TypeVar("Value")

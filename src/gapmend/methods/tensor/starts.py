@@ -7,10 +7,10 @@ most of the slow crawl that CP makes from a random start.
 
 import numpy as np
 
-from gapmend.compute import kernel
 from gapmend.methods.tensor.entries import Entries, Rows, Singles
 from gapmend.methods.tensor.factors import Stack
-from gapmend.record import Bools, Floats, Ints
+from gapmend.support.arrays import Bools, Floats, Ints
+from gapmend.support.compute import kernel
 
 SAMPLED_CELLS = 1_000_000  # at most, for the covariance
 WIDEST_SLICE = 512  # cells; a larger covariance costs more than it saves

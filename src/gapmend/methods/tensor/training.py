@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gapmend.errors import FitError
-from gapmend.methods.lanes import LANES
 from gapmend.methods.tensor import kernels
 from gapmend.methods.tensor.entries import Entries, Factors
 from gapmend.methods.tensor.factors import Grouped, Stack
 from gapmend.methods.tensor.starts import long_mode, start
-from gapmend.record import Bools, Floats
+from gapmend.support.arrays import Bools, Floats
+from gapmend.support.errors import FitError
+from gapmend.support.simd import LANES
 
 Epoch = Callable[[int], float]  # runs the epoch of this number, and gives its training RMSE
 

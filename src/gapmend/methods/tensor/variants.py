@@ -8,7 +8,8 @@ import numpy as np
 from gapmend.methods.cycles import dominant_period
 from gapmend.methods.tensor.entries import Shape
 from gapmend.methods.tensor.model import LayoutName
-from gapmend.record import Floats, Record
+from gapmend.record.record import Record
+from gapmend.support.arrays import Floats
 
 LONG_MEMORY = 32  # steps: reaches past a day of hourly readings, and rings with a few modes
 READINGS_PER_TAP = 20

@@ -1,0 +1,1 @@
+"""The Python calls (`fill`, `fit`, `load`, `read`, `GapFiller`) and the model file."""

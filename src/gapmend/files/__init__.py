@@ -1,1 +1,0 @@
-"""Bytes to tables and back, a file per format."""

@@ -1,0 +1,79 @@
+"""Data made ready for the engine: read, on its grid, and with the site's word on it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from gapmend.inputs.grid import Grid, lay_grid
+from gapmend.inputs.in_memory import open_data
+from gapmend.inputs.site import Site, SiteSource
+from gapmend.inputs.sources import Source, TableSource, open_files, paths_in
+from gapmend.io.own_outputs import HOLDS_ESTIMATES, flags_estimates, own_output, refuse_own_output
+from gapmend.record.record import Record
+
+SECOND_HAND = (
+    "This table came from an earlier fill, whose estimates are flagged as measured here. "
+    "Fill the original readings instead."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    source: Source
+    grid: Grid
+    record: Record  # the grid's, with channel settings and rulings
+
+    @property
+    def notes(self) -> dict[str, Any]:
+        """Every decision that reading made."""
+        return self.source.readings.notes | self.grid.notes
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return self.source.readings.warnings + self.grid.warnings
+
+    def between(self, start: int, stop: int) -> Self:
+        """Rows `start` to `stop` of the grid."""
+        grid = self.grid
+        low, high = np.searchsorted(grid.on_grid, [start, stop]).tolist()
+        part = replace(
+            grid,
+            clock=grid.clock[start:stop],
+            reading=grid.reading[start:stop],
+            restored=grid.restored[start:stop],
+            on_grid=grid.on_grid[low:high] - start,
+            record=grid.record.window(low, high),
+        )
+        return replace(self, grid=part, record=self.record.window(low, high))
+
+
+def prepare(data: Any, site: SiteSource = None, **reading: Any) -> Prepared:
+    """Read data that must be measurements. `reading` overrides the site's `[read]` table."""
+    for path in paths_in(data):
+        refuse_own_output(path)
+    prepared = prepare_any(data, site, **reading)
+    if isinstance(source := prepared.source, TableSource) and flags_estimates(source.origin.table):
+        raise own_output(source.origin.table.title)
+    return prepared
+
+
+def prepare_any(data: Any, site: SiteSource = None, **reading: Any) -> Prepared:
+    """Like `prepare`, for work that may also look at gapmend's own outputs."""
+    paths = paths_in(data)
+    # A site file given as the data stands for its live store.
+    settings = Site.load(site or next((p for p in paths if p.suffix.lower() == ".toml"), None))
+    options = settings.read.updated(reading)
+    source = open_files(paths, options) if paths else open_data(data, options)
+    if getattr(data, "attrs", {}).get(HOLDS_ESTIMATES):
+        warnings = (SECOND_HAND, *source.readings.warnings)
+        source = replace(source, readings=replace(source.readings, warnings=warnings))
+    grid = lay_grid(source.readings, source.place)
+    return Prepared(source, grid, settings.apply(grid.record, grid.clock[grid.on_grid]))
+
+
+def described_like(part: Prepared, record: Record, columns: Sequence[int]) -> Prepared:
+    """`part` with what `record` knows of the channels. Its channel k is `columns[k]` in `part`."""
+    channels = tuple(record.channels[k] for k in np.argsort(columns))
+    return replace(part, record=replace(part.record, channels=channels))

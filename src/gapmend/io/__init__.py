@@ -1,0 +1,1 @@
+"""Bytes to tables and readings, and filled tables back to bytes."""

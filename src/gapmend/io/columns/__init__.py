@@ -1,0 +1,1 @@
+"""What each column is (channel, counter, sensor name), and its numbers."""

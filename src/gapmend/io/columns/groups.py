@@ -1,0 +1,164 @@
+"""Columns that split a table's rows: by sensor in a long table, or into runs."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gapmend.io.columns.names import (
+    COUNTER,
+    QUALIFIER,
+    REMARK,
+    RUN,
+    SENSOR,
+    UNIT,
+    UNIT_COLUMN,
+    words_of,
+)
+from gapmend.io.columns.roles import Roles, unit_changes
+from gapmend.io.options import ReadOptions
+from gapmend.io.table import Table, array_of, holds_numbers, holds_text
+from gapmend.support.arrays import Ints
+from gapmend.support.errors import InputError
+
+MOST_SENSORS = 5000
+ALTERNATING = 0.4  # of the rows have another label than the row before
+SMOOTHER = 0.3  # the mean change within a label, over that from row to row
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    columns: tuple[int, ...]
+    codes: Ints  # each row's group, numbered as they first appear
+    names: tuple[Any, ...]
+    are_runs: bool
+
+    def rows(self) -> list[Ints]:
+        """Each group's rows, in the table's order."""
+        return np.split(
+            np.argsort(self.codes, kind="stable"), np.cumsum(np.bincount(self.codes))[:-1]
+        )
+
+    def units(self, table: Table) -> list[str]:
+        """Each group's unit, where a column gives it."""
+        first = np.unique(self.codes, return_index=True)[1]
+        for column, name in enumerate(table.names):
+            if UNIT_COLUMN.match(words_of(name)):
+                return [unit or "" for unit in table.text(column).take(first).to_pylist()]
+        return [""] * len(first)
+
+
+def find_groups(
+    table: Table, ticks: Ints | None, roles: Roles, options: ReadOptions
+) -> Groups | None:
+    """The groups that were asked for, or else those that the table's names or repeats call for."""
+    if options.runs and options.sensor:
+        raise InputError("A table is split by --runs or by --sensor. Give only one of them.")
+    if asked := [table.position(name) for name in (*options.sensor, options.runs) if name]:
+        return _grouped(table, asked, are_runs=bool(options.runs))
+    if ticks is None:
+        return None
+    words = {
+        column: words_of(table.names[column])
+        for column in sorted([*roles.carried, *roles.channels])
+    }
+    sensors = [c for c in words if SENSOR.match(words[c]) and _is_label(table, c, roles)]
+    repeats = 0 if (ticks[1:] > ticks[:-1]).all() else len(ticks) - len(np.unique(ticks))
+    runs = [column for column in words if RUN.match(words[column])]
+    never = (COUNTER, QUALIFIER, REMARK, UNIT_COLUMN)
+    others = [
+        c
+        for c in roles.carried
+        if not any(p.search(words[c]) for p in never) and _is_label(table, c, roles)
+    ]
+    if 10 * repeats < len(ticks):  # sensors that are read in turn share no time
+        sensors = sensors or [c for c in others if _are_read_in_turn(table, c, ticks, roles)]
+        return _grouped(table, sensors[:1], are_runs=False) if sensors else None
+    chosen = _telling_apart(table, list(dict.fromkeys(runs + sensors + others)), ticks, repeats)
+    return _grouped(table, chosen, are_runs=chosen[0] in runs) if chosen else None
+
+
+def _telling_apart(table: Table, candidates: list[int], ticks: Ints, repeats: int) -> list[int]:
+    """Each candidate that explains many of the repeated times left by those before it."""
+    chosen, group = [], np.zeros(len(ticks), dtype=np.int64)
+    moment = pd.factorize(ticks)[0]
+    for column in candidates:
+        finer = pd.factorize(group * len(table) + _codes(table, column))[0]
+        left = len(ticks) - len(np.unique(finer * len(table) + moment))
+        if left < 0.9 * repeats:
+            chosen.append(column)
+            group, repeats = finer, left
+    return chosen
+
+
+def _are_read_in_turn(table: Table, column: int, ticks: Ints, roles: Roles) -> bool:
+    """Whether the labels in this column keep alternating, and each has a course of its own."""
+    by_time = np.argsort(ticks, kind="stable")
+    labels = _codes(table, column)[by_time]
+    if np.mean(np.diff(labels) != 0) < ALTERNATING:
+        return False
+    by_label = np.argsort(labels, kind="stable")
+    same = np.diff(labels[by_label]) == 0
+    for channel in roles.channels.values():
+        values = channel.values[by_time]
+        mixed, apart = (
+            np.abs(each[np.isfinite(each)])
+            for each in (np.diff(values), np.diff(values[by_label])[same])
+        )
+        if len(mixed) and apart.any() and apart.mean() < SMOOTHER * mixed.mean():
+            return True
+    return False
+
+
+def check_units(table: Table, groups: Groups | None) -> None:
+    """Refuse a sensor whose unit, as a column gives it, changes along the way."""
+    for column, name in enumerate(table.names):
+        if not (UNIT_COLUMN.match(words_of(name)) and holds_text(table.columns[column])):
+            continue
+        sensor = groups.codes if groups and not groups.are_runs else 0
+        cells = pd.DataFrame({"sensor": sensor, "unit": array_of(table.text(column).fill_null(""))})
+        cells = cells.drop_duplicates()
+        cells = cells[cells["unit"].str.fullmatch(UNIT) & (cells["unit"] != "-")]
+        cells = cells[~cells.assign(unit=cells["unit"].str.casefold()).duplicated()]
+        if len(changed := cells[cells.duplicated("sensor")]):
+            earlier = cells["unit"][cells["sensor"] == changed["sensor"].iloc[0]].iloc[0]
+            raise unit_changes(table.place(changed.index[0]), earlier, changed["unit"].iloc[0])
+
+
+def _is_label(table: Table, column: int, roles: Roles) -> bool:
+    """Whether every row has one of a few names or numbers in this column."""
+    cells = table.columns[column]
+    if not (holds_text(cells) or holds_numbers(cells)) or 10 * cells.null_count > len(cells):
+        return False
+    if column in roles.channels:
+        # "channel 1" is a channel, and so is a lone "sensor"; but "sensor" beside "value" is a key.
+        has_values = any(re.match(r"value|reading", words_of(name)) for name in table.names)
+        if not has_values or (roles.channels[column].values % 1).any():
+            return False
+    return 1 < len(cells.unique()) <= (len(table) + 1) // 2
+
+
+def _codes(table: Table, column: int) -> Ints:
+    return np.asarray(pd.factorize(array_of(table.text(column).fill_null("")))[0], dtype=np.int64)
+
+
+def _grouped(table: Table, columns: list[int], are_runs: bool) -> Groups:
+    codes = np.zeros(len(table), dtype=np.int64)
+    for column in columns:
+        codes = pd.factorize(codes * len(table) + _codes(table, column))[0].astype(np.int64)
+    first = np.unique(codes, return_index=True)[1]
+    if not are_runs and len(first) > MOST_SENSORS:
+        raise InputError(
+            f"{table.title}: column {table.names[columns[0]]!r} names {len(first)} sensors, and "
+            f"at most {MOST_SENSORS} can be filled together. Split the file, or check --sensor."
+        )
+    if are_runs and not table.is_text:
+        return Groups(
+            tuple(columns), codes, tuple(table.columns[columns[0]].take(first).to_pylist()), True
+        )
+    labels = zip(
+        *(table.text(c).fill_null("").take(first).to_pylist() for c in columns), strict=True
+    )
+    return Groups(tuple(columns), codes, tuple(" ".join(label) for label in labels), are_runs)

@@ -1,0 +1,1 @@
+"""The formats other than delimited text, and which reader a file needs."""

@@ -1,0 +1,67 @@
+"""Several downloads of one logger as one table. Their overlaps are merged with other repeats."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from gapmend.io.table import Column, Table, TextLayout, chunks_of, holds_numbers, holds_text
+from gapmend.support.errors import InputError
+from gapmend.support.text import listing
+
+
+def joined(tables: Sequence[Table]) -> Table:
+    """The rows of all `tables`, in the layout of the one with the most columns."""
+    widest = max(tables, key=lambda table: len(table.names))
+    if len(tables) == 1:
+        return widest
+    for table in tables:
+        _check_alike(table, widest)
+    return replace(
+        widest,
+        columns=tuple(_stacked(tables, name) for name in widest.names),
+        files=tuple(table.files[0] for table in tables),
+        file=np.repeat(np.arange(len(tables)), [len(table) for table in tables]),
+        line=np.concatenate([table.line for table in tables]),
+        set_aside=tuple(row for table in tables for row in table.set_aside),
+    )
+
+
+def _check_alike(table: Table, widest: Table) -> None:
+    def form(each: Table) -> object:
+        return each.layout.separator if isinstance(each.layout, TextLayout) else type(each.layout)
+
+    strange = [name for name in table.names if name not in widest.names]
+    units = [name for name, unit in table.units.items() if widest.units.get(name, unit) != unit]
+    if strange:
+        fault = f"only the former has {listing(strange)}"
+    elif units:
+        fault = f"their units for {listing(units)} differ"
+    elif form(table) != form(widest):
+        fault = "their formats or separators differ"
+    else:
+        return
+    raise InputError(
+        f"Cannot join {table.title} to {widest.title}: {fault}. "
+        "Only files of one logger, exported in one way, can be joined."
+    )
+
+
+def _stacked(tables: Sequence[Table], name: str) -> Column:
+    parts = [
+        table.columns[table.names.index(name)] if name in table.names else pa.nulls(len(table))
+        for table in tables
+    ]
+    used = [part for part in parts if part.null_count < len(part)] or [pa.array([], pa.string())]
+    if len({part.type for part in used}) == 1:
+        kind = used[0].type
+    elif any(map(holds_text, used)):
+        kind = pa.string()
+    else:
+        kind = pa.float64() if all(map(holds_numbers, used)) else used[0].type
+    parts = [
+        part.cast(kind) if part.null_count < len(part) else pa.nulls(len(part), kind)
+        for part in parts
+    ]
+    return pa.chunked_array([chunk for part in parts for chunk in chunks_of(part)], kind)

@@ -1,0 +1,102 @@
+"""Recognising gapmend's own outputs, so that an estimate never comes back as a measurement."""
+
+import hashlib
+import json
+import re
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile, ZipFile
+
+from gapmend.io.table import Table, holds_text
+from gapmend.record.record import Flag
+from gapmend.support.errors import InputError
+
+SIGNATURE = b"Filled by gapmend"  # in the metadata of the formats that have any
+HOLDS_ESTIMATES = "holds_estimates"  # in the attrs of a pandas table
+RUN_SUFFIX = ".run.json"
+ESTIMATES_SUFFIX = ".estimates.csv"
+ESTIMATES_HEADER = "time,channel,value,lower,upper,flag,method,reason"
+
+_OWN_NAME = re.compile(
+    r"\.(filled|draw-\d+)(\.|$| \(| - )"
+    r"|\.(run\.json|tuned\.json|changes\.csv|report\.html|evaluation\.(csv|html)|journal)$",
+    re.IGNORECASE,
+)
+_FLAG_COLUMNS = re.compile(rb'_flag.*?[0-9]"? *[,;|\t ]"?measured\b', re.DOTALL)
+_PEEK = 1 << 16
+
+
+def digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def is_own_output(path: Path) -> bool:
+    """By its name, by what it says of itself, or by a run file in the same folder."""
+    if _OWN_NAME.search(path.name):
+        return True
+    with suppress(OSError), path.open("rb") as file:
+        size = path.stat().st_size
+        head = file.read(_PEEK)
+        file.seek(max(size - _PEEK, 0))
+        if head.startswith(ESTIMATES_HEADER.encode()):
+            return True
+        if b"measured" in head and _FLAG_COLUMNS.match(head, max(head.find(b"_flag"), 0)):
+            return True
+        if head.startswith(b"PAR1") and SIGNATURE in file.read():
+            return True
+        if head.startswith(b"PK") and SIGNATURE in _workbook_properties(path):
+            return True
+        return any(_lists(run, path, size) for run in path.parent.glob(f"*{RUN_SUFFIX}"))
+    return False
+
+
+def _workbook_properties(path: Path) -> bytes:
+    with suppress(KeyError, BadZipFile), ZipFile(path) as book:
+        return book.read("docProps/core.xml")
+    return b""
+
+
+def _lists(run_file: Path, path: Path, size: int) -> bool:
+    """Whether a run file names `path` as its output, or one with the same bytes and estimates."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        output = _output_of(run_file, run_file.stat().st_mtime_ns)
+        may_be_copy = output["estimates"] and output["bytes"] == size
+        return bool(
+            output["name"] == path.name or (may_be_copy and output["sha256"] == digest(path))
+        )
+    return False
+
+
+@lru_cache(maxsize=10_000)
+def _output_of(run_file: Path, modified: int) -> Any:
+    with run_file.open("rb") as file:  # this comes first, and the gap table may be large
+        opening = file.read(4096).decode(errors="replace").partition('"output":')[2]
+    return json.JSONDecoder().raw_decode(opening.lstrip())[0]
+
+
+def flags_estimates(table: Table) -> bool:
+    """Whether a table has gapmend's flags and some say `filled`, however it was saved since."""
+    for column, name in enumerate(table.names):
+        is_flag = name.endswith("_flag") or (
+            name == "flag" and {"lower", "upper", "method"} <= set(table.names)
+        )
+        if is_flag and holds_text(table.columns[column]):
+            words = set(table.text(column).unique().to_pylist()) - {None, ""}
+            if "filled" in words and words <= {flag.name.lower() for flag in Flag}:
+                return True
+    return False
+
+
+def own_output(title: object) -> InputError:
+    return InputError(
+        f"{title} was written by gapmend, and its estimates would pass for measurements. "
+        "Fill the original file instead."
+    )
+
+
+def refuse_own_output(path: Path) -> None:
+    if path.is_file() and is_own_output(path):
+        raise own_output(path)

@@ -1,0 +1,205 @@
+"""From a table's columns to readings: a time for each row and a number for each channel."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from gapmend.io.columns.groups import Groups, check_units, find_groups
+from gapmend.io.columns.names import channel_named
+from gapmend.io.columns.numerals import OUT_OF_RANGE
+from gapmend.io.columns.roles import Roles, read_channels
+from gapmend.io.options import ReadOptions
+from gapmend.io.ordering import in_order
+from gapmend.io.table import NOTE, REPEAT, SetAside, Table, array_of, unique_names
+from gapmend.io.timestamps.row_times import no_time, row_clock, with_times_only
+from gapmend.io.timestamps.time_columns import find_times
+from gapmend.io.timestamps.time_parts import Writer
+from gapmend.record.channel import Channel
+from gapmend.record.clock import Clock, newest_first
+from gapmend.support.arrays import Floats, Ints
+from gapmend.support.errors import InputError
+from gapmend.support.text import listing
+
+LIKELY_CODES = (-99999.0, -9999.0, -7999.0, -999.9, -999.25, -999.0, 7999.0, 9999.0, 99999.0)
+MISPLACED = (
+    "The readings suit the order of the rows far better than that of their times, by which they "
+    "were sorted. Check for a mistyped date, or a clock that was reset."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Readings:
+    """One row for each time, in order within each run. No grid has been added."""
+
+    clock: Clock
+    values: Floats  # rows × channels
+    channels: tuple[Channel, ...]
+    run: Ints | None = None  # for each row
+    run_names: tuple[Any, ...] = ()
+    set_aside: tuple[SetAside, ...] = ()
+    notes: dict[str, Any] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+    out_of_range: tuple[tuple[int, str, Ints], ...] = ()  # a channel, a word such as DRY, its rows
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """Where in their table the readings lie, so that the table can be given back filled.
+
+    Channel `sensor * len(columns) + k` is in `columns[k]`. A wide table has one "sensor".
+    """
+
+    table: Table
+    rows: Ints  # readings' rows × sensors: the table's row, or -1
+    columns: tuple[int, ...]
+    writers: dict[int, Writer]  # of the time columns
+    groups: Groups | None
+    decimal: str
+    suffixes: tuple[str, ...]  # for each of `columns`, the unit typed in its cells
+    newest_first: bool
+
+    def place(self, row: int) -> str:
+        return self.table.place(int(self.rows[row].max()))
+
+
+def interpret(
+    table: Table, options: ReadOptions, timeless: bool = False
+) -> tuple[Readings, Origin]:
+    """Read a table's times and channels. With `timeless`, rows without a time are steps."""
+    times = find_times(table, options)
+    if times is not None:
+        table, times = with_times_only(table, times)
+    elif options.rate is None and not timeless:
+        raise no_time(table)
+    writers = times.writers if times else {}
+    roles, groups = _roles(table, list(writers), times.clock.ticks if times else None, options)
+    columns, values = tuple(roles.channels), roles.values()
+    series = groups.rows() if groups else [np.arange(len(table))]
+    clock = row_clock(table, times, series, values, options)
+    ordered = in_order(table, clock, values, columns, groups)
+    suffixes = tuple(each.unit for each in roles.channels.values())
+    backwards = newest_first(clock.ticks[series[0][:1000]])
+    origin = Origin(
+        ordered.table, ordered.rows, columns, writers, groups, roles.decimal, suffixes, backwards
+    )
+    channels, set_aside = _channels(origin), ordered.table.set_aside
+    run = groups.codes[ordered.rows[:, 0]] if groups and groups.are_runs else None
+    names = groups.names if groups and groups.are_runs else ()
+    form = times.form if times and not options.rate else f"counted at {options.rate or 1:g} Hz"
+    notes = table.notes | _notes(origin, roles, clock, form)
+    warnings = _warnings(ordered.values, channels, set_aside)
+    if (row := ordered.misplaced) is not None:
+        warnings += (f"{table.place(row)} has the time {clock.label(row)}. {MISPLACED}",)
+    told = set_aside, notes, warnings, _out_of_range(origin, roles, options)
+    return Readings(ordered.clock, ordered.values, channels, run, names, *told), origin
+
+
+def settled(sample: Table, options: ReadOptions) -> tuple[ReadOptions, Roles] | None:
+    """Options under which every block of a file is read as this sample of its rows is.
+
+    None for a long table or one of runs.
+    """
+    times = find_times(sample, options)
+    if times is not None:
+        sample, times = with_times_only(sample, times)
+    elif options.rate is None:
+        raise no_time(sample)
+    ticks, time = (times.clock.ticks, list(times.writers)) if times else (None, [])
+    roles, groups = _roles(sample, time, ticks, options)
+    guessed = {"decimal": roles.decimal, "carry": [sample.names[c] for c in roles.carried]}
+    return None if groups else (options.updated(guessed | (times.guessed if times else {})), roles)
+
+
+def _roles(
+    table: Table, time: list[int], ticks: Ints | None, options: ReadOptions
+) -> tuple[Roles, Groups | None]:
+    keys = [table.position(name) for name in (*options.sensor, options.runs) if name]
+    roles = read_channels(
+        table, [c for c in range(len(table.names)) if c not in time + keys], time, options
+    )
+    groups = find_groups(table, ticks, roles, options)
+    check_units(table, groups)
+    if groups:
+        role = "names the run" if groups.are_runs else "names the sensor"
+        empty = (
+            []
+            if groups.are_runs
+            else [c for c, each in roles.channels.items() if np.isnan(each.values).all()]
+        )
+        roles = roles.carrying(dict.fromkeys(empty, "empty") | dict.fromkeys(groups.columns, role))
+    if not roles.channels:
+        raise InputError(
+            f"{table.title} has no numeric column to fill, only {listing(table.names)}. Check "
+            "--separator and --decimal, or name the columns of readings with --channels."
+        )
+    return roles, groups
+
+
+def _channels(origin: Origin) -> tuple[Channel, ...]:
+    table, groups = origin.table, origin.groups
+    names = [table.names[column] for column in origin.columns]
+    units = [
+        table.units.get(name) or typed for name, typed in zip(names, origin.suffixes, strict=True)
+    ]
+    if groups and not groups.are_runs:
+        units = [own or unit for own in groups.units(table) for unit in units]
+        names = [
+            f"{sensor} {name}" if len(names) > 1 else sensor
+            for sensor in groups.names
+            for name in names
+        ]
+    return tuple(map(channel_named, unique_names(names), units))
+
+
+def _out_of_range(
+    origin: Origin, roles: Roles, options: ReadOptions
+) -> tuple[tuple[int, str, Ints], ...]:
+    found, declared = [], {mark.casefold() for mark in options.missing}
+    for position, (column, read) in enumerate(roles.channels.items()):
+        for word in read.marks:
+            if OUT_OF_RANGE.fullmatch(word) and word.casefold() not in declared:
+                says_so = array_of(pc.equal(origin.table.text(column).fill_null(""), word))
+                for sensor, rows in enumerate((says_so[origin.rows] & (origin.rows >= 0)).T):
+                    channel = sensor * len(origin.columns) + position
+                    found.append((channel, word, np.flatnonzero(rows)))
+    return tuple(found)
+
+
+def _notes(origin: Origin, roles: Roles, clock: Clock, time_form: str) -> dict[str, Any]:
+    names, kept = origin.table.names, int(np.count_nonzero(origin.rows >= 0))
+    clocks_change = clock.zone is None and clock.shift is not None and np.ptp(clock.shift) > 0
+    notes: dict[str, Any] = {
+        "time": time_form,
+        "timezone": clock.zone and str(clock.zone),
+        "summer_time": clocks_change and "followed, so that the repeated hour is kept",
+        "order": "newest first" if origin.newest_first else "oldest first",
+        "decimal": origin.table.is_text and origin.decimal,
+        "carried": {names[column]: why for column, why in sorted(roles.carried.items())},
+        "missing_marks": {
+            names[c]: dict(each.marks) for c, each in roles.channels.items() if each.marks
+        },
+        "rows_read": kept + len(origin.table.set_aside),
+        "rows_kept": kept,
+    }
+    return {key: note for key, note in notes.items() if note}
+
+
+def _warnings(
+    values: Floats, channels: tuple[Channel, ...], set_aside: tuple[SetAside, ...]
+) -> tuple[str, ...]:
+    found = []
+    if lost := [row for row in set_aside if row.reason not in (REPEAT, NOTE)]:
+        more = f" So were {len(lost) - 1} more rows." if len(lost) > 1 else ""
+        found.append(f"{lost[0].place} was set aside, as {lost[0].reason}.{more}")
+    lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
+    for code in LIKELY_CODES:
+        if names := [
+            channels[c].name for c in np.flatnonzero((lowest == code) | (highest == code))
+        ]:
+            found.append(
+                f"{code:g} is read as a measurement in {listing(names)}. "
+                f"If it stands for no reading, give --missing={code:g}."
+            )
+    return tuple(found)

@@ -1,0 +1,169 @@
+"""A table given back: its own rows and columns, with absent rows and new values in place."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gapmend.io.columns.names import IDENTIFIER, QUALIFIER, REMARK, words_of
+from gapmend.io.readings import Origin
+from gapmend.io.table import Column, array_of, chunks_of, unique_names
+from gapmend.record.clock import Clock
+from gapmend.record.record import Flag
+from gapmend.support.arrays import Bools, Floats, Ints
+
+FLAG_NAMES = [flag.name.lower() for flag in Flag]
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """The rows of the table that is given back."""
+
+    origin: Origin
+    model: Ints  # the table's own row; for a new one, a row that it is modelled on
+    new: Bools
+    row: Ints  # where its cells are in the result's arrays
+    sensor: Ints | int
+    clock: Clock
+
+    @classmethod
+    def of(
+        cls, origin: Origin, reading: Ints, restored: Bools, clock: Clock, filled: Floats
+    ) -> Self:
+        """A wide table gets every absent row back, a long one a row for each new value."""
+        rows = origin.rows[reading]
+        if origin.groups is None or origin.groups.are_runs:
+            return cls(origin, rows[:, 0], restored, np.arange(len(rows)), 0, clock)
+        own = (rows >= 0) & ~restored[:, None]
+        wanted = own | ~np.isnan(filled).reshape(*rows.shape, -1).all(axis=2)
+        by_sensor = (np.diff(origin.groups.codes) >= 0).all()
+        row, sensor = np.nonzero(wanted.T)[::-1] if by_sensor else np.nonzero(wanted)
+        new = ~own[row, sensor]
+        model = np.where(new, origin.rows.max(axis=0)[sensor], rows[row, sensor])
+        return cls(origin, model, new, row, sensor, clock[row])
+
+    def in_file_order(self) -> Self:
+        """Newest first, where the source was."""
+        if not self.origin.newest_first:
+            return self
+        groups = self.origin.groups
+        block = groups.codes[self.model] if groups else np.zeros_like(self.model)
+        order = np.lexsort((-np.arange(len(block)), block * (np.diff(block) >= 0).all()))
+        sensor = self.sensor if isinstance(self.sensor, int) else self.sensor[order]
+        model, new, row = self.model[order], self.new[order], self.row[order]
+        return type(self)(self.origin, model, new, row, sensor, self.clock[order])
+
+    @cached_property
+    def unmoved(self) -> bool:
+        return np.array_equal(self.model, np.arange(len(self.origin.table)))
+
+    def cells(self, array: np.ndarray, column: int) -> np.ndarray:
+        """One channel column's share of a result's array of rows × channels."""
+        channel = self.sensor * len(self.origin.columns) + self.origin.columns.index(column)
+        return np.asarray(array[self.row, channel])
+
+    def sources(self, column: int) -> Ints:
+        """The table's row for each cell of a column that is carried through, or -1 for none."""
+        if not self.new.any() or self._identifies(column):
+            return self.model
+        return np.where(self.new, -1, self.model)
+
+    def _identifies(self, column: int) -> bool:
+        """Whether a column says whose row it is. Counters and qualifiers say more than we know."""
+        table, groups = self.origin.table, self.origin.groups
+        if groups and column in groups.columns:
+            return True
+        words, cells = words_of(table.names[column]), table.columns[column]
+        named = bool(IDENTIFIER.search(words))
+        if column in self.origin.columns or not (named or groups) or pa.types.is_nested(cells.type):
+            return False
+        if (QUALIFIER.search(words) and not named) or REMARK.search(words):
+            return False
+        codes = groups.codes if groups else np.zeros(len(table), dtype=np.int64)
+        first = np.unique(codes, return_index=True)[1]
+        return bool(cells.equals(cells.take(first[codes])))
+
+    def carried(self, column: int) -> Column:
+        """A column as it came. New rows get their time, their identifiers, and nothing else."""
+        cells = self.origin.table.columns[column]
+        if self.unmoved:
+            return cells
+        if column in self.origin.writers and self.new.any():
+            return with_cells(cells.take(self.model), self.new, self.new_times(column))
+        sources = self.sources(column)
+        return cells.take(pa.array(sources, mask=sources < 0))
+
+    def new_times(self, column: int) -> Column:
+        return self.origin.writers[column](self.clock[self.new])
+
+    def numbers(self, values: Floats, column: int) -> Column:
+        """A channel column, in its own type if that holds every value exactly."""
+        cells, kind = self.cells(values, column), self.origin.table.columns[column].type
+        if pa.types.is_integer(kind) and self.is_unchanged(cells, column):
+            return self.carried(column)
+        numbers = pa.array(cells, from_pandas=True)
+        return numbers.cast(kind, safe=False) if kind == pa.float32() else numbers
+
+    def is_unchanged(self, cells: Floats, column: int) -> bool:
+        own = array_of(self.carried(column).cast(pa.float64(), safe=False))
+        return np.array_equal(own, cells, equal_nan=True)
+
+
+def with_cells(column: Column, where: Bools, cells: Column) -> Column:
+    """`column` with `cells` in the places marked."""
+    chunks = chunks_of(column) + chunks_of(cells.cast(column.type))
+    source = np.where(where, len(column) + np.cumsum(where) - 1, np.arange(len(column)))
+    return pa.chunked_array(chunks).take(source)
+
+
+def flag_text(flags: np.ndarray) -> Column:
+    return pa.array(FLAG_NAMES, pa.large_string()).take(flags)
+
+
+def flag_name(channel: str) -> str:
+    return f"{channel}_flag"
+
+
+@dataclass(frozen=True, eq=False)
+class Filled:
+    """What a writer needs. The arrays are a result's rows × channels."""
+
+    rows: Placement
+    values: Floats
+    changed: Bools  # the cells that are not as the source has them
+    flags: np.ndarray | None  # where they are to be written beside the values
+
+    def typed(self, own_times: bool) -> tuple[pa.Table, dict[int, Bools]]:
+        """The table in proper types, and the changed cells of its columns.
+
+        Without `own_times`, the source's time columns give way to one of datetimes or seconds.
+        """
+        rows, origin, table = self.rows, self.rows.origin, self.rows.origin.table
+        named: list[tuple[str, Column]] = []
+        changed = {}
+        for column, name in enumerate(table.names):
+            if column in origin.columns:
+                changed[len(named)] = rows.cells(self.changed, column)
+                named.append((name, rows.numbers(self.values, column)))
+                if self.flags is not None:
+                    named.append((flag_name(name), flag_text(rows.cells(self.flags, column))))
+            elif column not in origin.writers or own_times:
+                cells = rows.carried(column)
+                named.append((name, unquoted(cells) if table.is_text else cells))
+            elif column == min(origin.writers):
+                named.append(("time", pa.array(rows.clock.index())))
+        names = unique_names(name for name, _ in named)
+        units = table.units if own_times else table.units | {"time": ""}
+        fields = [
+            pa.field(name, cells.type, metadata={"unit": units[name]} if units.get(name) else None)
+            for name, (_, cells) in zip(names, named, strict=True)
+        ]
+        return pa.table([cells for _, cells in named], schema=pa.schema(fields)), changed
+
+
+def unquoted(cells: Column) -> Column:
+    inner = pc.replace_substring_regex(pc.utf8_trim_whitespace(cells), '(?s)^"(.*)"$', r"\1")
+    return pc.replace_substring(inner, '""', '"')

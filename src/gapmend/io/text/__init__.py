@@ -1,0 +1,1 @@
+"""Delimited text: its encoding, separator and header, and writing it back as it came."""

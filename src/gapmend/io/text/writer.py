@@ -1,0 +1,150 @@
+"""A filled table in its text file's own layout, with measured cells character for character."""
+
+import gzip
+import re
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gapmend.io.columns.number_style import NumberStyle
+from gapmend.io.columns.numerals import INFINITY
+from gapmend.io.readings import Origin
+from gapmend.io.restoring import Filled, flag_name, flag_text, with_cells
+from gapmend.io.table import PADDING, Column, TextLayout
+from gapmend.io.text.splitting import BLANKS, WHOLE_LINE, split_line
+from gapmend.support.errors import InputError
+
+ROWS_AT_ONCE = 100_000
+
+
+def number_style(origin: Origin, column: int) -> NumberStyle:
+    sample, unit = origin.table.samples[column], origin.suffixes[origin.columns.index(column)]
+    space = " " if any(f" {unit}" in cell for cell in sample[:5]) else ""
+    return NumberStyle.of(sample, origin.decimal, space + unit if unit else "").finer(sample)
+
+
+def write_text(path: Path, filled: Filled, layout: TextLayout, packed: bool) -> None:
+    origin = filled.rows.origin
+    separator = (
+        "," if layout.separator == WHOLE_LINE and origin.decimal == "." else layout.separator
+    )
+    separator = ";" if separator == WHOLE_LINE else separator
+    columns = []
+    for column in range(len(origin.table.names)):
+        columns.append(_cells(filled, column, layout))
+        if filled.flags is not None and column in origin.columns:
+            flags = flag_text(filled.rows.cells(filled.flags, column)).cast(pa.string())
+            columns.append(flags if separator else pc.utf8_lpad(flags, 10))
+    count = len(filled.rows.row)
+    with path.open("wb") as raw, gzip.GzipFile("", "wb", 6, raw, 0) if packed else raw as file:
+        file.write(layout.byte_order_mark)
+        above = "".join(line + layout.newline for line in _above(filled, layout, separator))
+        file.write(_encoded(above, layout))
+        for start in range(0, count, ROWS_AT_ONCE):
+            block = [column.slice(start, ROWS_AT_ONCE).fill_null("") for column in columns]
+            joined = pc.binary_join_element_wise(*block, separator)
+            if optional := min(len(origin.table.names) - layout.width, 999):
+                joined = pc.replace_substring_regex(
+                    joined, f"{re.escape(separator or ' ')}{{1,{optional}}}$", ""
+                )
+            lines = joined.to_pylist()
+            file.write(_encoded(layout.newline * (start > 0) + layout.newline.join(lines), layout))
+        file.write(_encoded(layout.below, layout))
+
+
+def _encoded(text: str, layout: TextLayout) -> bytes:
+    try:
+        return text.encode(layout.encoding)
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"The files are in different encodings, and {layout.encoding} cannot hold "
+            f"{text[error.start]!r}. Write Parquet or xlsx instead."
+        ) from None
+
+
+def _cells(filled: Filled, column: int, layout: TextLayout) -> Column:
+    rows = filled.rows
+    origin, own = rows.origin, rows.origin.table.columns[column]
+    if column in origin.writers and rows.new.any():
+        stamps = _dressed(rows.new_times(column).to_pylist(), own, layout, column)
+        return with_cells(own.take(rows.model), rows.new, stamps)
+    cells = rows.carried(column)
+    if column not in origin.columns:
+        return cells.fill_null(" NaN") if layout.separator == BLANKS else cells
+    values, changed = rows.cells(filled.values, column), rows.cells(filled.changed, column)
+    estimated, emptied = changed & ~np.isnan(values), (changed | rows.new) & np.isnan(values)
+    if estimated.any():
+        numbers = number_style(origin, column).write(values[estimated])
+        cells = with_cells(cells, estimated, _dressed(numbers, own, layout, column))
+    if emptied.any() and (mark := _missing_mark(origin, layout)):
+        cells = with_cells(cells, emptied, pa.repeat(mark, int(emptied.sum())))
+    elif emptied.any():
+        cells = pc.if_else(emptied, None, cells)
+    return cells.fill_null(" NaN") if layout.separator == BLANKS else cells
+
+
+def _dressed(texts: list[str], own: Column, layout: TextLayout, column: int) -> Column:
+    """New cells with the quotes and padding of the column's own."""
+    models = [cell for cell in own.drop_null().slice(0, 200).to_pylist() if re.search(r"\d", cell)]
+    model = models[0] if models else ""
+    quote = '"' if sum('"' in cell for cell in models) * 2 > len(models) else ""
+    lead = " " * min((len(cell) - len(cell.lstrip(" ")) for cell in models), default=0)
+    aligned = lead and len({len(cell) for cell in models}) == 1
+    if layout.separator == BLANKS and column:
+        lead = model[:1] or " "
+    elif aligned:
+        lead = lead[:1]
+
+    def dress(text: str) -> str:
+        marks = quote or ('"' if layout.separator and layout.separator in text else "")
+        return f"{lead}{marks}{text}{marks}".rjust(len(model) if aligned else 0)
+
+    return pa.array(map(dress, texts), pa.string())
+
+
+def _missing_mark(origin: Origin, layout: TextLayout) -> str:
+    """How this file says that there is no reading, where it has a word for that."""
+    if origin.table.codes:
+        return f'"{origin.table.codes[0]}"'
+    marks: Counter[str] = Counter()
+    for column in origin.columns[:20]:
+        cells = origin.table.columns[column].slice(0, 1000).to_pylist()
+        bare = {cell: (cell or "").strip(PADDING) for cell in set(cells)}
+        words = {
+            c
+            for c, text in bare.items()
+            if not re.search(r"\d", text) and not INFINITY.fullmatch(text)
+        }
+        marks.update(cell or "" for cell in cells if cell in words)
+    return marks.most_common(1)[0][0] if marks else " NaN" if layout.separator == BLANKS else ""
+
+
+def _above(filled: Filled, layout: TextLayout, separator: str) -> list[str]:
+    lines, origin = list(layout.above), filled.rows.origin
+    if layout.names_line is None:
+        # Some formats state their count of rows just above them.
+        if lines and lines[-1].strip() == str(len(origin.table)):
+            lines[-1] = str(len(filled.rows.row))
+    elif filled.flags is not None:
+        for number in range(layout.names_line, len(lines)):
+            cells = split_line(lines[number], layout.separator)
+            shift = len(cells) - len(origin.table.names) if layout.separator == BLANKS else 0
+            if len(cells) - shift > max(origin.columns):
+                for column in reversed(origin.columns):
+                    name = (
+                        flag_name(origin.table.names[column]) if number == layout.names_line else ""
+                    )
+                    cells.insert(
+                        column + shift + 1, _heading(name, cells[column + shift], separator)
+                    )
+                lines[number] = separator.join(cells)
+    return lines
+
+
+def _heading(name: str, beside: str, separator: str) -> str:
+    if '"' in beside or (separator or " ") in name:
+        name = '"' + name.replace('"', '""') + '"'
+    return name if separator else f" {name or '-'}"

@@ -1,0 +1,1 @@
+"""Filling files: find them, fill one or many, and write the outputs."""

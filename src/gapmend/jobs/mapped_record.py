@@ -1,0 +1,72 @@
+"""A large record as it lies on disk."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gapmend.engine.chunked.chunk_sizes import ChunkSizes
+from gapmend.inputs.grid import Grid
+from gapmend.inputs.in_memory import ArraySource
+from gapmend.inputs.prepared import Prepared
+from gapmend.io.readings import Readings
+from gapmend.record.clock import SECOND, Clock
+from gapmend.record.record import Record
+from gapmend.results.period import Period
+from gapmend.support.arrays import Ints
+
+SPREAD_ROWS = 4096
+
+
+@dataclass(frozen=True)
+class MappedRecord:
+    """Opens the record without reading it. Small enough to send with every chunk of work."""
+
+    folder: Path
+    outline: Record  # all but its values and elapsed times
+    zone: Any
+    time_type: np.dtype[Any]
+
+    def __call__(self) -> Record:
+        values = self._mapped("values", np.float64).reshape(-1, len(self.outline.channels))
+        return replace(self.outline, values=values, elapsed=self._mapped("elapsed", np.float64))
+
+    def clock(self, rows: Ints) -> Clock:
+        times = self._mapped("times", self.time_type)[rows]
+        if times.dtype.kind == "M":
+            return Clock(times.view(np.int64), zone=self.zone)
+        return Clock(np.rint(times * SECOND).astype(np.int64), dated=False, seconds=times)
+
+    def times(self, rows: Ints) -> "pd.Index[Any]":
+        return self.clock(rows).index()
+
+    def rows_in(self, period: Period) -> tuple[int, int]:
+        """The period's first row, and the one after its last; equal if it has none."""
+        steps, length = int(self.outline.bounds[-1]), ChunkSizes.of(1).rows
+        held: list[int] = []
+        for start in range(0, steps, length):
+            rows = np.arange(start, min(start + length, steps))
+            rows = rows[period.holds(self.clock(rows).ticks)]
+            held += [*rows[:1].tolist(), *(rows[-1:] + 1).tolist()]
+        return (held[0], held[-1]) if held else (0, 0)
+
+    def schedule(self, notes: dict[str, Any], row: int = 0) -> Prepared:
+        """Enough rows to show where the record starts, pauses and ends; and this `row`."""
+        bounds = self.outline.bounds
+        spread = np.linspace(0, bounds[-1], SPREAD_ROWS).astype(np.int64)
+        rows = np.concatenate([(bounds[:, None] + np.arange(-2, 2)).ravel(), spread, [row]])
+        return self.at(np.unique(rows.clip(0, bounds[-1] - 1)), notes)
+
+    def at(self, rows: Ints, notes: dict[str, Any]) -> Prepared:
+        """The times of these rows (rising), with no readings."""
+        clock, outline, places = self.clock(rows), self.outline, np.arange(len(rows))
+        values = np.broadcast_to(np.nan, (len(rows), len(outline.channels)))
+        bounds, elapsed = np.unique(rows.searchsorted(outline.bounds)), clock.ticks / SECOND
+        record = replace(outline, values=values, elapsed=elapsed, bounds=bounds)
+        source = ArraySource(Readings(clock, values, record.channels), values.shape, values.dtype)
+        return Prepared(source, Grid(clock, places, places < 0, places, record, notes, ()), record)
+
+    def _mapped(self, name: str, kind: Any) -> np.ndarray:
+        return np.asarray(np.memmap(self.folder / name, kind, "r"))

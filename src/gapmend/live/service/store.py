@@ -1,0 +1,188 @@
+"""Writing a stream to its database, and taking it up again from there."""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from math import isnan
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+
+from gapmend.io.formats import live_schema
+from gapmend.io.formats.live_schema import estimates, facts, measurements
+from gapmend.live.service.uplinks import Uplink
+from gapmend.live.stream.rows import Change
+from gapmend.live.stream.timeline import Timeline
+from gapmend.record.channel import Channel
+from gapmend.record.clock import duration_text
+from gapmend.support.arrays import Bools
+from gapmend.support.errors import InputError
+
+Cell = tuple[int, int]  # row, column
+
+
+@dataclass
+class Transaction:
+    """What goes into the store in one transaction."""
+
+    uplinks: list[Uplink] = field(default_factory=list)
+    changes: dict[Cell, Change] = field(default_factory=dict)
+    superseded: set[Cell] = field(default_factory=set)  # by late readings
+    closed: int | None = None  # the newest row that has had its estimates, if that has changed
+    silent: list[str] | None = None  # if that has changed
+
+    def __bool__(self) -> bool:
+        return self != Transaction()
+
+
+@dataclass(frozen=True)
+class Past:
+    """The recent rows of a store."""
+
+    first: int
+    closed: int
+    uplinks: list[Uplink]  # a reading each
+    pending: Bools  # rows `first` to `closed`: the provisional cells
+
+
+class Store:
+    def __init__(self, url: sa.URL, timeline: Timeline, channels: Sequence[Channel]) -> None:
+        self.name, self._timeline = live_schema.name_of(url), timeline
+        self._names = [channel.name for channel in channels]
+        marks = "qmark" if url.drivername == "sqlite" else "format"
+        self._engine = sa.create_engine(url, hide_parameters=True, paramstyle=marks)
+        self._moment = partial(
+            live_schema.Moment().process_bind_param, dialect=self._engine.dialect
+        )
+        if url.drivername == "sqlite":
+            sa.event.listen(self._engine, "connect", _configure_sqlite)
+            sa.event.listen(self._engine, "begin", lambda own: own.exec_driver_sql("BEGIN"))
+        self._insert = (sqlite if url.drivername == "sqlite" else postgresql).insert
+        # Readings go straight to the driver: binding each by name costs more than storing it.
+        add = self._insert(measurements).on_conflict_do_nothing()
+        self._add_readings = str(add.compile(self._engine))
+        self._set_estimates, self._set_facts = self._upsert(estimates), self._upsert(facts)
+        with live_schema.opened(self._engine) as connection:
+            self.facts = live_schema.read_facts(connection) or self._create(connection)
+            self._check_timeline()
+            listed = [
+                {"channel": each.name, "position": k, "unit": each.unit, "silent": False}
+                for k, each in enumerate(channels)
+            ]
+            connection.execute(self._upsert(live_schema.channels), listed)
+
+    def write(self, batch: Transaction) -> None:
+        """All or nothing. Writing a batch twice does no harm."""
+        readings = [each for uplink in batch.uplinks for each in self._readings(uplink)]
+        with self._engine.begin() as connection:
+            if readings:
+                connection.exec_driver_sql(self._add_readings, readings)
+            if batch.superseded:
+                cell = [estimates.c[key] == sa.bindparam(key) for key in ("time", "channel")]
+                stale = estimates.delete().where(*cell, estimates.c.flag != "suspect")
+                connection.execute(stale, [self._key(*cell) for cell in batch.superseded])
+            if batch.changes:
+                told = list(map(self._estimate, batch.changes.values()))
+                connection.execute(self._set_estimates, told)
+            if batch.closed is not None:
+                connection.execute(self._set_facts, {"name": "closed", "value": str(batch.closed)})
+            if batch.silent is not None:
+                silent = live_schema.channels.c.channel.in_(batch.silent)
+                connection.execute(live_schema.channels.update().values(silent=silent))
+
+    def past(self, rows: int) -> Past | None:
+        """The last `rows` closed rows and any later readings; None if nothing has been read."""
+        columns = {name: column for column, name in enumerate(self._names)}
+        with live_schema.opened(self._engine) as connection:
+            oldest = connection.scalar(sa.select(sa.func.min(measurements.c.time)))
+            if oldest is None:
+                return None
+            first = self._timeline.row(oldest * 1000)
+            closed = int(live_schema.read_facts(connection).get("closed", first - 1))
+            first = max(first, closed - rows + 1)
+            uplinks = [
+                Uplink(at * 1000, received * 1000, {columns[channel]: value})
+                for _, channel, at, value, received in live_schema.read_measurements(
+                    connection, self._time(first)
+                )
+                if channel in columns
+            ]
+            pending = np.zeros((closed + 1 - first, len(columns)), dtype=bool)
+            query = sa.select(estimates.c.time, estimates.c.channel).where(
+                estimates.c.time >= self._time(first), estimates.c.flag == "provisional"
+            )
+            for time, channel in connection.execute(query):
+                if channel in columns:
+                    pending[self._timeline.row(time * 1000) - first, columns[channel]] = True
+        return Past(first, closed, uplinks, pending)
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def _create(self, connection: sa.Connection) -> dict[str, str]:
+        inspector = sa.inspect(connection)
+        if taken := [
+            name for name in (*live_schema.schema.tables, "series") if inspector.has_table(name)
+        ]:
+            raise InputError(
+                f"The database {self.name} has a table {taken[0]} that is not gapmend's. "
+                "Give the store a database of its own."
+            )
+        live_schema.schema.create_all(connection)
+        connection.exec_driver_sql(live_schema.SERIES)
+        told = {
+            "version": str(live_schema.VERSION),
+            "id": uuid.uuid4().hex,
+        } | self._timeline_facts()
+        connection.execute(facts.insert(), [{"name": k, "value": v} for k, v in told.items()])
+        return told
+
+    def _timeline_facts(self) -> dict[str, str]:
+        return {"step": repr(self._timeline.step), "origin": str(self._timeline.origin)}
+
+    def _check_timeline(self) -> None:
+        if not self._timeline_facts().items() <= self.facts.items():
+            step, origin = float(self.facts["step"]), np.datetime64(int(self.facts["origin"]), "ns")
+            raise InputError(
+                f"The store {self.name} has a row every {duration_text(step)} ({step!r} s) from "
+                f"{origin}Z. Give the site file that step and origin, or name a new store."
+            )
+
+    def _upsert(self, table: sa.Table) -> Any:
+        insert = self._insert(table)
+        others = {c.name: insert.excluded[c.name] for c in table.c if not c.primary_key}
+        return insert.on_conflict_do_update(index_elements=table.primary_key, set_=others)
+
+    def _time(self, row: int) -> int:
+        return self._timeline.tick(row) // 1000
+
+    def _key(self, row: int, column: int) -> dict[str, Any]:
+        return {"time": self._time(row), "channel": self._names[column]}
+
+    def _readings(self, uplink: Uplink) -> list[tuple[Any, ...]]:
+        """In the order of the table's columns."""
+        times = (self._timeline.tick(self._timeline.row(uplink.tick)), uplink.tick, uplink.received)
+        row, measured, received = (self._moment(tick // 1000) for tick in times)
+        names, readings = self._names, uplink.readings
+        return [(row, names[k], measured, value, received) for k, value in readings.items()]
+
+    def _estimate(self, change: Change) -> dict[str, Any]:
+        texts = {"flag": change.flag, "method": change.method, "reason": change.reason}
+        return self._key(change.row, change.column) | amounts_of(change) | texts
+
+
+def amounts_of(change: Change) -> dict[str, float | None]:
+    """The estimate and its bounds. A suspect reading is no estimate."""
+    if change.flag == "suspect" or isnan(change.value):
+        return dict.fromkeys(("estimate", "lower", "upper"))
+    return {"estimate": change.value, "lower": change.lower, "upper": change.upper}
+
+
+def _configure_sqlite(connection: Any, _: object) -> None:
+    """Readers do not block the stream, a commit outlasts a power cut, and so does the schema."""
+    connection.isolation_level = None  # the driver would begin no transaction for CREATE
+    connection.execute("PRAGMA journal_mode = WAL")
+    connection.execute("PRAGMA synchronous = FULL")

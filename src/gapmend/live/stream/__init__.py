@@ -1,0 +1,1 @@
+"""Estimate each new row from the past, and revise it once later rows have come."""

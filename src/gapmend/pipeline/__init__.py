@@ -1,1 +1,0 @@
-"""The way from data to a filled result."""

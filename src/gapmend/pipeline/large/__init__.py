@@ -1,1 +1,0 @@
-"""Large records, filled in overlapping pieces: survey, fit on a sample, mend, put together."""

@@ -1,1 +1,0 @@
-"""From a table to a record that can be filled: time grid, screening."""

@@ -1,0 +1,1 @@
+"""What a fill gives back: `Result`, its summary, its periods, and earlier runs."""

@@ -1,0 +1,163 @@
+"""One period of a filled record, for a report that is issued again and again."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from gapmend.inputs.prepared import Prepared
+from gapmend.record.clock import DAY, HOUR, SECOND, Clock, duration_text, stamps_of
+from gapmend.support.arrays import Ints
+from gapmend.support.errors import InputError
+
+if TYPE_CHECKING:
+    from gapmend.results.result import Result
+
+MONTH_OR_DAY = r"\d{4}-\d\d(-\d\d)?"
+
+
+@dataclass(frozen=True)
+class Period:
+    """From the stamp `first` to the stamp `last`, both included."""
+
+    first: int
+    last: int
+    label: str
+
+    @classmethod
+    def of(cls, prepared: Prepared, start: object, end: object) -> Self:
+        if prepared.record.runs and (start is not None or end is not None):
+            raise InputError("Separate runs share no period. Leave out --from and --to.")
+        clock = prepared.grid.clock
+        period = cls.asked(clock, start, end)
+        if not period.holds(stamps_of(clock)[prepared.grid.on_grid]).any():
+            raise InputError(
+                f"There is no row from {' to '.join(_ends(clock, start, end))}: the record runs "
+                f"from {clock.label(0)} to {clock.label(-1)}. Check the period, and the logger."
+            )
+        return period
+
+    @classmethod
+    def asked(cls, clock: Clock, start: object, end: object) -> Self:
+        """An end that is not given is the clock's own."""
+        stamps = stamps_of(clock)
+        first = int(stamps.min()) if start is None else _limits(start, clock)[0]
+        last = int(stamps.max()) if end is None else _limits(end, clock)[1]
+        if start is not None and end is not None and first > last:
+            raise InputError(f"The period ends, at {end}, before it starts. Swap --from and --to.")
+        return cls(first, last, " to ".join(dict.fromkeys(_ends(clock, start, end))))
+
+    def holds(self, stamps: Ints) -> np.ndarray:
+        return np.asarray((stamps >= self.first) & (stamps <= self.last))
+
+    def silences(self, prepared: Prepared) -> list[tuple[int, int, int]]:
+        """Stretches of the period for which the grid has no rows: (from, to, steps lost)."""
+        record = prepared.record
+        stamps = stamps_of(prepared.grid.clock)[prepared.grid.on_grid]
+        if record.runs or len(stamps) < 2:
+            return []
+        pauses = np.diff(stamps)
+        if record.step and "bursts" not in prepared.notes:
+            steady = "steps_seconds" not in prepared.notes
+            early, late = [round(record.step * SECOND)] * 2 if steady else pauses[[0, -1]]
+            leeway = _leeway(prepared, late)
+            stretches = [
+                (self.first, stamps[0] - early + leeway, early),
+                (stamps[-1] + late + leeway, self.last, late),
+            ]
+            for row in record.bounds[1:-1]:
+                step = pauses[np.clip([row - 2, row], 0, len(pauses) - 1)].max()
+                stretches.append((stamps[row - 1] + step, stamps[row] - step, step))
+        else:  # only a pause longer than any in the record is a silence
+            stretches = [
+                (self.first, stamps[0] - pauses.max() - 1, pauses.mean()),
+                (stamps[-1] + pauses.max() + 1, self.last, pauses.mean()),
+            ]
+        clipped = [(max(a, self.first), min(b, self.last), step) for a, b, step in stretches]
+        return [
+            (int(a), int(b), int((b - a) // step) + 1)
+            for a, b, step in clipped
+            if a <= b and step > 0
+        ]
+
+    def cut(self, whole: "Result") -> "Result":
+        """The result's rows in this period. Gaps that reach beyond it are cut at its ends."""
+        prepared, grid = whole.prepared, whole.prepared.grid
+        start, stop = np.flatnonzero(self.holds(stamps_of(grid.clock)))[[0, -1]] + [0, 1]
+        low, high = np.searchsorted(grid.on_grid, [start, stop]).tolist()
+        filled_arrays = whole.filled_arrays.with_rows(low, high)
+        return replace(
+            whole,
+            prepared=prepared.between(start, stop),
+            filled_arrays=replace(
+                filled_arrays, warnings=filled_arrays.warnings + self.warnings(prepared)
+            ),
+            period=self,
+            history=whole,
+        )
+
+    def warnings(self, prepared: Prepared) -> tuple[str, ...]:
+        clock, stamps = prepared.grid.clock, stamps_of(prepared.grid.clock)
+        found = []
+        for since, until, _ in self.silences(prepared):
+            if since > stamps[-1]:
+                lost = duration_text((self.last - stamps[-1]) / SECOND)
+                found.append(
+                    f"The last row is at {clock.label(-1)}, {lost} before the period ends. "
+                    "The logger may be dead, and that time counts as unavailable."
+                )
+            elif until < stamps[0]:
+                found.append(
+                    f"The first row is at {clock.label(0)}, after the period starts. "
+                    "The time before it counts as unavailable."
+                )
+        return tuple(found)
+
+
+def _ends(clock: Clock, start: object, end: object) -> list[str]:
+    return [
+        clock.label(row) if given is None else f"{given}{'' if clock.dated else ' s'}"
+        for row, given in ((0, start), (-1, end))
+    ]
+
+
+def _leeway(prepared: Prepared, step: int) -> int:
+    """How much later than a whole step a row may be due: by jitter, or by the calendar."""
+    jitter = round(2 * prepared.notes["largest_jitter_seconds"] * SECOND)
+    if step >= 28 * DAY:
+        return 3 * DAY
+    return int(jitter + HOUR * (step >= DAY and prepared.grid.clock.zone is not None))
+
+
+def _limits(given: Any, clock: Clock) -> tuple[int, int]:
+    """The first and last stamp of a moment. A month or a date alone is the whole of it."""
+    text = str(given).strip()
+    try:
+        if not clock.dated:
+            return (round(float(text) * SECOND),) * 2
+        if re.fullmatch(MONTH_OR_DAY, text):
+            span = pd.Period(text)
+            return _stamp(span.start_time, clock), _stamp((span + 1).start_time, clock) - 1
+        if re.match(r"\d{4}-\d\d-\d\d[T ]", text):
+            return (_stamp(pd.Timestamp(text), clock),) * 2
+    except InputError:
+        raise
+    except (ValueError, OverflowError):
+        pass
+    form = (
+        "2025-03, 2025-03-31 or 2025-03-31T18:00" if clock.dated else "seconds, like the record's"
+    )
+    raise InputError(f"{text!r} is no time in this record. Give --from and --to as {form}.")
+
+
+def _stamp(moment: pd.Timestamp, clock: Clock) -> int:
+    if moment.tzinfo is None and clock.zone:
+        moment = moment.tz_localize(clock.zone, ambiguous=True, nonexistent="shift_forward")
+    elif moment.tzinfo and not clock.zone:
+        raise InputError(
+            f"{moment} has an offset, but the record's zone is not known. "
+            "Leave the offset out, or give --timezone."
+        )
+    return moment.as_unit("ns").value

@@ -1,1 +1,0 @@
-"""Loss patterns and error measures."""

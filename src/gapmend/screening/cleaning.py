@@ -1,0 +1,129 @@
+"""Turn a record into what the methods should see, and remember how to turn it back."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gapmend.record.record import LARGEST_READING, Record
+from gapmend.screening.level_shifts import find_resets, find_steps, step_offsets
+from gapmend.screening.outliers import FEWEST_READINGS, Verdict, jumps_after, resolution, screen
+from gapmend.support.arrays import Bools, Floats, Ints
+
+FEWEST_TO_MODEL = 4
+EVENT_ROWS = 3
+
+Cells = tuple[slice, int]
+
+
+@dataclass(frozen=True, eq=False)
+class Cleaned:
+    """`record` + `offsets` gives back the trusted readings."""
+
+    record: Record  # no suspect readings, angles unwrapped, steps taken out
+    offsets: Floats
+    verdicts: NDArray[np.int8]
+    stepped: Bools  # the level jumps between this reading and the one before
+    unexplained: tuple[str, ...]  # the channels with a jump that is no declared event or reset
+    resolutions: Floats
+
+    @cached_property
+    def modelled(self) -> Ints:
+        """The channels that a method can learn from."""
+        varies, known = np.less(*self.record.extremes), self.record.known
+        numeric = np.array([channel.kind != "status" for channel in self.record.channels])
+        return np.flatnonzero(varies & numeric & (known.sum(axis=0) >= FEWEST_TO_MODEL))
+
+
+# Fitting and filling usually get the same record, and screening it once is enough.
+_cleaned: WeakKeyDictionary[Record, Cleaned] = WeakKeyDictionary()
+
+
+def ruled(record: Record, action: str) -> Bools:
+    """The cells that the engineer's rulings of one kind cover."""
+    cells = np.zeros(record.values.shape, dtype=bool)
+    for ruling in record.rulings:
+        if ruling.action == action:
+            stop = ruling.start + 1 if action == "event" else ruling.stop
+            cells[ruling.start : stop, ruling.channel] = True
+    return cells
+
+
+def _series(record: Record, trusted: Bools) -> Iterator[tuple[Cells, Ints, Floats]]:
+    """For each screened channel and segment: its cells, and its trusted rows and readings."""
+    for column, channel in enumerate(record.channels):
+        for segment in record.segments if channel.kind not in ("rain", "status") else ():
+            rows = np.flatnonzero(trusted[segment, column])
+            readings = record.values[segment, column][rows]
+            if channel.kind == "angle":
+                readings = np.unwrap(readings, period=channel.turn)
+            if len(rows):
+                yield (segment, column), rows, readings
+
+
+def _felt_elsewhere(record: Record, trusted: Bools, resolutions: Floats) -> Bools:
+    """The rows around which the trusted readings of enough channels jump too: a real event."""
+    jumping = np.zeros_like(trusted)
+    for cells, rows, readings in _series(record, trusted):
+        if len(rows) >= FEWEST_READINGS:
+            at = rows[1:][jumps_after(rows, readings, resolutions[cells[1]]) & (np.diff(rows) < 3)]
+            near = at[:, None] + np.arange(-EVENT_ROWS, EVENT_ROWS + 1)
+            jumping[cells][np.clip(near, 0, rows[-1])] = True
+    others = jumping.sum(axis=1, keepdims=True) - jumping
+    return np.asarray(others >= max(len(record.channels) / 4, 1))
+
+
+def _judged(record: Record, resolutions: Floats) -> NDArray[np.int8]:
+    """A `Verdict` for every cell, under the engineer's bounds and rulings."""
+    lowest, highest = np.array([(each.minimum, each.maximum) for each in record.channels]).T
+    verdicts = np.zeros(record.values.shape, dtype=np.int8)
+    excluded = ruled(record, "exclude") & record.known
+    verdicts[(record.values < lowest) | (record.values > highest)] = Verdict.OUT_OF_BOUNDS
+    verdicts[np.abs(record.values) >= LARGEST_READING] = Verdict.WILD
+    for column, channel in enumerate(record.channels):
+        # Unwrapping would turn an error code into an ordinary angle.
+        beyond = np.abs(record.values[:, column]) > 2 * channel.turn
+        if channel.kind == "angle" and beyond.sum() < 0.5 * record.known[:, column].sum():
+            verdicts[beyond, column] = Verdict.WILD
+    for cells, rows, readings in _series(record, record.known & (verdicts == 0) & ~excluded):
+        verdicts[cells][rows] = screen(rows, readings)
+    spikes = verdicts == Verdict.SPIKE
+    if spikes.any():
+        trusted = record.known & (verdicts == 0) & ~excluded
+        verdicts[spikes & _felt_elsewhere(record, trusted, resolutions)] = Verdict.SOUND
+    verdicts[ruled(record, "confirm")] = Verdict.SOUND
+    verdicts[excluded] = Verdict.EXCLUDED
+    return verdicts
+
+
+def clean(record: Record) -> Cleaned:
+    """Screen the readings, then unwrap angles and take out the steps, found or declared."""
+    if record in _cleaned:
+        return _cleaned[record]
+    resolutions = np.array([resolution(series) for series in record.values.T])
+    verdicts, events = _judged(record, resolutions), ruled(record, "event")
+    trusted = record.known & (verdicts == Verdict.SOUND)
+    offsets, stepped = np.zeros_like(record.values), np.zeros_like(trusted)
+    unexplained = {}
+    for cells, rows, readings in _series(record, trusted):
+        finest = resolutions[cells[1]]
+        declared = np.searchsorted(rows, np.flatnonzero(events[cells])) - 1
+        declared = declared[(declared >= 0) & (declared < len(rows) - 1)]
+        if record.channels[cells[1]].kind == "cumulative":
+            declared = np.union1d(declared, find_resets(readings, finest))
+        steps = np.union1d(find_steps(rows, readings, finest), declared)
+        if len(steps) > len(np.unique(declared)):
+            unexplained[record.channels[cells[1]].name] = True
+        stepped[cells][rows[steps + 1]] = True
+        if len(steps):
+            offsets[cells] = step_offsets(rows, readings, steps, events[cells])
+        offsets[cells][rows] += record.values[cells][rows] - readings  # an angle's whole turns
+    values = np.where(trusted, record.values - offsets, np.nan)
+    cleaned = Cleaned(
+        replace(record, values=values), offsets, verdicts, stepped, (*unexplained,), resolutions
+    )
+    _cleaned[record] = cleaned
+    return cleaned

@@ -1,1 +1,0 @@
-"""Choose among candidate methods, or blend them, by their rehearsed errors."""
