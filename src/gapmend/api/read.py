@@ -8,6 +8,7 @@ import pandas as pd
 from gapmend.inputs.site import Site, SiteSource
 from gapmend.inputs.sources import open_files, paths_in
 from gapmend.io.own_outputs import HOLDS_ESTIMATES, flags_estimates, is_own_output
+from gapmend.record.codes import warnings_in
 from gapmend.support.errors import InputError
 
 
@@ -41,7 +42,7 @@ def read(
         "units": {channel.name: channel.unit for channel in readings.channels if channel.unit},
         "reading": readings.notes,
         "set_aside": [vars(row) for row in readings.set_aside],
-        "warnings": list(readings.warnings),
+        "warnings": list(warnings_in(readings.findings)),
     }
     if any(map(is_own_output, paths)) or flags_estimates(source.origin.table):
         frame.attrs[HOLDS_ESTIMATES] = True

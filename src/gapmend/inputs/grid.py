@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from gapmend.inputs.grid_checks import Place, grid_warnings, refuse_runaway, refuse_stray
+from gapmend.inputs.grid_checks import Place, grid_findings, refuse_runaway, refuse_stray
 from gapmend.inputs.schedule import SNAP, EvenRows, Pauses, grid_ticks, stretches
 from gapmend.io.readings import Readings
 from gapmend.record.clock import DAY, HOUR, MONTH, SECOND, Clock
+from gapmend.record.codes import Finding
 from gapmend.record.gaps import runs_in
 from gapmend.record.record import Record, Ruling
 from gapmend.support.arrays import Bools, Floats, Ints
@@ -28,7 +29,7 @@ class Grid:
     on_grid: Ints  # the rows that make up `record`; the others are events between readings
     record: Record
     notes: dict[str, Any]
-    warnings: tuple[str, ...]
+    findings: tuple[Finding, ...]
 
     def __len__(self) -> int:
         return len(self.reading)
@@ -73,8 +74,8 @@ def lay_grid(readings: Readings, place: Place, pauses: Pauses = None) -> Grid:
     clock = readings.clock[before].moved(ticks)
     notes = _notes(runs, record, restored, events)
     found, unused = [run.stretches for run in runs], events[has_reading[events]]
-    warnings = tuple(grid_warnings(found, record.step, readings.clock, unused, place))
-    return Grid(clock, before, restored, on_grid, record, notes, warnings)
+    findings = tuple(grid_findings(found, record.step, readings.clock, unused, place))
+    return Grid(clock, before, restored, on_grid, record, notes, findings)
 
 
 def _lay_run(

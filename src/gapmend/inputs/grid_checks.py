@@ -8,6 +8,7 @@ import numpy as np
 from gapmend.inputs.schedule import EvenRows
 from gapmend.io.readings import Readings
 from gapmend.record.clock import HOUR, SECOND, Clock, duration_text, in_change_of_clocks
+from gapmend.record.codes import Code, Finding
 from gapmend.support.arrays import Ints
 from gapmend.support.errors import InputError
 
@@ -44,10 +45,14 @@ def refuse_runaway(found: list[EvenRows], readings: Readings, rows: Ints, place:
         )
 
 
-def grid_warnings(
+def grid_findings(
     runs: list[list[EvenRows]], step: float | None, clock: Clock, unused: Ints, place: Place
-) -> Iterator[str]:
+) -> Iterator[Finding]:
     """Wherever the grid may hide an outage, or show one that is none."""
+
+    def finding(code: Code, message: str, size: int, first: int, last: int) -> Finding:
+        return Finding(code, message, size, start=clock.time(first), end=clock.time(last))
+
     breaks = [
         (int(old.rows[-1]), int(new.rows[0]))
         for run in runs
@@ -56,34 +61,36 @@ def grid_warnings(
         and clock.ticks[new.rows[0]] - clock.ticks[old.rows[-1]] > 2 * max(old.step, new.step)
     ]
     if breaks:
-        yield (
+        message = (
             f"No rows were restored from {clock.label(breaks[0][0])} to {clock.label(breaks[0][1])}"
             + (f", nor in {len(breaks) - 1} more pauses" if len(breaks) > 1 else "")
             + ": the logging interval changes there, or the pause dwarfs the record."
         )
+        yield finding(Code.ROWS_NOT_RESTORED, message, len(breaks), *breaks[0])
     if unused.size:
-        yield (
+        message = (
             f"{len(unused)} rows with readings lie between the steps, the first at "
             f"{place(unused[0])}. They are kept as measured, but no estimate draws on them."
         )
+        yield finding(Code.ROWS_BETWEEN_STEPS, message, len(unused), unused[0], unused[-1])
     intervals = np.diff(clock.ticks)
     if (
         step is None
         and 3 * np.median(intervals) < intervals.max()
         and np.median(intervals) < 6 * HOUR
     ):
-        longest, after = (
-            duration_text(intervals.max() / SECOND),
-            clock.label(int(intervals.argmax())),
-        )
-        yield (
+        pause = int(intervals.argmax())
+        longest, after = duration_text(intervals[pause] / SECOND), clock.label(pause)
+        message = (
             "The times keep to no schedule, so absent rows are not restored. "
             f"The longest pause is {longest}, after {after}."
         )
+        yield finding(Code.ROWS_NOT_RESTORED, message, 1, pause, pause + 1)
     if clock.dated and clock.zone is None and step and step <= 3600:
         skips = np.flatnonzero(intervals == HOUR + round(step * SECOND))
         if (skips := skips[in_change_of_clocks(clock[skips].wall)]).size:
-            yield (
+            message = (
                 f"The hour after {clock.label(skips[0])} is treated as a gap. If the clocks went "
                 "forward then, give --timezone."
             )
+            yield finding(Code.CLOCK_CHANGE, message, len(skips), skips[0], skips[0] + 1)

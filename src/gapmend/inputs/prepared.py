@@ -11,6 +11,7 @@ from gapmend.inputs.in_memory import open_data
 from gapmend.inputs.site import Site, SiteSource
 from gapmend.inputs.sources import Source, TableSource, open_files, paths_in
 from gapmend.io.own_outputs import HOLDS_ESTIMATES, flags_estimates, own_output, refuse_own_output
+from gapmend.record.codes import Code, Finding, warnings_in
 from gapmend.record.record import Record
 
 SECOND_HAND = (
@@ -31,8 +32,12 @@ class Prepared:
         return self.source.readings.notes | self.grid.notes
 
     @property
+    def findings(self) -> tuple[Finding, ...]:
+        return self.source.readings.findings + self.grid.findings
+
+    @property
     def warnings(self) -> tuple[str, ...]:
-        return self.source.readings.warnings + self.grid.warnings
+        return warnings_in(self.findings)
 
     def between(self, start: int, stop: int) -> Self:
         """Rows `start` to `stop` of the grid."""
@@ -67,8 +72,8 @@ def prepare_any(data: Any, site: SiteSource = None, **reading: Any) -> Prepared:
     options = settings.read.updated(reading)
     source = open_files(paths, options) if paths else open_data(data, options)
     if getattr(data, "attrs", {}).get(HOLDS_ESTIMATES):
-        warnings = (SECOND_HAND, *source.readings.warnings)
-        source = replace(source, readings=replace(source.readings, warnings=warnings))
+        findings = (Finding(Code.HOLDS_ESTIMATES, SECOND_HAND), *source.readings.findings)
+        source = replace(source, readings=replace(source.readings, findings=findings))
     grid = lay_grid(source.readings, source.place)
     return Prepared(source, grid, settings.apply(grid.record, grid.clock[grid.on_grid]))
 

@@ -25,6 +25,8 @@ def joined(tables: Sequence[Table]) -> Table:
         file=np.repeat(np.arange(len(tables)), [len(table) for table in tables]),
         line=np.concatenate([table.line for table in tables]),
         set_aside=tuple(row for table in tables for row in table.set_aside),
+        left_out={name: why for table in tables for name, why in table.left_out.items()},
+        findings=tuple(dict.fromkeys(each for table in tables for each in table.findings)),
     )
 
 

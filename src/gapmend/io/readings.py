@@ -18,6 +18,7 @@ from gapmend.io.timestamps.time_columns import find_times
 from gapmend.io.timestamps.time_parts import Writer
 from gapmend.record.channel import Channel
 from gapmend.record.clock import Clock, newest_first
+from gapmend.record.codes import Code, Finding
 from gapmend.support.arrays import Floats, Ints
 from gapmend.support.errors import InputError
 from gapmend.support.text import listing
@@ -40,7 +41,7 @@ class Readings:
     run_names: tuple[Any, ...] = ()
     set_aside: tuple[SetAside, ...] = ()
     notes: dict[str, Any] = field(default_factory=dict)
-    warnings: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
     out_of_range: tuple[tuple[int, str, Ints], ...] = ()  # a channel, a word such as DRY, its rows
 
 
@@ -89,10 +90,14 @@ def interpret(
     names = groups.names if groups and groups.are_runs else ()
     form = times.form if times and not options.rate else f"counted at {options.rate or 1:g} Hz"
     notes = table.notes | _notes(origin, roles, clock, form)
-    warnings = _warnings(ordered.values, channels, set_aside)
+    findings = table.findings + _findings(ordered.values, channels, set_aside)
     if (row := ordered.misplaced) is not None:
-        warnings += (f"{table.place(row)} has the time {clock.label(row)}. {MISPLACED}",)
-    told = set_aside, notes, warnings, _out_of_range(origin, roles, options)
+        message, time = (
+            f"{table.place(row)} has the time {clock.label(row)}. {MISPLACED}",
+            clock.time(row),
+        )
+        findings += (Finding(Code.DOUBTFUL_TIME, message, 1, start=time, end=time),)
+    told = set_aside, notes, findings, _out_of_range(origin, roles, options)
     return Readings(ordered.clock, ordered.values, channels, run, names, *told), origin
 
 
@@ -177,6 +182,7 @@ def _notes(origin: Origin, roles: Roles, clock: Clock, time_form: str) -> dict[s
         "order": "newest first" if origin.newest_first else "oldest first",
         "decimal": origin.table.is_text and origin.decimal,
         "carried": {names[column]: why for column, why in sorted(roles.carried.items())},
+        "left_out": origin.table.left_out,
         "missing_marks": {
             names[c]: dict(each.marks) for c, each in roles.channels.items() if each.marks
         },
@@ -186,20 +192,22 @@ def _notes(origin: Origin, roles: Roles, clock: Clock, time_form: str) -> dict[s
     return {key: note for key, note in notes.items() if note}
 
 
-def _warnings(
+def _findings(
     values: Floats, channels: tuple[Channel, ...], set_aside: tuple[SetAside, ...]
-) -> tuple[str, ...]:
+) -> tuple[Finding, ...]:
     found = []
     if lost := [row for row in set_aside if row.reason not in (REPEAT, NOTE)]:
         more = f" So were {len(lost) - 1} more rows." if len(lost) > 1 else ""
-        found.append(f"{lost[0].place} was set aside, as {lost[0].reason}.{more}")
+        message = f"{lost[0].place} was set aside, as {lost[0].reason}.{more}"
+        found.append(Finding(Code.ROWS_SET_ASIDE, message, len(lost)))
     lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
     for code in LIKELY_CODES:
         if names := [
             channels[c].name for c in np.flatnonzero((lowest == code) | (highest == code))
         ]:
-            found.append(
+            message = (
                 f"{code:g} is read as a measurement in {listing(names)}. "
                 f"If it stands for no reading, give --missing={code:g}."
             )
+            found.append(Finding(Code.LIKELY_MISSING_CODE, message, code))
     return tuple(found)

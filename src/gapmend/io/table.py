@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gapmend.record.codes import Finding
 from gapmend.support.arrays import Bools, Ints
 from gapmend.support.errors import InputError
 from gapmend.support.text import listing
@@ -73,6 +74,9 @@ class Table:
     time: tuple[str, ...] = ()  # the time columns, where the format says which they are
     notes: dict[str, Any] = field(default_factory=dict)  # the reading decisions so far
     set_aside: tuple[SetAside, ...] = ()
+    # The source's variables, sheets and the like that are in no output, and why.
+    left_out: dict[str, str] = field(default_factory=dict)
+    findings: tuple[Finding, ...] = ()
     metadata: dict[bytes, bytes] = field(default_factory=dict)  # Parquet's, to be given back
     sampled: list[list[str]] | None = None  # the whole file's `samples`, where this is a block
 

@@ -64,8 +64,12 @@ class Clock:
             return pd.Index(self.ticks / SECOND if self.seconds is None else self.seconds)
         return self._zoned() if self.zone else pd.DatetimeIndex(self.wall.view("M8[ns]"))
 
+    def time(self, row: int) -> Any:
+        """One row's datetime, or seconds."""
+        return self[np.array([row])].index()[0]
+
     def label(self, row: int) -> str:
-        return str(self[np.array([row])].index()[0]) + ("" if self.dated else " s")
+        return str(self.time(row)) + ("" if self.dated else " s")
 
 
 def offset_of(text: str) -> int | None:

@@ -48,8 +48,15 @@ def _ruling_lines(rulings: pd.DataFrame) -> list[str]:
 
 
 def _carried_lines(notes: dict[str, Any]) -> list[str]:
-    named = [f"{name} ({why})" for name, why in notes.get("carried", {}).items()]
-    return [f"Not taken for channels, and left as they are: {listing(named)}."] if named else []
+    headings = {
+        "carried": "Not taken for channels, and left as they are",
+        "left_out": "Not in the output",
+    }
+    return [
+        f"{heading}: {listing(f'{name} ({why})' for name, why in notes[key].items())}."
+        for key, heading in headings.items()
+        if key in notes
+    ]
 
 
 def tallies(account: Summary) -> dict[str, list[str]]:
