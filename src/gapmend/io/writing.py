@@ -3,14 +3,15 @@
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv
 
 from gapmend.io.columns.numerals import PLAIN
 from gapmend.io.formats.parquet import parquet_writer
+from gapmend.io.formats.plain_cells import TIME_UNITS as TIME_UNITS
+from gapmend.io.formats.plain_cells import readable as readable
 from gapmend.io.formats.registry import format_named
 from gapmend.io.formats.workbook import write_workbook
 from gapmend.io.restoring import Filled
@@ -21,6 +22,7 @@ from gapmend.support.errors import InputError
 Kind = Literal["text", "Parquet", "xlsx"]
 
 _NOT_TABLES = (".json", ".html", ".htm", ".xml", ".pdf", ".docx", ".zip", ".db", ".npy", ".feather")
+_CELLS_AT_ONCE = 200_000
 _FORMULA = r"^([=@+\-\t\r])"
 
 
@@ -38,7 +40,6 @@ class Portion:
 
 
 WHOLE = Portion()
-TIME_UNITS = ("s", "ms", "us", "ns")
 
 
 def kind_of(output: Path) -> Kind:
@@ -87,14 +88,37 @@ def write_csv(
     names = [
         '"' + n.replace('"', '""') + '"' if re.search(rf'["\n{separator}]', n) else n for n in names
     ]
-    columns = [
-        _inert(column) if holds_text(column) else readable(column, portion.unit)
-        for column in table.columns
+    cells = pa.table([_csv_ready(each, portion.unit) for each in table.columns], table.column_names)
+    # Arrow's own writer would put quotes round zoned times, which are text by now.
+    quoted = [
+        holds_text(cells[number]) and not pa.types.is_timestamp(field.type)
+        for number, field in enumerate(table.schema)
     ]
     with pa.output_stream(str(path), compression="gzip" if packed else None) as file:
         file.write((separator.join(names) + "\n").encode() * portion.first)
-        options = csv.WriteOptions(include_header=False, delimiter=separator)
-        csv.write_csv(pa.table(columns, table.column_names), file, options)
+        for rows in cells.to_batches(max(_CELLS_AT_ONCE // len(names), 1)):
+            file.write(_csv_lines(rows.columns, quoted, separator))
+
+
+def _csv_ready(column: Column, unit: str) -> Column:
+    cells = readable(column, unit)
+    return _inert(cells) if holds_text(cells) and not pa.types.is_timestamp(column.type) else cells
+
+
+def _csv_lines(columns: list[Column], quoted: list[bool], separator: str) -> Any:
+    texts = [column.cast(pa.string()) for column in columns]
+    texts = [
+        _in_quotes(each) if needed else each for each, needed in zip(texts, quoted, strict=True)
+    ]
+    rows = pc.binary_join_element_wise(*texts, separator, null_handling="replace")
+    lines = pc.binary_join_element_wise(rows, "\n", "")
+    return pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0].as_buffer()
+
+
+def _in_quotes(cells: Column) -> Column:
+    words = pc.dictionary_encode(cells)
+    inner = pc.replace_substring(words.dictionary, '"', '""')
+    return pc.binary_join_element_wise('"', inner, '"', "").take(words.indices)
 
 
 def _inert(cells: Column) -> Column:
@@ -103,17 +127,3 @@ def _inert(cells: Column) -> Column:
     return pc.if_else(harmless, words, pc.replace_substring_regex(words, _FORMULA, r"'\1")).take(
         pc.index_in(cells, words)
     )
-
-
-def readable(column: Column, coarsest: str = "s") -> Column:
-    """Datetimes with no more digits than they need, and anything nested as text."""
-    if pa.types.is_nested(column.type):
-        return pa.array(
-            [None if cell is None else str(cell) for cell in column.to_pylist()], pa.string()
-        )
-    if pa.types.is_timestamp(column.type):
-        for unit in TIME_UNITS[TIME_UNITS.index(coarsest) : -1]:
-            coarse = column.cast(pa.timestamp(unit, column.type.tz), safe=False)
-            if coarse.cast(column.type).equals(column):
-                return coarse
-    return column
