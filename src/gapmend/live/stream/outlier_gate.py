@@ -11,9 +11,9 @@ import numpy as np
 from gapmend.support.arrays import Bools, Floats
 from gapmend.support.compute import kernel
 
-PATIENCE = 3  # doubted readings in a row, the last of which is believed
-FROZEN_PATIENCE = 24  # if they are identical, as an error code is
-HABIT_READINGS = 1000  # over which a real surprise is forgotten
+CONFIRMING_READINGS = 3  # doubted readings in a row, the last of which is believed
+CONFIRMING_IF_FROZEN = 24  # if they are identical, as an error code is
+FADING_READINGS = 1000  # over which a real movement is forgotten
 
 
 class OutlierGate:
@@ -22,16 +22,16 @@ class OutlierGate:
         self._turns = turns
         self.offsets = np.zeros(len(turns))  # the jumps so far
         self.doubted = np.full(len(turns), np.nan)  # the latest reading, if it was not believed
-        self._doubts = np.zeros(len(turns))
-        self._habits = np.zeros(len(turns))  # the size of surprises that proved real
+        self._streaks = np.zeros(len(turns))  # outliers in a row
+        self._movements = np.zeros(len(turns))  # the size of the last outlier that proved real
 
     def passed(self, readings: Floats, expected: Floats, latest: Bools) -> tuple[Floats, Floats]:
         """The readings to learn errors from, less the offsets, and those of them that are believed.
 
-        `expected` holds the predictions over how far from them a reading may lie (0: any way).
+        `expected` holds the predictions over how far from them a reading may lie (0: any distance).
         Only a channel's `latest` reading can add to a doubt, or settle one.
         """
-        state = (self.offsets, self.doubted, self._doubts, self._habits)
+        state = (self.offsets, self.doubted, self._streaks, self._movements)
         return _passed(readings, expected, latest, self._turns, *state)
 
 
@@ -43,34 +43,34 @@ def _passed(
     turns: Floats,
     offsets: Floats,
     doubted: Floats,
-    doubts: Floats,
-    habits: Floats,
+    streaks: Floats,
+    movements: Floats,
 ) -> tuple[Floats, Floats]:
-    levelled = readings - offsets
-    believed = levelled.copy()
+    corrected = readings - offsets
+    believed = corrected.copy()
     for i in np.flatnonzero(~np.isnan(readings)):
-        centre, reach = expected[0, i], expected[1, i]
+        centre, threshold = expected[0, i], expected[1, i]
         if turns[i] and not np.isnan(centre):
-            levelled[i] -= turns[i] * np.rint((levelled[i] - centre) / turns[i])
-        believed[i] = value = levelled[i]
-        habits[i] *= 1 - 1 / HABIT_READINGS
-        surprising = reach > 0 and abs(value - centre) > max(reach, habits[i])
+            corrected[i] -= turns[i] * np.rint((corrected[i] - centre) / turns[i])
+        believed[i] = value = corrected[i]
+        movements[i] *= 1 - 1 / FADING_READINGS
+        outlying = threshold > 0 and abs(value - centre) > max(threshold, movements[i])
         if not latest[i]:
-            believed[i] = np.nan if surprising else value
+            believed[i] = np.nan if outlying else value
             continue
-        if surprising:
-            doubts[i] += 1
+        if outlying:
+            streaks[i] += 1
             moved = abs(value - doubted[i])
-            if doubts[i] < (FROZEN_PATIENCE if moved == 0 else PATIENCE):
+            if streaks[i] < (CONFIRMING_IF_FROZEN if moved == 0 else CONFIRMING_READINGS):
                 believed[i], doubted[i] = np.nan, value
-                if doubts[i] > 1:  # or a lasting fault would soon pass for the usual error
-                    levelled[i] = np.nan
+                if streaks[i] > 1:  # or a lasting fault would soon pass for the usual error
+                    corrected[i] = np.nan
                 continue
-            if moved < min(reach, abs(value - centre) / 8):
+            if moved < min(threshold, abs(value - centre) / 8):
                 offsets[i] += value - centre
-                believed[i], levelled[i] = centre, np.nan
+                believed[i], corrected[i] = centre, np.nan
             else:
-                doubted[i], habits[i] = np.nan, abs(value - centre)
-                continue  # stay credulous for as long as the surprises last
-        doubts[i], doubted[i] = 0, np.nan
-    return levelled, believed
+                doubted[i], movements[i] = np.nan, abs(value - centre)
+                continue  # the streak goes on, so further outliers are believed at once
+        streaks[i], doubted[i] = 0, np.nan
+    return corrected, believed
