@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
+from gapmend.io.columns.counters import counters
 from gapmend.io.columns.groups import Groups, check_units, find_groups
 from gapmend.io.columns.names import channel_named
 from gapmend.io.columns.numerals import OUT_OF_RANGE
@@ -134,6 +135,9 @@ def _roles(
             else [c for c, each in roles.channels.items() if np.isnan(each.values).all()]
         )
         roles = roles.carrying(dict.fromkeys(empty, "empty") | dict.fromkeys(groups.columns, role))
+    if ticks is not None and not options.channels:
+        counting = counters(table, roles, ticks, groups.rows() if groups else [])
+        roles = roles.carrying(dict.fromkeys(counting, "a counter"))
     if not roles.channels:
         raise InputError(
             f"{table.title} has no numeric column to fill, only {listing(table.names)}. Check "

@@ -1,6 +1,7 @@
 """What a column's name says of it: a time, a counter, a kind of channel, a unit."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from gapmend.record.channel import Channel, ChannelKind
@@ -19,7 +20,8 @@ SURELY_TIME = re.compile(
 )
 COUNTER = re.compile(
     r"^(#|record|rec|row|index|idx|no|nr|sample|scan|seq|line|table|unnamed 0|index level 0)"
-    r"( (no|nr|num|number|#|id|index))?$|^recnbr$|^array #$"
+    r"( (no|nr|num|number|#|id|index))?$|^(recnbr|array #|f ?cnt( up)?|frame count(er)?)$"
+    r"|^(sequence|round|cycle)( (no|nr|num|number|#|id))?$|^(lfd nr|序号|番号|번호|순번)$"
 )
 IDENTIFIER = re.compile(
     r"\b(id|uid|sn|nbr|no|nr)$|^(agency|site|station|stn|serial|tz)( (cd|name|code|number))?$"
@@ -52,10 +54,19 @@ SENSOR = re.compile(
 )
 UNIT_COLUMN = re.compile(r"^(units?|uom|einheit)$")
 
+# Capitals that begin no new word, as in DoY, SoW, HhMm and TMStamp.
+_ONE_WORD = re.compile(
+    r"[A-Z]o[A-Z](?![a-z])|(?<![A-Za-z])(?i:hhmm(?:ss)?|(?:yy)?yymmdd|tmstamp|recnbr)(?![a-z])"
+)
+_BETWEEN_WORDS = re.compile(
+    r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})|(?<=[A-Za-z])(?=[0-9])"
+)
+
 
 def words_of(name: str) -> str:
     """`airTemp_Avg(°C)` as `air temp avg c`, for matching whole words."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=[0-9])", " ", name)
+    whole = _ONE_WORD.sub(lambda word: word[0].capitalize(), unicodedata.normalize("NFKC", name))
+    spaced = _BETWEEN_WORDS.sub(" ", whole)
     return " ".join(re.findall(r"[^\W_]+|#", spaced)).lower()
 
 

@@ -152,10 +152,7 @@ def _why_no_channel(
         return "" if measures and np.ptp(numbers) else role
     if not count:
         return "empty" if name == f"column {column + 1}" else ""
-    if time and _repeats_time(name, values):
-        return "another form of the time"
-    is_first = table.layout is not None and column == 0 < len(time)
-    return "a counter" if is_first and _counts_up(values) else ""
+    return "another form of the time" if time and _repeats_time(name, values) else ""
 
 
 def _most_words(numbers: int, spellings: int) -> float:
@@ -179,12 +176,6 @@ def _repeats_time(name: str, numbers: Floats) -> bool:
     if re.fullmatch(r"year|month|day|hour|minute|doy", words_of(name)):
         return not (numbers % 1 > 0).any()
     return len(name) > 1 and names_time(name) and runs_one_way(numbers)
-
-
-@np.errstate(invalid="ignore")
-def _counts_up(numbers: Floats) -> bool:
-    rises = np.abs(np.diff(numbers[:1000]))
-    return len(rises) > 1 and not (numbers[:1000] % 1 > 0).any() and np.mean(rises == 1) > 0.8
 
 
 def _is_mark(text: str, missing: Sequence[str]) -> bool:
