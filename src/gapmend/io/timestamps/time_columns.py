@@ -1,7 +1,7 @@
 """Which columns hold a table's time, and the time of each row."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -44,6 +44,8 @@ class Times:
     writers: dict[int, Writer]  # by column
     form: str
     guessed: dict[str, str]  # as reading options
+    # Those of `writers` that only repeat the time in another form, and which form that is.
+    other_forms: dict[int, str] = field(default_factory=dict)
 
 
 def find_times(table: Table, options: ReadOptions) -> Times | None:
