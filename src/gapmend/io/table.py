@@ -124,7 +124,12 @@ class Table:
 
     def text(self, column: int) -> Column:
         """A column's cells as text, without quotes and padding."""
-        return pc.utf8_trim(self.columns[column].cast(pa.string()), PADDING)
+        cells = self.columns[column]
+        if pa.types.is_timestamp(cells.type) and cells.type.tz:
+            # In UTC, since Arrow has no zone database on Windows.
+            utc = cells.cast(pa.timestamp(cells.type.unit)).cast(pa.string())
+            return pc.binary_join_element_wise(utc, "Z", "")
+        return pc.utf8_trim(cells.cast(pa.string()), PADDING)
 
     @cached_property
     def samples(self) -> list[list[str]]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from gapmend.io.columns.names import units_in
 from gapmend.io.options import ReadOptions
-from gapmend.io.table import NO_TIME, SetAside, Table, TextLayout, check_width
+from gapmend.io.table import NO_TIME, NOTE, SetAside, Table, TextLayout, check_width
 from gapmend.io.text.head import Bytes, Text, find_separator, first_lines, read_text, usual_newline
 from gapmend.io.text.preambles import CAMPBELL_CODES, is_campbell, listed_channels, stated_units
 from gapmend.io.text.splitting import (
@@ -21,7 +21,7 @@ from gapmend.io.text.splitting import (
     split_any,
     split_evenly,
 )
-from gapmend.io.text.structure import RowShape, Structure, find_structure, is_stamp
+from gapmend.io.text.structure import RowShape, Structure, find_structure, is_comment, is_stamp
 from gapmend.support.errors import InputError
 
 SEPARATOR_NAMES = {"\t": "tab", BLANKS: "space", WHOLE_LINE: "none"}
@@ -54,7 +54,7 @@ def table_in(text: Text, title: str, options: ReadOptions, skipped: int = 0) -> 
     head = first_lines(text.data)
     lines = [line.rstrip(b"\r\n").decode() for line in head]
     separator = find_separator(lines, options)
-    cells = [bare_cells(line, separator) for line in lines]
+    cells = [_cells(line, separator) for line in lines]
     structure = find_structure(cells, options.header_line, title, loose=separator == BLANKS)
     check_width(title, structure.shape.width)
     above = tuple(lines[: structure.start])
@@ -90,11 +90,18 @@ def table_in(text: Text, title: str, options: ReadOptions, skipped: int = 0) -> 
     )
     return replace(
         table,
-        units=stated_units(above, table.names) | units,
+        units=stated_units(above, table.names) | {n: u for n, u in units.items() if u != "-"},
         codes=CAMPBELL_CODES if is_campbell(above) else (),
         set_aside=(*table.set_aside, *_spoilt_rows(body, int(table.line.max(initial=0)))),
         notes=_notes(body, structure),
     )
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    """Between blanks, a comment's mark is no cell of its own."""
+    if separator == BLANKS:
+        line = re.sub(r"^\s*([#%*!]+|//)\s+", r"\1", line)
+    return bare_cells(line, separator)
 
 
 def _end_of_rows(data: Bytes, start: int, shape: RowShape, separator: str) -> int:
@@ -103,7 +110,7 @@ def _end_of_rows(data: Bytes, start: int, shape: RowShape, separator: str) -> in
     for line in reversed(data[max(start, stop - 2 * LONGEST_LINE) :].splitlines(keepends=True)):
         stop -= len(line)
         text = line.rstrip(b"\r\n")
-        cells = bare_cells(text.decode(errors="replace"), separator)
+        cells = _cells(text.decode(errors="replace"), separator)
         # A last line that lacks both cells and a line end was cut off, perhaps in mid-number.
         is_cut = text == line and len(cells) < shape.width and stop > start
         ends_quoted_break = text.count(b'"') % 2 == 1 and not text.startswith(b'"')
@@ -130,8 +137,9 @@ def _names(lines: list[list[str]], structure: Structure, layout: TextLayout) -> 
 
 def _spaced_names(line: str, width: int, stamps: list[int]) -> list[str]:
     """Names may hold single blanks, and one name may stand over a date and a time."""
-    line = line.strip().lstrip("#% ")
-    for names in (re.split(r"\s{2,}|\t", line), bare_cells(line, BLANKS)):
+    line = line.strip().lstrip("#%*!/ ")
+    with_units = re.split(r"\s+(?![\s(\[])", line)
+    for names in (re.split(r"\s{2,}|\t", line), bare_cells(line, BLANKS), with_units):
         if len(names) == width - 1 and len(stamps) > 1:
             names.insert(stamps[1], "")
         if len(names) == width:
@@ -161,9 +169,14 @@ def _uneven_rows(body: _Body, options: ReadOptions) -> Table:
     used = max(shape.width, int(lengths[lengths <= named].max(initial=0)))
     names = (body.names + [""] * used)[:used]
     table = Table.of(body.title, names, columns[:used], line + body.first_line, layout=body.layout)
+    lines = LINE_END.split(text)
     unfit = lengths > named
     if separator == BLANKS:  # an empty cell leaves no trace, so a short row's cannot be placed
         unfit |= (lengths <= max(shape.valued)) & (lengths > shape.key + 2)
+    comments = np.zeros(len(table), dtype=np.bool_)
+    if body.holds(b"\n#", b"\r#"):
+        comments[:] = [re.match(r"#+( |[a-z]|$)", lines[n]) is not None for n in line.tolist()]
+        unfit &= ~comments
     if unfit.sum() > max(1, len(table) // 10) or unfit.all():
         row = int(unfit.argmax())
         raise InputError(
@@ -171,14 +184,16 @@ def _uneven_rows(body: _Body, options: ReadOptions) -> Table:
             f"{unfit.sum() - 1} more rows do not fit either. If decimal commas are the cause, "
             "export the file with semicolons. Otherwise check --separator and --header-line."
         )
-    lines = LINE_END.split(text)
     set_aside = tuple(
         SetAside(
-            table.place(row), f"it has {lengths[row]} cells for {named} columns", lines[line[row]]
+            table.place(row),
+            NOTE if comments[row] else f"it has {lengths[row]} cells for {named} columns",
+            lines[line[row]],
         )
-        for row in np.flatnonzero(unfit).tolist()
+        for row in np.flatnonzero(unfit | comments).tolist()
     )
     dropped = np.array([not lines[number].strip() for number in line.tolist()]) & (shape.width > 1)
+    dropped |= comments
     # Where rows are counted, an unfit one still takes up its step.
     table, dropped = (table.blanked(unfit), dropped) if options.rate else (table, dropped | unfit)
     return replace(table.take(np.flatnonzero(~dropped)), set_aside=set_aside)
@@ -191,7 +206,9 @@ def _spoilt_rows(body: _Body, last_line: int) -> Iterator[SetAside]:
     below_names = () if body.skipped else below_names
     above = enumerate(below_names, body.first_line - len(below_names))
     for number, line in (*above, *enumerate(LINE_END.split(layout.below), last_line)):
-        cells = bare_cells(line, layout.separator)
+        cells = _cells(line, layout.separator)
+        if is_comment(cells) and not shape.is_row(cells):
+            continue
         if shape.is_row(cells):
             yield SetAside(f"{body.title}, line {number}", "it is cut short", line)
         elif shape.has_numbers(cells) and not re.fullmatch(r"[^\W\d]{3}\D*", cells[shape.key]):

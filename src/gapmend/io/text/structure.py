@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import TypeVar
 
-from gapmend.io.columns.names import UNIT, names_time
+from gapmend.io.columns.names import UNIT, names_time, words_of
 from gapmend.io.columns.numerals import PLAIN, USUAL_MARK, is_numeral, read_numeral
 from gapmend.io.timestamps.stamps import match_stamp
 from gapmend.support.errors import InputError
@@ -16,7 +16,10 @@ Cells = Sequence[str]  # one line's, without quotes and padding
 Line = TypeVar("Line")
 
 HEAD_LINES = 3000  # the table must begin within these
+COMMENT = re.compile(r"(#+|[%*!](?=[\w ])|//) ?")
 _PLAIN = re.compile(PLAIN)
+_CELL_ERROR = re.compile(r"##+|#[^\W\d_][^a-z ]*[!?]|#N[/.]?[AVDB]", re.IGNORECASE)
+_CALENDAR_WORD = re.compile(r"\b(m?jd|doy|yr|y{2,4}\w*|(dec\w*)?year|month|day|week)\b")
 
 
 def is_stamp(cell: str) -> bool:
@@ -28,6 +31,11 @@ def is_value(cell: str) -> bool:
     if _PLAIN.fullmatch(cell) or is_stamp(cell):
         return True
     return bool(read_numeral(cell, ".") or read_numeral(cell, ","))
+
+
+def is_comment(cells: Cells) -> bool:
+    """A lone "#" is rather the heading of a counter."""
+    return bool(cells and len(cells[0]) > 1 and COMMENT.match(cells[0]))
 
 
 def probes(lines: Sequence[Line]) -> list[Line]:
@@ -65,7 +73,12 @@ class RowShape:
             return False
         if not key:
             return any(map(is_value, others))
-        return is_numeral(key) or bool(USUAL_MARK.fullmatch(key) and key[:2] not in ("# ", "--"))
+        if is_numeral(key):
+            return True
+        if key[:2] == "--" or (is_comment(cells) and not _CELL_ERROR.fullmatch(key)):
+            return False
+        is_units = words and not any(map(is_value, others))  # with a dash for each that has none
+        return bool(USUAL_MARK.fullmatch(key)) and not is_units
 
     def has_numbers(self, cells: Cells) -> bool:
         return len(cells) == self.width > 1 and any(
@@ -87,13 +100,16 @@ def find_structure(
     """`loose` is for cells split at blanks, where any sentence has the look of a header."""
     if header_line is not None and header_line >= len(lines):
         raise InputError(f"{title} has no rows after line {header_line}. Check --header-line.")
-    shape = _shape(probes([cells for cells in lines[header_line or 0 :] if any(cells)]), title)
+    written = [cells for cells in lines[header_line or 0 :] if any(cells)]
+    shape = _shape(probes([cells for cells in written if not is_comment(cells)] or written), title)
     rows = [n for n in range(header_line or 0, len(lines)) if shape.is_row(lines[n])]
     if not rows:
         raise _no_table(title)
     if header_line is None:
         start = _first_row(lines, rows, shape)
         headings = _headings(lines, start, shape, loose)
+        keys = [lines[n][shape.key] for n in rows if n >= start][:20]
+        headings = [n for n in headings if not _is_remark(lines[n], keys, shape)]
         names_line = max(headings, key=lambda n: _name_score(lines[n], shape), default=None)
     else:
         start, names_line = rows[0], header_line - 1 if header_line else None
@@ -132,7 +148,7 @@ def _is_heading(cells: Cells, shape: RowShape) -> bool:
     """Whether a line that is no row could hold the names or units of the columns."""
     if shape.has_numbers(cells) and re.match(r"[-+#]?\d|n/a|nan|inf", cells[shape.key].lower()):
         return False  # a row whose time is garbled
-    written = [cell for cell in cells if re.search(r"[^\W_]|[%°#]", cell)]
+    written = [cell for cell in cells if re.search(r"[^\W_]|[%°#]|^-$", cell)]
     return len(cells) >= min(shape.width, 2) and 2 * len(written) >= min(len(shape.valued), 4)
 
 
@@ -165,6 +181,23 @@ def _headings(lines: Sequence[Cells], start: int, shape: RowShape, loose: bool) 
     return found
 
 
+def _is_remark(cells: Cells, keys: list[str], shape: RowShape) -> bool:
+    """Whether a comment line says something else than the names. `keys` are the first rows'."""
+    if not is_comment(cells):
+        return False
+    key = "".join(cells[shape.key : shape.key + 1])
+    if re.search(r"[:=]$", cells[0]) or {":", "="} & set(cells):
+        return True
+    if names_time(key) or _CALENDAR_WORD.search(words_of(key)):
+        return False
+    if any(map(is_value, cells)):
+        return True
+    # Over numbers that rise as times do, a header would say what time they are.
+    numbers = [float(each) for each in keys if _PLAIN.fullmatch(each)]
+    rises = len(numbers) > 2 and all(a < b for a, b in pairwise(numbers))
+    return rises and not any(map(names_time, cells))
+
+
 def _name_score(cells: Cells, shape: RowShape) -> float:
     """Names differ from each other, are words rather than units, and call the time by its name."""
     distinct = {cell for cell in cells[: shape.width] if cell}
@@ -173,8 +206,7 @@ def _name_score(cells: Cells, shape: RowShape) -> float:
     if names_time(key) and not re.search(r"^(ts|sec|seconds)$|:$", key.lower()):
         score += 1 + shape.width / 4
     misfit = max(shape.width - len(cells), 0) + sum(map(bool, cells[shape.width :]))
-    is_comment = re.match("#.", "".join(cells[:1]))
-    return (score - misfit / 2) * (0.5 if is_comment else 1)
+    return (score - misfit / 2) * (0.5 if is_comment(cells) else 1)
 
 
 def _unit_count(cells: Cells, shape: RowShape) -> int:

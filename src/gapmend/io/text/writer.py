@@ -13,7 +13,7 @@ from gapmend.io.columns.number_style import NumberStyle
 from gapmend.io.columns.numerals import INFINITY
 from gapmend.io.readings import Origin
 from gapmend.io.restoring import Filled, flag_name, flag_text, with_cells
-from gapmend.io.table import PADDING, Column, TextLayout
+from gapmend.io.table import PADDING, Column, Table, TextLayout
 from gapmend.io.text.splitting import BLANKS, WHOLE_LINE, split_line
 from gapmend.support.errors import InputError
 
@@ -23,7 +23,23 @@ ROWS_AT_ONCE = 100_000
 def number_style(origin: Origin, column: int) -> NumberStyle:
     sample, unit = origin.table.samples[column], origin.suffixes[origin.columns.index(column)]
     space = " " if any(f" {unit}" in cell for cell in sample[:5]) else ""
-    return NumberStyle.of(sample, origin.decimal, space + unit if unit else "").finer(sample)
+    style = NumberStyle.of(sample, origin.decimal, space + unit if unit else "")
+    # More places would push the later columns out of line, and programs read those by position.
+    is_fixed = style.fewest == style.most > 0 and _fixed_width(origin.table, column)
+    return style if is_fixed else style.finer(sample)
+
+
+def _fixed_width(table: Table, column: int) -> int:
+    """The length of every cell in this column, if the file is padded so that its columns align."""
+    if not isinstance(table.layout, TextLayout):
+        return 0
+    lengths = pc.unique(pc.utf8_length(table.columns[column].slice(0, 200).drop_null()))
+    if len(lengths) != 1:
+        return 0
+    is_padded = any(
+        pc.any(pc.starts_with(cells.slice(0, 200), "  ")).as_py() for cells in table.columns[:30]
+    )
+    return int(lengths[0].as_py()) if is_padded else 0
 
 
 def write_text(path: Path, filled: Filled, layout: TextLayout, packed: bool) -> None:
@@ -67,33 +83,42 @@ def _encoded(text: str, layout: TextLayout) -> bytes:
 
 def _cells(filled: Filled, column: int, layout: TextLayout) -> Column:
     rows = filled.rows
-    origin, own = rows.origin, rows.origin.table.columns[column]
+    origin, table = rows.origin, rows.origin.table
     if column in origin.writers and rows.new.any():
-        stamps = _dressed(rows.new_times(column).to_pylist(), own, layout, column)
-        return with_cells(own.take(rows.model), rows.new, stamps)
+        stamps = _dressed(rows.new_times(column).to_pylist(), table, layout, column)
+        return with_cells(table.columns[column].take(rows.model), rows.new, stamps)
     cells = rows.carried(column)
-    if column not in origin.columns:
-        return cells.fill_null(" NaN") if layout.separator == BLANKS else cells
-    values, changed = rows.cells(filled.values, column), rows.cells(filled.changed, column)
-    estimated, emptied = changed & ~np.isnan(values), (changed | rows.new) & np.isnan(values)
-    if estimated.any():
-        numbers = number_style(origin, column).write(values[estimated])
-        cells = with_cells(cells, estimated, _dressed(numbers, own, layout, column))
-    if emptied.any() and (mark := _missing_mark(origin, layout)):
-        cells = with_cells(cells, emptied, pa.repeat(mark, int(emptied.sum())))
-    elif emptied.any():
-        cells = pc.if_else(emptied, None, cells)
-    return cells.fill_null(" NaN") if layout.separator == BLANKS else cells
+    if column in origin.columns:
+        values, changed = rows.cells(filled.values, column), rows.cells(filled.changed, column)
+        estimated, emptied = changed & ~np.isnan(values), (changed | rows.new) & np.isnan(values)
+        if estimated.any():
+            numbers = number_style(origin, column).write(values[estimated])
+            cells = with_cells(cells, estimated, _dressed(numbers, table, layout, column))
+        if emptied.any() and (mark := _missing_mark(origin, layout)):
+            mark = _aligned(mark, table, layout, column)
+            cells = with_cells(cells, emptied, pa.repeat(mark, int(emptied.sum())))
+        elif emptied.any():
+            cells = pc.if_else(emptied, None, cells)
+    if layout.separator == BLANKS and cells.null_count:
+        return cells.fill_null(_aligned("NaN", table, layout, column))
+    return cells
 
 
-def _dressed(texts: list[str], own: Column, layout: TextLayout, column: int) -> Column:
+def _aligned(mark: str, table: Table, layout: TextLayout, column: int) -> str:
+    if layout.separator != BLANKS:
+        return mark
+    return (" " * (column > 0) + mark.strip()).rjust(_fixed_width(table, column))
+
+
+def _dressed(texts: list[str], table: Table, layout: TextLayout, column: int) -> Column:
     """New cells with the quotes and padding of the column's own."""
-    models = [cell for cell in own.drop_null().slice(0, 200).to_pylist() if re.search(r"\d", cell)]
+    own = table.columns[column].drop_null().slice(0, 200).to_pylist()
+    models = [cell for cell in own if re.search(r"\d", cell)]
     model = models[0] if models else ""
     quote = '"' if sum('"' in cell for cell in models) * 2 > len(models) else ""
     lead = " " * min((len(cell) - len(cell.lstrip(" ")) for cell in models), default=0)
-    aligned = lead and len({len(cell) for cell in models}) == 1
-    if layout.separator == BLANKS and column:
+    aligned = any(cell[0] == " " for cell in models) and len(set(map(len, models))) == 1
+    if layout.separator == BLANKS and column and (aligned or not lead):
         lead = model[:1] or " "
     elif aligned:
         lead = lead[:1]
