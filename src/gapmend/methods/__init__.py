@@ -1,43 +1,57 @@
-"""The filling methods. Each is loaded when first used: `gapmend.methods.Smoother(order=12)`."""
+"""The filling methods. Pass one to `gapmend.fill` to change its settings.
 
-from typing import TYPE_CHECKING, Any
+Each class is loaded when it is first used. The networks need the extra `neural`.
 
-from gapmend.support.errors import InputError, import_extra
+Examples:
+    >>> from gapmend.methods import Smoother
+    >>> Smoother(order=12).label
+    'smoother/12'
+"""
+
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from gapmend.methods.registry import METHODS as METHODS
+from gapmend.methods.registry import recipe_type as recipe_type
+from gapmend.support.spelling import did_you_mean
 
 if TYPE_CHECKING:
-    from gapmend.methods.contract import Recipe
+    from gapmend.methods.auto import Auto
+    from gapmend.methods.baselines import Linear, Mean, Pchip
+    from gapmend.methods.creep import Creep
+    from gapmend.methods.hybrid import Hybrid
+    from gapmend.methods.neural.brits import BRITS
+    from gapmend.methods.neural.imputeformer import ImputeFormer
+    from gapmend.methods.neural.lstm import LSTM
+    from gapmend.methods.neural.saits import SAITS
+    from gapmend.methods.smoother import Smoother
+    from gapmend.methods.tensor import ALS, LFT, MF, RLFT
+else:  # type checkers would take any misspelt name for right if they saw this
 
-# name: (module, class). A method's name is its class's name in lower case.
-METHODS = {
-    "auto": ("auto", "Auto"),
-    "hybrid": ("hybrid", "Hybrid"),
-    "mean": ("baselines", "Mean"),
-    "linear": ("baselines", "Linear"),
-    "pchip": ("baselines", "Pchip"),
-    "creep": ("creep", "Creep"),
-    "smoother": ("smoother", "Smoother"),
-    "rlft": ("tensor", "RLFT"),
-    "lft": ("tensor", "LFT"),
-    "als": ("tensor", "ALS"),
-    "mf": ("tensor", "MF"),
-    "saits": ("neural.saits", "SAITS"),
-    "brits": ("neural.brits", "BRITS"),
-    "imputeformer": ("neural.imputeformer", "ImputeFormer"),
-    "lstm": ("neural.lstm", "LSTM"),
-}
+    def __getattr__(name):
+        classes = {listed: method for method, (_, listed) in METHODS.items()}
+        if name in classes:
+            return recipe_type(classes[name])
+        hint = did_you_mean(name, classes)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}.{hint}")
 
 
-def recipe_type(name: str) -> "type[Recipe]":
-    """The class of the method with this name."""
-    if name not in METHODS:
-        raise InputError(f"There is no method {name!r}. Choose from: {', '.join(METHODS)}.")
-    module, class_name = METHODS[name]
-    found: type[Recipe] = getattr(import_extra(f"{__name__}.{module}", "neural"), class_name)
-    return found
+__all__ = [
+    "ALS",
+    "LFT",
+    "MF",
+    "RLFT",
+    "Auto",
+    "Creep",
+    "Hybrid",
+    "Linear",
+    "Mean",
+    "Pchip",
+    "Smoother",
+]
+if find_spec("torch"):  # `import *` and `help` load every name that is listed
+    __all__ += ["BRITS", "LSTM", "SAITS", "ImputeFormer"]
 
 
-def __getattr__(class_name: str) -> Any:
-    for name, (_, listed) in METHODS.items():
-        if listed == class_name:
-            return recipe_type(name)
-    raise AttributeError(f"module {__name__!r} has no attribute {class_name!r}")
+def __dir__() -> list[str]:
+    return __all__

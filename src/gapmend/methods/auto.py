@@ -8,7 +8,16 @@ from gapmend.record.record import Record
 
 
 class Auto(Recipe):
-    """Rehearse the candidates, and mix them for each channel and kind of gap."""
+    """The default: a blend of three curves and three smoothers. It has no settings.
+
+    Some readings are hidden, and each candidate fills them. The candidates are then mixed, for each
+    channel and kind of gap, by how well they did. Unevenly spaced readings get only the curves.
+
+    Examples:
+        >>> from gapmend.record.record import Record
+        >>> [method.label for method in Auto().candidates(Record.of([1, 2, 3]))]
+        ['linear', 'pchip', 'creep', 'smoother/single', 'smoother/warped', 'smoother']
+    """
 
     name = "auto"
     blends = True

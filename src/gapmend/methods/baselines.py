@@ -94,7 +94,15 @@ class FittedCurve(Fitted):
 
 
 class Mean(Method):
-    """Each channel's mean."""
+    """Each channel's mean. It is a yardstick for other methods, and has no settings.
+
+    Examples:
+        >>> from numpy import nan
+        >>> from gapmend.record.record import Record
+        >>> record = Record.of([1, nan, nan, 4, 10])
+        >>> Mean().fit(record).fill(record).mean.ravel().round(1).tolist()
+        [1.0, 5.0, 5.0, 4.0, 10.0]
+    """
 
     name = "mean"
 
@@ -103,7 +111,15 @@ class Mean(Method):
 
 
 class Linear(Method):
-    """A straight line between the readings on each side."""
+    """A straight line between the readings on each side, by elapsed time. It has no settings.
+
+    Examples:
+        >>> from numpy import nan
+        >>> from gapmend.record.record import Record
+        >>> record = Record.of([1, nan, nan, 4, 10])
+        >>> Linear().fit(record).fill(record).mean.ravel().round(1).tolist()
+        [1.0, 2.0, 3.0, 4.0, 10.0]
+    """
 
     name = "linear"
 
@@ -112,7 +128,15 @@ class Linear(Method):
 
 
 class Pchip(Method):
-    """A monotone cubic through the readings."""
+    """A smooth curve that never overshoots the readings (a monotone cubic). It has no settings.
+
+    Examples:
+        >>> from numpy import nan
+        >>> from gapmend.record.record import Record
+        >>> record = Record.of([0, 0, nan, nan, nan, 8, 8])
+        >>> Pchip().fit(record).fill(record).mean.ravel().round(1).tolist()
+        [0.0, 0.0, 1.2, 4.0, 6.8, 8.0, 8.0]
+    """
 
     name = "pchip"
 

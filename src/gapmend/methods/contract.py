@@ -12,26 +12,47 @@ from gapmend.record.gaps import GapKind
 from gapmend.record.record import Record
 from gapmend.support.arrays import Bools, Floats
 from gapmend.support.errors import InputError
+from gapmend.support.spelling import did_you_mean
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A fill, steps × channels in the record's own units. Only its unknown cells are read.
+    """What a fitted method makes of a record. Only its unknown cells are read.
 
-    NaN marks a cell on which the method has nothing to say.
+    Attributes:
+        mean: Steps × channels, in the record's units. NaN where the method has no estimate.
+        variance: Of each cell, if it was asked for and the model has one.
+        learnt: It rests on a model of the record, and not only on the readings nearby.
+        literal: It is a plain reference, never dropped for straying from the readings nearby.
+
+    Examples:
+        >>> Estimate(np.zeros((5, 2)), learnt=False).mean.shape
+        (5, 2)
     """
 
     mean: Floats
     variance: Floats | None = None
-    learnt: bool = True  # rests on a model of the record, not only on the readings nearby
-    literal: bool = False  # a plain reference, never dropped for straying from its surroundings
+    learnt: bool = True
+    literal: bool = False
 
 
 class Fitted(ABC):
-    """A fitted method: a frozen dataclass of numbers, text, arrays, settings and other such
-    dataclasses, or tuples and dicts of them, so that it can be saved without any code."""
+    """What a method has learnt from a record.
 
-    portable: ClassVar[bool] = True  # can fill other data from the same sensors
+    Each is a frozen dataclass of numbers, text, arrays, settings and other such dataclasses, or
+    tuples and dicts of them, so that it can be saved without any code.
+
+    Attributes:
+        portable: It can fill other records from the same sensors.
+
+    Examples:
+        >>> from gapmend.methods import Mean
+        >>> fitted = Mean().fit(Record.of([1, 2, 6]))
+        >>> fitted.fill(Record.of([np.nan, 4])).mean.tolist()
+        [[3.0], [4.0]]
+    """
+
+    portable: ClassVar[bool] = True
 
     @property
     @abstractmethod
@@ -40,10 +61,27 @@ class Fitted(ABC):
 
     @abstractmethod
     def fill(self, record: Record, variance: bool = False) -> Estimate:
-        """Estimate the unknown cells, with variances if they are wanted and the model has them."""
+        """Estimate the unknown cells.
+
+        Args:
+            record: Readings of the channels that were fitted.
+            variance: Also give variances, if the model has them.
+
+        Returns:
+            The estimates, in the record's shape.
+        """
 
     def deviations(self, record: Record, count: int, rng: np.random.Generator) -> Floats | None:
-        """Random realisations less their mean, count × steps × channels, if the model has them."""
+        """Draw ways in which the gaps might have gone.
+
+        Args:
+            record: Readings of the channels that were fitted.
+            count: How many draws.
+            rng: The source of random numbers.
+
+        Returns:
+            The draws less their mean, count × steps × channels; None if the model cannot draw.
+        """
         return None
 
     def remark(self, gap_length: int) -> str:
@@ -52,39 +90,86 @@ class Fitted(ABC):
 
 
 class Recipe(BaseModel, ABC):
-    """What a user asks for by name: settings, and the candidates that they lead to."""
+    """What a user asks for by name: settings, and the candidate methods that they lead to.
+
+    A subclass declares its settings as fields. They are checked when given, and cannot be changed.
+
+    Attributes:
+        name: Its name on the command line.
+        blends: The candidates are mixed. Otherwise the best one is kept.
+
+    Raises:
+        InputError: A setting is unknown or out of range.
+
+    Examples:
+        >>> from gapmend.methods import Smoother
+        >>> Smoother(ordre=12)
+        Traceback (most recent call last):
+        gapmend.support.errors.InputError: ... 'ordre' is not a setting. Did you mean 'order'? ...
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     name: ClassVar[str]
-    blends: ClassVar[bool] = False  # mix the candidates, rather than keep the best one
+    blends: ClassVar[bool] = False
 
     def __init__(self, **settings: Any) -> None:
         try:
             super().__init__(**settings)
         except ValidationError as error:
-            faults = "; ".join(
-                f"{'.'.join(map(str, fault['loc'])) or 'settings'}: {fault['msg']}"
-                for fault in error.errors()
-            )
-            offered = ", ".join(type(self).model_fields) or "none"
-            raise InputError(f"Method {self.name}: {faults}. Its settings: {offered}.") from None
+            names = list(type(self).model_fields)
+            faults = " ".join(_describe(fault, names) for fault in error.errors())
+            offered = ", ".join(names) or "none"
+            raise InputError(f"Method {self.name}: {faults} Its settings: {offered}.") from None
 
     @abstractmethod
     def candidates(self, record: Record) -> tuple["Method", ...]:
-        """The fully set methods that rehearsal should compare on this record."""
+        """List what rehearsal should compare.
+
+        Args:
+            record: The readings to be filled.
+
+        Returns:
+            The methods that suit the record, with all their settings chosen.
+        """
 
     def assignment(self) -> Mapping[GapKind, int] | None:
         """The candidate for each kind of gap, where that is fixed in advance."""
         return None
 
 
-class Method(Recipe):
-    """A way to fill gaps. It sees only channels that vary, with suspect readings removed."""
+def _describe(fault: Any, names: list[str]) -> str:
+    setting = ".".join(map(str, fault["loc"])) or "settings"
+    if fault["type"] == "extra_forbidden":
+        return f"{setting!r} is not a setting.{did_you_mean(setting, names)}"
+    return f"{setting}: {fault['msg'].removeprefix('Value error, ')}."
 
-    costly: ClassVar[bool] = False  # rehearsed once, and never beside another fit
-    standby: ClassVar[bool] = False  # a blend's choice where rehearsal cannot speak
-    stops_early: ClassVar[bool] = False  # wants validation cells
+
+class Method(Recipe):
+    """A way to fill gaps. It sees only channels that vary, with suspect readings removed.
+
+    Attributes:
+        costly: It is slow to fit, so it is rehearsed once, and never beside another fit.
+        standby: A blend falls back on it for kinds of gap that could not be rehearsed.
+        stops_early: It wants validation cells, to know when to stop training.
+
+    Examples:
+        A method of your own needs a name and `fit`:
+
+        >>> from gapmend.methods.baselines import FittedMean
+        >>> class Median(Method):
+        ...     name = "median"
+        ...
+        ...     def fit(self, record, validation=None, seed=0):
+        ...         return FittedMean(np.nanmedian(record.values, axis=0))
+        >>> record = Record.of([1, np.nan, 2, 9])
+        >>> Median().fit(record).fill(record).mean.ravel().tolist()
+        [1.0, 2.0, 2.0, 9.0]
+    """
+
+    costly: ClassVar[bool] = False
+    standby: ClassVar[bool] = False
+    stops_early: ClassVar[bool] = False
 
     @property
     def label(self) -> str:
@@ -100,9 +185,18 @@ class Method(Recipe):
 
     @abstractmethod
     def fit(self, record: Record, validation: Bools | None = None, seed: int = 0) -> Fitted:
-        """Learn from the known cells, or raise `FitError`.
+        """Learn from the known cells.
 
-        `validation` marks known cells to keep out of training and to stop early on.
+        Args:
+            record: The readings.
+            validation: Marks known cells to keep out of training and to stop early on.
+            seed: The same seed gives the same fit.
+
+        Returns:
+            What was learnt, ready to fill.
+
+        Raises:
+            FitError: The method cannot serve this record.
         """
 
     def refit(

@@ -120,7 +120,19 @@ class FittedCreep(Fitted):
 
 
 class Creep(Method):
-    """A curve that keeps the rate of movement on each side of the gap."""
+    """A curve that keeps the rate of movement on each side of the gap. It has no settings.
+
+    It follows movement that speeds up, which a straight line hides.
+
+    Examples:
+        >>> import numpy as np
+        >>> from gapmend.record.record import Record
+        >>> movement = np.arange(100.0) ** 2
+        >>> movement[10:20] = np.nan
+        >>> record = Record.of(movement)
+        >>> round(Creep().fit(record).fill(record).mean[15, 0])  # truly 225; a line gives 255
+        225
+    """
 
     name = "creep"
     standby = True

@@ -5,18 +5,32 @@ from typing import Literal
 
 from pydantic import PositiveFloat, PositiveInt
 
-from gapmend.methods import recipe_type
 from gapmend.methods.auto import Auto
 from gapmend.methods.contract import Method, Recipe
+from gapmend.methods.registry import recipe_type
 from gapmend.record.gaps import GapKind
 from gapmend.record.record import Record
 
 
 class Hybrid(Recipe):
-    """`auto`'s candidates and three networks, mixed for each channel and kind of gap.
+    """`Auto`'s candidates and three networks, mixed for each channel and kind of gap.
 
-    The preset "paper" is the study's own rule: BRITS for scattered gaps and SAITS for blocks.
-    Any other setting that is given goes to each network.
+    It needs the extra `neural`. A setting that is given goes to each network, and one that is
+    None leaves the networks their own.
+
+    Args:
+        preset: "paper" is the slope study's own rule: BRITS for scattered gaps, SAITS for blocks.
+        epochs: The most epochs of training.
+        steps: The batches in an epoch.
+        time_limit: The most seconds for each fit. The result then depends on the machine.
+        device: Where PyTorch runs.
+        threads: PyTorch's threads on a CPU.
+
+    Examples:
+        >>> from gapmend.methods import Hybrid
+        >>> method = Hybrid(epochs=5)  # for gapmend.fill(table, method)
+        >>> method.epochs
+        5
     """
 
     name = "hybrid"

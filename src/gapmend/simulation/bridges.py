@@ -18,18 +18,44 @@ CROSSING_SECONDS = 1.5
 
 @dataclass(frozen=True, eq=False)
 class Bridge:
-    """A simulated bridge. `truth` and `readings` are steps × sensors × runs, in m/s²."""
+    """A simulated bridge, as `bridge` gives it.
+
+    Attributes:
+        truth: The accelerations in m/s², steps × sensors × runs.
+        readings: The truth with sensor noise.
+        rate: Readings per second.
+        frequencies: Each mode's undamped frequency, in Hz.
+        damping: Each mode's share of critical damping.
+        shapes: The mode shapes, sensors × modes.
+        load_cases: The load in each run.
+
+    Examples:
+        >>> bridge(steps=200, runs=2).load_cases
+        ('wind', 'traffic')
+    """
 
     truth: Floats
-    readings: Floats  # the truth and sensor noise
-    rate: float  # Hz
-    frequencies: Floats  # undamped, in Hz
-    damping: Floats  # share of critical
-    shapes: Floats  # sensors × modes
-    load_cases: tuple[str, ...]  # one for each run
+    readings: Floats
+    rate: float
+    frequencies: Floats
+    damping: Floats
+    shapes: Floats
+    load_cases: tuple[str, ...]
 
     def table(self, run: int = 0, truth: bool = False) -> pd.DataFrame:
-        """One run's readings, or its truth, indexed by seconds."""
+        """One run as a table.
+
+        Args:
+            run: Its number, from 0.
+            truth: Give the truth, and not the readings.
+
+        Returns:
+            A column for each sensor, indexed by seconds.
+
+        Examples:
+            >>> list(bridge(steps=200, sensors=2).table(run=1))
+            ['accel_1_ms2', 'accel_2_ms2']
+        """
         values = (self.truth if truth else self.readings)[:, :, run]
         seconds = pd.Index(np.arange(len(values)) / self.rate, name="time")
         names = [f"accel_{number + 1}_ms2" for number in range(values.shape[1])]
@@ -47,9 +73,24 @@ def bridge(
     noise: float = 0.05,
     seed: int = 0,
 ) -> Bridge:
-    """Simulate `runs` load cases: wind (stationary), traffic and an earthquake, in rotation.
+    """Simulate accelerometers on a simply supported span.
 
-    `noise` is the sensor noise over the typical acceleration under wind.
+    Args:
+        steps: The rows in each run.
+        sensors: The number of accelerometers along the span.
+        runs: The number of load cases: steady wind, traffic and an earthquake, in rotation.
+        rate: Readings per second.
+        frequencies: Each mode's frequency in Hz, below half the rate.
+        damping: The share of critical damping: one for all modes, or one for each.
+        noise: The sensor noise over the typical acceleration under wind.
+        seed: The same seed gives the same bridge.
+
+    Returns:
+        The readings, the truth behind them, and the modes. There are no gaps.
+
+    Examples:
+        >>> bridge(steps=200, sensors=4, runs=3).readings.shape
+        (200, 4, 3)
     """
     hertz = np.array(frequencies, dtype=np.float64)
     ratios = np.broadcast_to(np.asarray(damping, dtype=np.float64), hertz.shape)

@@ -15,11 +15,24 @@ def with_outages(
     longest: int | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """A copy of `table` as a real logger would have delivered it.
+    """Lose readings from a table, as a real logger would. The first and last rows stay whole.
 
-    A share `lost` of single readings is empty, one sensor at a time is empty for a stretch, and
-    the rows of a logger outage are absent. An outage lasts from a quarter of `longest` steps to
-    all of it (by default a fortieth of the table). The first and last rows stay whole.
+    Args:
+        table: A column for each sensor.
+        lost: The share of single readings that are made empty.
+        sensor_outages: The number of stretches in which one sensor is empty.
+        logger_outages: The number of stretches whose rows are absent.
+        longest: The most steps in an outage; the least is a quarter of it. None takes a fortieth
+            of the table.
+        seed: The same seed gives the same losses.
+
+    Returns:
+        A copy of the table, with gaps.
+
+    Examples:
+        >>> table = pd.DataFrame({"tilt": np.arange(100.0)})
+        >>> len(with_outages(table, logger_outages=1, longest=1))
+        99
     """
     steps, channels = table.shape
     longest = max(steps // 40, 1) if longest is None else longest

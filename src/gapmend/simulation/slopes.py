@@ -19,12 +19,24 @@ FAILING_SHARE = 0.15  # of the record, at its end
 
 @dataclass(frozen=True, eq=False)
 class Slope:
-    """A simulated slope. The tables share one datetime index and the same columns."""
+    """A simulated slope, as `slope` gives it. The tables share their times and columns.
+
+    Attributes:
+        truth: What perfect sensors would have read.
+        readings: The truth with noise and spikes, rounded to 0.01.
+        spikes: True where a reading is a spike.
+        failure: When the inverse velocity reaches zero, just past the end; None if it never does.
+
+    Examples:
+        >>> site = slope(steps=100, failure=True)
+        >>> site.failure > site.readings.index[-1]
+        True
+    """
 
     truth: pd.DataFrame
-    readings: pd.DataFrame  # the truth with noise and spikes, rounded to 0.01
-    spikes: pd.DataFrame  # True where a reading is a spike
-    failure: pd.Timestamp | None  # when the inverse velocity reaches zero, just past the end
+    readings: pd.DataFrame
+    spikes: pd.DataFrame
+    failure: pd.Timestamp | None
 
 
 def slope(
@@ -39,8 +51,21 @@ def slope(
 ) -> Slope:
     """Simulate extensometers, a crackmeter, a piezometer, air temperature and rain.
 
-    `noise` is the standard deviation of sensor noise, in each channel's unit; rain has none.
-    `spikes` is their number, all in the displacement channels.
+    Args:
+        steps: The number of rows.
+        extensometers: The number of extensometers.
+        step: The time between rows, as pandas writes it, such as "10min".
+        spikes: The number of false readings, all in the displacement channels.
+        failure: End with creep that accelerates towards a collapse.
+        noise: The standard deviation of sensor noise, in each channel's unit. Rain has none.
+        seed: The same seed gives the same slope.
+
+    Returns:
+        The readings, and the truth behind them. There are no gaps: `with_outages` adds them.
+
+    Examples:
+        >>> list(slope(steps=100, extensometers=1).readings)
+        ['extensometer_1_mm', 'crackmeter_mm', 'pore_pressure_kpa', 'air_temp_c', 'rain_mm']
     """
     if steps < 3 or extensometers < 1 or not 0 <= spikes <= steps - 2:
         raise InputError(

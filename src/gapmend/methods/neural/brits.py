@@ -20,7 +20,21 @@ CONSISTENCY = 0.1
 
 
 class BRITS(NeuralMethod):
-    """A bidirectional LSTM that feeds on its own estimates, and forgets as a gap ages."""
+    """A bidirectional LSTM that feeds on its own estimates, and forgets as a gap ages.
+
+    It also takes the training settings of `NeuralMethod`.
+
+    Args:
+        layers: The recurrent layers in each direction.
+        width: The units in each layer.
+        dropout: The share of units dropped between layers in training.
+
+    Examples:
+        >>> from gapmend.methods import BRITS
+        >>> method = BRITS(layers=2, width=32)  # for gapmend.fill(table, method)
+        >>> method.width
+        32
+    """
 
     name = "brits"
     self_taught = True
@@ -33,9 +47,9 @@ class BRITS(NeuralMethod):
         "patience": 30,
     }
 
-    layers: int = Field(1, ge=1, le=3)
+    layers: int = Field(default=1, ge=1, le=3)
     width: PositiveInt = 48
-    dropout: Dropout = 0.0  # between layers
+    dropout: Dropout = 0.0
 
     def build(self, shape: InputSizes) -> Network:
         return BritsNetwork(self, shape)

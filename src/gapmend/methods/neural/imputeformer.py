@@ -12,7 +12,27 @@ from gapmend.methods.neural.training import Network
 
 
 class ImputeFormer(NeuralMethod):
-    """Projected attention along time, and learned attention across channels."""
+    """A network of low-rank attention along time, and learned attention across channels.
+
+    It also takes the training settings of `NeuralMethod`.
+
+    Args:
+        layers: The pairs of attention layers.
+        input_width: The features made from each reading.
+        embedding_width: The learned features of each channel and step, which are joined to those.
+        inner_width: The units in each feed-forward layer.
+        rank: The rank of the attention along time.
+        heads: The attention heads. They must divide the sum of the two widths of features.
+        readout_layers: The layers that turn features into an estimate.
+        dropout: The share of units dropped in training.
+        fourier: The weight of the loss that favours a sparse spectrum.
+
+    Examples:
+        >>> from gapmend.methods import ImputeFormer
+        >>> method = ImputeFormer(input_width=16, embedding_width=8)  # for gapmend.fill(table, method)
+        >>> method.width
+        24
+    """
 
     name = "imputeformer"
     point_shares = (0.2, 0.5, 0.8)
@@ -40,7 +60,7 @@ class ImputeFormer(NeuralMethod):
     heads: PositiveInt = 2
     readout_layers: PositiveInt = 3
     dropout: Dropout = 0.0
-    fourier: NonNegativeFloat = 0.01  # the weight of the Fourier loss
+    fourier: NonNegativeFloat = 0.01
 
     @property
     def width(self) -> int:

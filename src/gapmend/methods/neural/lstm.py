@@ -13,7 +13,21 @@ from gapmend.methods.neural.training import Network
 
 
 class LSTM(NeuralMethod):
-    """Each row predicted from the rows before it."""
+    """A recurrent network that predicts each row from the rows before it.
+
+    It also takes the training settings of `NeuralMethod`.
+
+    Args:
+        width: The units in the recurrent layer.
+        inner_width: The units in the layer that reads it out.
+        dropout: The share of units dropped between the two in training.
+
+    Examples:
+        >>> from gapmend.methods import LSTM
+        >>> method = LSTM(width=32)  # for gapmend.fill(table, method)
+        >>> method.width
+        32
+    """
 
     name = "lstm"
     self_taught = True

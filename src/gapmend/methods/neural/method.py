@@ -47,7 +47,33 @@ PLAIN_RECIPE = {
 
 
 class NeuralMethod(Method):
-    """The settings of the shared trainer. A subclass adds those of its architecture."""
+    """The training settings that the networks share. All need the extra `neural`.
+
+    Args:
+        preset: "paper" gives the published size and training, in place of the quick ones.
+        scaling: "residual" has the network correct straight lines across the gaps. "standard" and
+            "minmax" give it the rescaled readings themselves.
+        masking: What is hidden for it to learn from: "gaps" like the record's own, or single
+            "points". "none" suits only `BRITS` and `LSTM`, and not the scaling "residual".
+        window: The rows that the network sees at once.
+        batch: The windows in each step of training.
+        epochs: The most epochs of training.
+        steps: The batches in an epoch. None is one pass over the record.
+        patience: Stop this many epochs after the best, which is kept.
+        time_limit: The most seconds for each fit. The result then depends on the machine.
+        learning_rate: The step size of the optimiser, Adam.
+        schedule: How the learning rate changes during training.
+        l2: The weight decay.
+        clip: The largest norm of a gradient. None sets no limit.
+        device: Where PyTorch runs.
+        threads: PyTorch's threads on a CPU. A fixed number keeps the result repeatable.
+
+    Examples:
+        >>> from gapmend.methods import LSTM
+        >>> method = LSTM(epochs=5, device="cpu")  # for gapmend.fill(table, method)
+        >>> method.epochs
+        5
+    """
 
     costly = True
     stops_early = True
@@ -58,12 +84,12 @@ class NeuralMethod(Method):
     preset: Literal["paper"] | None = None
     scaling: Literal["residual", "standard", "minmax"] = "residual"
     masking: Literal["gaps", "points", "none"] = "gaps"
-    window: int = Field(32, ge=2)
-    batch: PositiveInt = 16  # windows
+    window: int = Field(default=32, ge=2)
+    batch: PositiveInt = 16
     epochs: PositiveInt = 20
-    steps: PositiveInt | None = 100  # batches in an epoch; None for one pass over the record
+    steps: PositiveInt | None = 100
     patience: PositiveInt = 8
-    time_limit: PositiveFloat | None = None  # seconds for each fit
+    time_limit: PositiveFloat | None = None
     learning_rate: PositiveFloat = 3e-3
     schedule: Literal["constant", "one_cycle", "restarts"] = "one_cycle"
     l2: NonNegativeFloat = 0.0

@@ -15,7 +15,24 @@ WIDE = 128 * 128  # weights
 
 
 class SAITS(NeuralMethod):
-    """Self-attention over the rows of a window."""
+    """A network of self-attention over the rows of a window.
+
+    It also takes the training settings of `NeuralMethod`.
+
+    Args:
+        layers: The layers in each of its two stacks.
+        width: The features that describe a row.
+        inner_width: The units in each feed-forward layer.
+        heads: The attention heads.
+        head_width: The features in each head. None is width / heads, rounded up.
+        dropout: The share of units dropped in training.
+
+    Examples:
+        >>> from gapmend.methods import SAITS
+        >>> method = SAITS(preset="paper", epochs=50)  # for gapmend.fill(table, method)
+        >>> method.width, method.epochs
+        (256, 50)
+    """
 
     name = "saits"
     paper: ClassVar[dict[str, Any]] = {
@@ -30,11 +47,11 @@ class SAITS(NeuralMethod):
         "patience": 30,
     }
 
-    layers: PositiveInt = 1  # in each stack
+    layers: PositiveInt = 1
     width: PositiveInt = 64
     inner_width: PositiveInt = 128
     heads: PositiveInt = 2
-    head_width: PositiveInt | None = None  # None: width / heads, rounded up
+    head_width: PositiveInt | None = None
     dropout: Dropout = 0.0
 
     def build(self, shape: InputSizes) -> Network:

@@ -136,16 +136,34 @@ def _may_wander(record: Record, scores: Floats) -> Bools:
 
 
 class Smoother(Method):
-    """A vector autoregression with changing noise, fitted by EM and solved exactly."""
+    """Each channel predicted from the recent past of all, using both sides of a gap.
+
+    The model is a vector autoregression with changing noise, fitted by expectation-maximisation.
+    It needs evenly spaced readings.
+
+    Args:
+        order: How many earlier rows predict a row. None takes as many as the readings support.
+        joint: Let the channels inform one another.
+        warp: Compress the levels at which a channel varies more, as a logarithm would.
+        brief: Use a lower order and fewer rounds of fitting, for a fraction of the work.
+        drift: Assume nothing about the level of a channel that may wander. Saved models do this.
+        tails: The noise's Student-t degrees of freedom. Fewer give sudden shocks less weight.
+
+    Examples:
+        >>> from gapmend.methods import Smoother
+        >>> method = Smoother(order=12, joint=False)  # for gapmend.fill(table, method)
+        >>> method.label
+        'smoother/single/12'
+    """
 
     name = "smoother"
 
-    order: PositiveInt | None = Field(default=None, le=512)  # None: as long as data and work allow
-    joint: bool = True  # channels inform one another
-    warp: bool = False  # squeeze the levels at which a channel is more volatile
-    brief: bool = False  # a shorter memory and fewer rounds, for a fraction of the work
-    drift: bool = False  # assume nothing of the levels of channels that may wander
-    tails: float = Field(default=12.0, gt=2)  # Student-t degrees of freedom of the noise
+    order: PositiveInt | None = Field(default=None, le=512)
+    joint: bool = True
+    warp: bool = False
+    brief: bool = False
+    drift: bool = False
+    tails: float = Field(default=12.0, gt=2)
 
     @property
     def label(self) -> str:

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from dataclasses import asdict, replace
 from functools import partial
-from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 import numpy as np
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveInt, model_validator
@@ -49,9 +49,13 @@ def _for_each_factor(given: Any) -> Any:
     return parts * 3 if len(parts) == 1 else parts
 
 
-PerFactor = Annotated[
-    tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat], BeforeValidator(_for_each_factor)
-]
+if TYPE_CHECKING:  # what may be given; three numbers are always kept
+    PerFactor = float | tuple[float, float, float]
+else:
+    PerFactor = Annotated[
+        tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat],
+        BeforeValidator(_for_each_factor),
+    ]
 
 
 def _chosen(setting: Value | None) -> Value:
@@ -61,7 +65,35 @@ def _chosen(setting: Value | None) -> Value:
 
 
 class Factorisation(Method):
-    """The CP model that all four methods fit. A setting left at None is chosen by rehearsal."""
+    """The settings that `RLFT`, `LFT`, `ALS` and `MF` share.
+
+    The record is cut into windows, and the tensor step × channel × window is fitted as a sum of a
+    few products (a CP model). A setting left at None is chosen from the data or by rehearsal.
+
+    Args:
+        preset: "paper" gives the bridge study's published settings.
+        variant: Try only this named set of settings, and not every one that suits the record.
+        layout: A window is a run ("runs"), a turn of a cycle, or a few steps from each row ("delay").
+        period: The steps in a turn, for the layout "cycle".
+        lags: The steps in a window, for the layout "delay".
+        memory: The order of each channel's own autoregression, whose errors are then factorised.
+        rank: The number of products, not counting biases.
+        bias: Add a constant for each row of each factor.
+        ridge: The penalty on large factors: one number, or one for each of the three.
+        standardise: Centre and scale each channel first. Only the preset may do without.
+        resolve: Solve the factor for time afresh when filling, so that other records can be filled.
+        shrinkage: The variance of an entry's noise, in that solve.
+        epochs: The most passes over the readings.
+        tolerance: Stop when the error changes by less than this.
+        patience: Stop this many epochs after the best, which is kept.
+        restarts: How many starts to train. The best is kept.
+
+    Examples:
+        >>> from gapmend.methods import ALS
+        >>> method = ALS(layout="cycle", period=24)  # for gapmend.fill(table, method)
+        >>> method.period
+        24.0
+    """
 
     blends = True
     paper: ClassVar[Settings]
@@ -207,7 +239,16 @@ class Factorisation(Method):
 
 
 class ALS(Factorisation):
-    """CP by alternating ridge regressions on the known entries."""
+    """Tensor factorisation by alternating least squares on the readings.
+
+    Its settings are those of `Factorisation`.
+
+    Examples:
+        >>> from gapmend.methods import ALS
+        >>> method = ALS(rank=5, ridge=0.01)  # for gapmend.fill(table, method)
+        >>> method.ridge
+        (0.01, 0.01, 0.01)
+    """
 
     name = "als"
     paper: ClassVar[Settings] = {"ridge": 1.5e-10}
@@ -218,7 +259,20 @@ class ALS(Factorisation):
 
 
 class LFT(Factorisation):
-    """CP by plain gradient steps, one entry at a time."""
+    """Latent factorisation of tensors: plain gradient steps, one reading at a time.
+
+    It also takes the settings of `Factorisation`.
+
+    Args:
+        rate: The learning rate: one number, or one for each of the three factors.
+        decay: Multiplies the rate after each epoch.
+
+    Examples:
+        >>> from gapmend.methods import LFT
+        >>> method = LFT(preset="paper", rank=8)  # for gapmend.fill(table, method)
+        >>> method.label, method.rank
+        ('lft/paper', 8)
+    """
 
     name = "lft"
     paper: ClassVar[Settings] = {"rate": 2e-6, "ridge": 1e-5, "decay": 1.0}
@@ -236,7 +290,19 @@ class LFT(Factorisation):
 
 
 class MF(LFT):
-    """Two factors of the matrix time × (channel · run), by plain gradient steps."""
+    """Matrix factorisation of time × (channel · run), by plain gradient steps.
+
+    It also takes the settings of `LFT` and `Factorisation`.
+
+    Args:
+        layout: Only "runs" is possible.
+
+    Examples:
+        >>> from gapmend.methods import MF
+        >>> method = MF(rank=3)  # for gapmend.fill(table, method)
+        >>> method.layout
+        'runs'
+    """
 
     name = "mf"
     paper: ClassVar[Settings] = LFT.paper | {"rate": 1e-5}
@@ -246,7 +312,20 @@ class MF(LFT):
 
 
 class RLFT(LFT):
-    """CP by gradient steps that RMSprop scales for each element of each factor."""
+    """`LFT` with each step scaled by RMSprop, for each element of each factor.
+
+    It also takes the settings of `LFT` and `Factorisation`.
+
+    Args:
+        gamma: The share of the running mean of squared gradients that each step keeps.
+        delta: Added to that mean, so that no step divides by zero.
+
+    Examples:
+        >>> from gapmend.methods import RLFT
+        >>> method = RLFT(variant="cycle")  # for gapmend.fill(table, method)
+        >>> method.label
+        'rlft/cycle'
+    """
 
     name = "rlft"
     paper: ClassVar[Settings] = LFT.paper | {"rate": 1e-6}
