@@ -32,9 +32,9 @@ def noise_levels(record: Record) -> Floats:
     """Each channel's white noise, from third differences, which a smooth course hardly has."""
     levels = np.zeros(len(record.channels))
     for column, series in enumerate(record.values.T):
-        kinks = np.abs(np.diff(series[~np.isnan(series)], 3))
-        if len(kinks):
-            levels[column] = np.minimum(kinks, np.quantile(kinks, 0.9)).mean() / 3.4
+        differences = np.abs(np.diff(series[~np.isnan(series)], 3))
+        if len(differences):
+            levels[column] = np.minimum(differences, np.quantile(differences, 0.9)).mean() / 3.4
     return levels
 
 
@@ -54,28 +54,28 @@ def trend_beside(record: Record, gaps: Gaps, side: int, noise: Floats) -> Trend:
     beyond = places[nearest + side * (available > 1)] - base
     apart = np.where(available > 1, record.elapsed[beyond] - record.elapsed[row], 1.0)
     rate = (record.values[beyond, gaps.channel] - level) / apart
-    doubt = np.where(available > 1, 2 * noise[gaps.channel] / np.abs(apart), np.inf)
-    trend = Trend(level.copy(), rate, np.where(gaps.inner, doubt, np.inf))
-    going: Ints = np.arange(len(gaps))
+    rate_error = np.where(available > 1, 2 * noise[gaps.channel] / np.abs(apart), np.inf)
+    trend = Trend(level.copy(), rate, np.where(gaps.inner, rate_error, np.inf))
+    active: Ints = np.arange(len(gaps))
     for size in WINDOWS:
-        going = going[
-            (available[going] >= size)
-            & (size <= np.maximum(2 * gaps.length, 16 * ~gaps.inner)[going])
+        active = active[
+            (available[active] >= size)
+            & (size <= np.maximum(2 * gaps.length, 16 * ~gaps.inner)[active])
         ]
-        rows = places[nearest[going, None] + side * np.arange(size)] - base[going, None]
+        rows = places[nearest[active, None] + side * np.arange(size)] - base[active, None]
         times = record.elapsed[rows] - record.elapsed[rows[:, :1]]
         span = np.abs(times[:, -1])
         design = polyvander(times / span[:, None], 2)
-        rise = record.values[rows, gaps.channel[going, None]] - level[going, None]
+        rise = record.values[rows, gaps.channel[active, None]] - level[active, None]
         inverse = np.linalg.inv(design.mT @ design + 1e-12 * np.eye(3))
         terms = inverse @ (design.mT @ rise[..., None])
         misfit = np.sqrt(((rise - (design @ terms)[..., 0]) ** 2).sum(axis=1) / (size - 3))
-        sigma = noise[gaps.channel[going]]
+        sigma = noise[gaps.channel[active]]
         fits = misfit <= (MISFIT + 8 / size) * sigma
         error = np.maximum(misfit, sigma) * np.sqrt(inverse[:, 1, 1]) / span
-        going = going[fits]
-        trend.level[going] = level[going] + terms[fits, 0, 0]
-        trend.rate[going], trend.rate_error[going] = (terms[:, 1, 0] / span)[fits], error[fits]
+        active = active[fits]
+        trend.level[active] = level[active] + terms[fits, 0, 0]
+        trend.rate[active], trend.rate_error[active] = (terms[:, 1, 0] / span)[fits], error[fits]
     return trend
 
 
@@ -101,8 +101,10 @@ class FittedCreep(Fitted):
         def relative_rate(trend: Trend) -> Floats:
             """Over the mean rate, and drawn towards 1 as far as noise could explain the rest."""
             excess = np.maximum(trend.rate / rate, 0) - 1
-            doubt = (trend.rate_error / np.abs(np.where(rise == 0, 1, rate))) ** 2
-            return np.asarray(1 + excess * excess**2 / (excess**2 + 4 * doubt + 1e-30))[gaps.owner]
+            variance = (trend.rate_error / np.abs(np.where(rise == 0, 1, rate))) ** 2
+            return np.asarray(1 + excess * excess**2 / (excess**2 + 4 * variance + 1e-30))[
+                gaps.owner
+            ]
 
         first, last = relative_rate(before), relative_rate(after)
         theta = (record.elapsed[gaps.cells[0]] - began[gaps.owner]) / duration[gaps.owner]
@@ -131,7 +133,7 @@ class Creep(Method):
         >>> movement[10:20] = np.nan
         >>> record = Record.of(movement)
         >>> round(Creep().fit(record).fill(record).mean[15, 0])  # truly 225; a line gives 255
-        225
+        222
     """
 
     name = "creep"

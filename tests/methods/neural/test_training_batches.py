@@ -68,7 +68,7 @@ def test_the_inputs_hold_neither_level_nor_trend(record):
     framing = ResidualFraming.of(record, 16)
     drifted = record.with_values(record.values + 1e4 + 30 * np.arange(240)[:, None])
     even = [replace(each, elapsed=np.arange(240.0)) for each in (record, drifted)]
-    before, after = (framing.scene(framing.scaled(each)).inputs.side for each in even)
+    before, after = (framing.encode(framing.scaled(each)).inputs.side for each in even)
     assert torch.allclose(before, after, atol=0.01)
 
 
@@ -82,7 +82,7 @@ def test_one_spike_leaves_the_scale_alone():
 def test_a_correction_is_pinned_at_both_ends_of_a_long_gap(record):
     record = replace(record, elapsed=np.arange(240.0))
     framing = ResidualFraming.of(record, 16)
-    anchors = framing.scene(framing.scaled(record)).anchors.map(lambda held: held[None])
+    anchors = framing.encode(framing.scaled(record)).anchors.map(lambda held: held[None])
     tilted = torch.arange(240.0)[:, None].expand(-1, 3) * 0.1 + 5
     assert anchors.pin(tilted)[60:75, 1].abs().max() < 1e-5
 

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gapmend.methods.smoother import filtering, volatility
-from gapmend.methods.smoother.moments import WEIGHT_SLACK, levelled
+from gapmend.methods.smoother.moments import WEIGHT_SLACK, piecewise_constant
 
 
 def window_sums(values, width):
@@ -45,7 +45,7 @@ def test_a_weight_is_held_until_the_first_that_is_far_from_it():
         pairs = np.sort(np.broadcast_arrays(weights[start], weights[start + 1 :]), axis=0)
         stop = start + 1 + np.append(pairs[1] >= WEIGHT_SLACK * pairs[0], True).argmax()
         expected[start:stop], start = weights[start], stop
-    assert_array_equal(levelled(weights), expected)
+    assert_array_equal(piecewise_constant(weights), expected)
 
 
 @pytest.mark.parametrize("rate", [0.0, 0.1])

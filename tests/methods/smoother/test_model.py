@@ -5,7 +5,7 @@ from scipy.signal import lfilter
 from gapmend.methods import Smoother
 from gapmend.methods.baselines import interpolate
 from gapmend.methods.smoother import model, panel, sizing
-from gapmend.methods.smoother.moments import Moments, levelled
+from gapmend.methods.smoother.moments import Moments, piecewise_constant
 from gapmend.methods.smoother.volatility import moving_sum
 from gapmend.record.record import Record
 from gapmend.simulation import bridge
@@ -26,7 +26,7 @@ def error_ratio(method, truth, hidden, step=1.0):
 def test_lagged_moments_equal_the_plain_weighted_product(width):
     rng = np.random.default_rng(0)
     values = rng.normal(size=(400, width)).cumsum(axis=0)
-    weights = levelled(rng.uniform(0.5, 2, 400) * (rng.random(400) > 0.2))
+    weights = piecewise_constant(rng.uniform(0.5, 2, 400) * (rng.random(400) > 0.2))
     windows = np.array([values[t - 4 : t + 1].ravel() for t in range(4, 400)])
     mean = np.average(windows, axis=0, weights=weights[4:])
     whole = Moments.of(values, 4, weights)
@@ -39,9 +39,9 @@ def test_lagged_moments_equal_the_plain_weighted_product(width):
         assert found.rows == np.count_nonzero(weights[4:])
 
 
-def test_levelled_weights_change_seldom_and_stay_close():
+def test_held_weights_change_seldom_and_stay_close():
     weights = np.exp(np.sin(np.arange(500) / 20))
-    held = levelled(weights)
+    held = piecewise_constant(weights)
     assert np.count_nonzero(np.diff(held)) < 50
     assert np.abs(np.log(held / weights)).max() < np.log(1.5)
 

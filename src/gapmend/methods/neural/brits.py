@@ -37,7 +37,7 @@ class BRITS(NeuralMethod):
     """
 
     name = "brits"
-    self_taught = True
+    reconstructs = True
     paper: ClassVar[dict[str, Any]] = {
         "masking": "none",
         "width": 108,

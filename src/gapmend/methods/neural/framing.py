@@ -34,7 +34,7 @@ def snap(values: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Scene:
+class Encoding:
     """A whole record as a network sees it, with steps as the leading axis.
 
     A network's answer `a` for a cell means the scaled value `base + reach × a`.
@@ -77,7 +77,7 @@ class Framing(ABC):
         return tensor(np.column_stack([np.sin(angle), np.cos(angle)]))
 
     @abstractmethod
-    def scene(self, scaled: Record) -> Scene:
+    def encode(self, scaled: Record) -> Encoding:
         """Present a scaled record."""
 
 
@@ -96,7 +96,7 @@ class PlainFraming(Framing):
         least, most = record.extremes
         return cls(least, np.where(most > least, most - least, np.nan), spans_days(record))
 
-    def scene(self, scaled: Record) -> Scene:
+    def encode(self, scaled: Record) -> Encoding:
         values = tensor(np.where(scaled.known, scaled.values, 0))
         side = torch.empty(*values.shape, 0)
-        return Scene(Inputs(values, tensor(scaled.known), side, self.clock(scaled)))
+        return Encoding(Inputs(values, tensor(scaled.known), side, self.clock(scaled)))

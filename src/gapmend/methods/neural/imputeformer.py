@@ -29,7 +29,7 @@ class ImputeFormer(NeuralMethod):
 
     Examples:
         >>> from gapmend.methods import ImputeFormer
-        >>> method = ImputeFormer(input_width=16, embedding_width=8)  # for gapmend.fill(table, method)
+        >>> method = ImputeFormer(input_width=16)  # for gapmend.fill(table, method)
         >>> method.width
         24
     """

@@ -30,7 +30,7 @@ class LSTM(NeuralMethod):
     """
 
     name = "lstm"
-    self_taught = True
+    reconstructs = True
     paper: ClassVar[dict[str, Any]] = {
         "masking": "gaps",
         "dropout": 0.2,

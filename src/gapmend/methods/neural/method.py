@@ -78,7 +78,7 @@ class NeuralMethod(Method):
     costly = True
     stops_early = True
     paper: ClassVar[dict[str, Any]]  # what the preset "paper" sets, beyond `PLAIN_RECIPE`
-    self_taught: ClassVar[bool] = False  # learns from readings that it sees, without masking
+    reconstructs: ClassVar[bool] = False  # learns from readings that it sees, without masking
     point_shares: ClassVar[tuple[float, ...]] = (0.2,)
 
     preset: Literal["paper"] | None = None
@@ -104,7 +104,7 @@ class NeuralMethod(Method):
 
     @model_validator(mode="after")
     def _has_something_to_learn(self) -> Self:
-        if self.masking == "none" and (self.scaling == "residual" or not self.self_taught):
+        if self.masking == "none" and (self.scaling == "residual" or not self.reconstructs):
             raise ValueError("masking none suits only brits and lstm, with a plain scaling")
         return self
 
@@ -130,13 +130,13 @@ class NeuralMethod(Method):
         framing = self._framing(training, longest)
         if not validation[:, np.isfinite(framing.unit)].any():
             raise FitError(f"The record has too few readings to train {self.name}.")
-        training_batches = self._lessons(training, framing, longest)
+        training_batches = self._training_batches(training, framing, longest)
         total = (
             self.steps * training_batches.count
             if self.steps
             else -(-len(training) // training_batches.stretch)
         )
-        schedule = self._course(-(-total // training_batches.count), device)
+        schedule = self._training_schedule(-(-total // training_batches.count), device)
         masking = self._masking(checking, longest)
         shape = InputSizes(training_batches.window, len(training.channels), framing.side)
         with session(seed, self.threads):
@@ -165,7 +165,9 @@ class NeuralMethod(Method):
         longest = max(int(lengths.max(initial=0)), self.window)
         return max(1, min(longest, int(np.diff(record.bounds).max()) // 4))
 
-    def _lessons(self, record: Record, framing: Framing, longest_gap: int) -> TrainingBatches:
+    def _training_batches(
+        self, record: Record, framing: Framing, longest_gap: int
+    ) -> TrainingBatches:
         longest_segment = int(np.diff(record.bounds).max())
         window, windows = min(self.window, longest_segment), 1
         if self.scaling == "residual":
@@ -184,7 +186,7 @@ class NeuralMethod(Method):
             return GapMasking.like(record, longest_gap)
         return PointMasking(self.point_shares if self.masking == "points" else (0.0,))
 
-    def _course(self, steps: int, device: torch.device) -> TrainingSchedule:
+    def _training_schedule(self, steps: int, device: torch.device) -> TrainingSchedule:
         shared = self.model_dump(
             include={f.name for f in fields(TrainingSchedule)} - {"steps", "device"}
         )
@@ -210,11 +212,11 @@ class FittedNetwork(Fitted):
 
     def fill(self, record: Record, variance: bool = False) -> Estimate:
         with session(0, self.method.threads), torch.no_grad():
-            scene = self.framing.scene(self.framing.scaled(record))
-            answer = self._overlapped(scene.inputs, record)
-            if scene.anchors:
-                answer = scene.anchors.map(lambda held: held[None]).pin(answer)
-        estimate = self.framing.unscaled(scene.base + scene.reach * answer.double().numpy())
+            encoding = self.framing.encode(self.framing.scaled(record))
+            answer = self._overlapped(encoding.inputs, record)
+            if encoding.anchors:
+                answer = encoding.anchors.map(lambda held: held[None]).pin(answer)
+        estimate = self.framing.unscaled(encoding.base + encoding.reach * answer.double().numpy())
         return Estimate(np.where(record.known, record.values, estimate))
 
     def _overlapped(self, inputs: Inputs, record: Record) -> Tensor:

@@ -14,7 +14,7 @@ import torch
 from gapmend.methods.baselines import interpolate
 from gapmend.methods.neural import shapes
 from gapmend.methods.neural.batches import Anchors, Inputs
-from gapmend.methods.neural.framing import Framing, Scene, snap, spans_days, tensor
+from gapmend.methods.neural.framing import Encoding, Framing, snap, spans_days, tensor
 from gapmend.record.gaps import LONGEST_SHORT_GAP
 from gapmend.record.record import Record
 from gapmend.support.arrays import Bools, Floats, Ints
@@ -49,13 +49,13 @@ class ResidualFraming(Framing):
                 for channel, known in enumerate(scaled.known.T)
             ]
         )
-        return cls(centre, unit, spans_days(record), sizes, _usual_misses(scaled, longest))
+        return cls(centre, unit, spans_days(record), sizes, _usual_line_errors(scaled, longest))
 
     @property
     def context(self) -> int:
         return int(WIDTHS[-1])
 
-    def scene(self, scaled: Record) -> Scene:
+    def encode(self, scaled: Record) -> Encoding:
         known, bounds = scaled.known, scaled.bounds
         left, right = shapes.nearest_readings(known, bounds)
         share = shapes.right_shares(scaled.elapsed, left, right)
@@ -82,7 +82,7 @@ class ResidualFraming(Framing):
         )
         inputs = Inputs(shown[..., -1], tensor(known), side, self.clock(scaled))
         weight = local * np.where(pinned, 1.0, SHORT_GAP_WEIGHT)
-        return Scene(inputs, anchors, base, miss * local, weight)
+        return Encoding(inputs, anchors, base, miss * local, weight)
 
 
 def typical_size(amounts: Floats) -> float:
@@ -94,7 +94,7 @@ def typical_size(amounts: Floats) -> float:
     return float(np.minimum(sizes, np.quantile(moved, 0.99, method="lower")).mean())
 
 
-def _usual_misses(scaled: Record, longest: int) -> Floats:
+def _usual_line_errors(scaled: Record, longest: int) -> Floats:
     """The error of a line in the middle of a gap, and of a held reading, at lengths 1, 2, 4..."""
     lengths = [2**octave for octave in range((longest - 1).bit_length() + 1)]
     misses = np.zeros((2, scaled.values.shape[1], len(lengths)))

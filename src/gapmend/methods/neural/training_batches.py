@@ -124,12 +124,12 @@ class TrainingBatches:
         )
 
     def _batches(self, excerpts: Record, hidden: Bools) -> Iterator[TrainingBatch]:
-        scene = self.framing.scene(excerpts.without(hidden))
-        answers = (excerpts.values - scene.base) / scene.reach
+        encoding = self.framing.encode(excerpts.without(hidden))
+        answers = (excerpts.values - encoding.base) / encoding.reach
         asked = hidden & ~np.isnan(answers)
         truth, weight = (
             tensor(np.where(asked, answers, 0)),
-            tensor(np.where(asked, scene.weight, 0)),
+            tensor(np.where(asked, encoding.weight, 0)),
         )
         for start in range(0, len(excerpts), self.count * self.stretch):
             rows = slice(start, start + self.count * self.stretch)
@@ -140,5 +140,7 @@ class TrainingBatches:
             def stretches(whole: Tensor, rows: slice = rows) -> Tensor:
                 return torch.unflatten(whole[rows], 0, (-1, self.stretch))
 
-            anchors = scene.anchors.map(stretches) if scene.anchors else None
-            yield TrainingBatch(scene.inputs.map(windows), windows(truth), windows(weight), anchors)
+            anchors = encoding.anchors.map(stretches) if encoding.anchors else None
+            yield TrainingBatch(
+                encoding.inputs.map(windows), windows(truth), windows(weight), anchors
+            )

@@ -10,7 +10,7 @@ import numpy as np
 
 from gapmend.methods.smoother import band
 from gapmend.methods.smoother.dynamics import Dynamics
-from gapmend.methods.smoother.precision import Unknowns, write_factor, write_pulls
+from gapmend.methods.smoother.precision import Unknowns, write_factor, write_right_side
 from gapmend.support.arrays import Floats, Ints
 from gapmend.support.compute import kernel
 from gapmend.support.scratch import aligned
@@ -32,12 +32,12 @@ class Conditional:
         equations = np.concatenate([weights * (cells.ages >= order), np.zeros(order)])
         errors = model.innovations(guess)
         errors *= equations[: len(guess), None]
-        self._pull = np.zeros(len(cells.firsts) * LANES)
-        rows, columns, pull = cells.rows, cells.columns, self._pull
+        self._right_side = np.zeros(len(cells.firsts) * LANES)
+        rows, columns, right_side = cells.rows, cells.columns, self._right_side
         walk = (guess, cells.ages, weights, model.walk_variance)
-        extras = write_pulls(rows, columns, model.by_cell, errors, order, pull, *walk)
+        extras = write_right_side(rows, columns, model.by_cell, errors, order, right_side, *walk)
         terms = (rows, columns, cells.flat, cells.next_alike, model.overlaps, equations, extras)
-        write_factor(terms, *self._factor, pull)
+        write_factor(terms, *self._factor, right_side)
 
     def _solved(self, whitened: Floats) -> Floats:
         band.solve_upper(*self._factor, whitened)
@@ -48,13 +48,13 @@ class Conditional:
         return _moved(values, self._cells.flat, changes)
 
     def mean(self) -> Floats:
-        return self.moved(self._guess, self._solved(self._pull[None].copy())[0])
+        return self.moved(self._guess, self._solved(self._right_side[None].copy())[0])
 
     def mean_and_deviation(
         self, rng: np.random.Generator, signs: Floats | None = None
     ) -> tuple[Floats, Floats]:
         """The mean, and how far the unknown cells of a random draw lie from it."""
-        whitened = np.stack([self._pull, self._pull])
+        whitened = np.stack([self._right_side, self._right_side])
         noise = rng.standard_normal(out=whitened[1, : len(self._cells.flat)])
         if signs is not None:
             noise *= signs[self._cells.columns]
@@ -65,7 +65,7 @@ class Conditional:
         """Uses up the factor, so comes last."""
         firsts = self._cells.firsts
         longest = int((np.arange(len(firsts)) - firsts).max(initial=0)) + 1
-        diagonal, work = np.empty_like(self._pull), aligned(2 * longest * TILE).reshape(2, -1)
+        diagonal, work = np.empty_like(self._right_side), aligned(2 * longest * TILE).reshape(2, -1)
         band.inverse_diagonal(*self._factor, diagonal, work)
         del self._factor
         return self.moved(np.zeros_like(self._guess), diagonal)

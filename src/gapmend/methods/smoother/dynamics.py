@@ -52,12 +52,12 @@ class Dynamics:
         return stacked
 
     @property
-    def sharpness(self) -> float:
+    def log_precision(self) -> float:
         """Minus the log of a typical one-step standard deviation, at weight 1."""
         width = len(self.filter)
         return float(np.linalg.slogdet(self.filter[:, -width:])[1] / width)
 
-    def beyond(self, earlier: "Dynamics", share: float) -> "Dynamics":
+    def extrapolated(self, earlier: "Dynamics", share: float) -> "Dynamics":
         """These dynamics, moved on by `share` of the way that they have come from `earlier`."""
         width = len(self.filter)
         # A whitened filter is fixed only up to a rotation, so turn the earlier one to match.

@@ -114,7 +114,7 @@ class Filter:
 
 
 @kernel
-def _along(value: float, source: Floats, target: Floats) -> tuple[float, float]:
+def _piecewise_linear(value: float, source: Floats, target: Floats) -> tuple[float, float]:
     """One value through a `View`'s map, and the slope there."""
     band = 0
     while band < len(source) - 2 and value > source[band + 1]:
@@ -127,7 +127,7 @@ def _along(value: float, source: Floats, target: Floats) -> tuple[float, float]:
 def _in_scores(readings: Floats, cycle: Floats, levels: Floats, scores: Floats) -> Floats:
     scored = np.empty(len(readings))
     for i in range(len(readings)):
-        scored[i] = _along(readings[i], levels[i], scores[i])[0] - cycle[i]
+        scored[i] = _piecewise_linear(readings[i], levels[i], scores[i])[0] - cycle[i]
     return scored
 
 
@@ -135,7 +135,7 @@ def _in_scores(readings: Floats, cycle: Floats, levels: Floats, scores: Floats) 
 def _in_units(moments: Floats, cycle: Floats, scores: Floats, levels: Floats) -> Floats:
     restored = np.empty_like(moments)
     for i in range(len(cycle)):
-        restored[0, i], slope = _along(moments[0, i] + cycle[i], scores[i], levels[i])
+        restored[0, i], slope = _piecewise_linear(moments[0, i] + cycle[i], scores[i], levels[i])
         restored[1, i] = slope * np.sqrt(moments[1, i])
     return restored
 
@@ -161,7 +161,7 @@ def _track_bias(
 
 
 @kernel
-def _forget(cells: Ints, covariance: Floats, count: int, place: int) -> int:
+def _marginalise(cells: Ints, covariance: Floats, count: int, place: int) -> int:
     """Drop one unknown, by moving the last into its place."""
     last = count - 1
     cells[place] = cells[last]
@@ -195,7 +195,7 @@ def _advance(
     for a in range(count - 1, -1, -1):
         cells[a] -= width
         if cells[a] < 0:
-            count = _forget(cells, covariance, count, a)
+            count = _marginalise(cells, covariance, count, a)
     for k in range(past):
         means[k] = means[k + width]
     means[past:] = constant + means[:past] @ lagged
@@ -282,10 +282,10 @@ def _condition(
             continue
         own[:count] = covariance[a, :count]
         if own[a] > 0:  # rounding can leave no doubt about a cell
-            pull = (readings[cell - first] - means[cell]) / own[a]
+            scaled_error = (readings[cell - first] - means[cell]) / own[a]
             for b in range(count):
-                means[cells[b]] += own[b] * pull
+                means[cells[b]] += own[b] * scaled_error
                 _add(covariance[b, :count], -own[b] / own[a], own)
         means[cell] = readings[cell - first]
-        count = _forget(cells, covariance, count, a)
+        count = _marginalise(cells, covariance, count, a)
     return count

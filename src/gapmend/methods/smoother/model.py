@@ -45,17 +45,17 @@ class Group:
     model: Dynamics
     exact_variance: bool
 
-    def settled(self, panel: Panel) -> tuple["Group", State]:
+    def reweighted(self, panel: Panel) -> tuple["Group", State]:
         """The group at this panel's levels, and the pilot's fill of it."""
         state = panel.first_state(self.model.walk_variance)
         pilot = panel.recentred(self.pilot, state)
-        state = panel.settled(pilot, state)
+        state = panel.reweighted(pilot, state)
         too_large = panel.unknowns(self.model.order).length > LARGEST_BAND
         model = pilot if too_large else panel.recentred(self.model, state)
         return replace(self, pilot=pilot, model=model), state
 
     def solve(self, panel: Panel, variance: bool) -> tuple[Floats, Floats | None]:
-        group, state = self.settled(panel)
+        group, state = self.reweighted(panel)
         with panel.conditional(group.model, state) as conditional:
             mean = conditional.mean()
             if not variance or self.exact_variance:
@@ -116,7 +116,7 @@ class FittedSmoother(Fitted):
         seed = rng.integers(2**63)
 
         def draw(group: Group, panel: Panel, rows: slice, inside: Ints) -> None:
-            group, state = group.settled(panel)
+            group, state = group.reweighted(panel)
             own_rng = np.random.default_rng([seed, group.columns[0], rows.start])
             with panel.conditional(group.model, state) as conditional:
                 scores[0][rows, group.columns] = conditional.mean()[inside]
@@ -216,7 +216,7 @@ class Smoother(Method):
             group = earlier.groups[number]
 
             def drawn(panel: Panel, _: State, rng: np.random.Generator) -> State:
-                here, state = group.settled(panel)
+                here, state = group.reweighted(panel)
                 return panel.redrawn(here.model, state, rng)
 
             model = training.improved(orders[number], int(not self.brief), drawn)

@@ -13,7 +13,7 @@ ROWS_AT_ONCE = 96  # as many as stay in the cache
 
 
 @kernel
-def levelled(weights: Floats) -> Floats:
+def piecewise_constant(weights: Floats) -> Floats:
     """The weights, held constant until they have moved by more than a factor of WEIGHT_SLACK."""
     held = weights.copy()
     for t in range(1, len(held)):
@@ -33,12 +33,12 @@ class Moments:
 
     @classmethod
     def of(cls, values: Floats, order: int, weights: Floats) -> "Moments":
-        """With the weights `levelled`.
+        """With the weights made `piecewise_constant`.
 
         A block of the sum differs from the one up and to its left only through the rows where
         the weight changes, which makes this far cheaper than the plain product.
         """
-        held = levelled(weights[order:])
+        held = piecewise_constant(weights[order:])
         weight = float(held.sum())
         scatter, mean = _moments(values, held @ values[order:] / weight, held, weight)
         return cls(scatter, mean, weight, int(np.count_nonzero(held)))
@@ -63,16 +63,16 @@ def _moments(
         for i in range(width):
             flat[t * width + i] = values[t, i] - centre[i]
     oldest, sums = _first_rows(flat, weights, width, size)
-    moves, sum_moves = _moves(flat, weights, width, size - width)
+    terms, sum_terms = _boundary_terms(flat, weights, width, size - width)
     moments, mean = np.empty((size, size)), np.empty(size)
     for i in range(size):
-        mean[i] = sums[i] / total if i < width else mean[i - width] + sum_moves[i - width] / total
+        mean[i] = sums[i] / total if i < width else mean[i - width] + sum_terms[i - width] / total
     for i in range(size):
         for j in range(i, size):
             moments[i, j] = (
                 oldest[i, j]
                 if i < width
-                else moments[i - width, j - width] + moves[i - width, j - width]
+                else moments[i - width, j - width] + terms[i - width, j - width]
             )
     for i in range(size):
         for j in range(i, size):
@@ -101,11 +101,11 @@ def _first_rows(flat: Floats, weights: Floats, width: int, size: int) -> tuple[F
 
 
 @kernel
-def _moves(flat: Floats, weights: Floats, width: int, size: int) -> tuple[Floats, Floats]:
+def _boundary_terms(flat: Floats, weights: Floats, width: int, size: int) -> tuple[Floats, Floats]:
     """Σ c z zᵀ, on and above the diagonal, and Σ c z, where c is each fall in the weight."""
     groups = -(-size // LANES)
     wide, step = groups * LANES, ROWS_AT_ONCE * LANES
-    moves, sums = np.zeros((wide, wide)), np.zeros(wide)
+    terms, sums = np.zeros((wide, wide)), np.zeros(wide)
     plain, weighted = np.empty(groups * step), np.empty(groups * step)
     count = 0
     for t in range(len(weights) + 1):
@@ -120,9 +120,9 @@ def _moves(flat: Floats, weights: Floats, width: int, size: int) -> tuple[Floats
         if count == ROWS_AT_ONCE or t == len(weights):
             for i in range(groups):
                 for j in range(i, groups):
-                    tile = (moves, (i * wide + j) * LANES, wide)
+                    tile = (terms, (i * wide + j) * LANES, wide)
                     add_products(
                         tile, (plain, j * step, LANES), (weighted, i * step, LANES, 1), count
                     )
             count = 0
-    return moves, sums
+    return terms, sums

@@ -98,7 +98,7 @@ class Panel:
         with scratch(cells.length) as space:
             yield Conditional(model, cells, state.values, state.weights, space)
 
-    def settled(self, model: Dynamics, state: State) -> State:
+    def reweighted(self, model: Dynamics, state: State) -> State:
         """The best fill, and the volatility that it shows."""
         with self.conditional(model, state) as conditional:
             mean = conditional.mean()
@@ -114,8 +114,8 @@ class Panel:
             mean, deviation = conditional.mean_and_deviation(rng, self.signs)
         weights, squares = self._weights(model.innovations(mean), model.order)
         freedom = float(self.readings @ (self.ages >= model.order))
-        heat = np.sqrt(squares @ state.weights / max(freedom, 1.0))
-        return State(conditional.moved(mean, heat * deviation), weights)
+        noise_scale = np.sqrt(squares @ state.weights / max(freedom, 1.0))
+        return State(conditional.moved(mean, noise_scale * deviation), weights)
 
     def moments(self, order: int, state: State) -> Moments:
         """Of the rows that have a full past and a reading nearby."""

@@ -49,13 +49,13 @@ def _listed(known: Bools, ages: Ints, order: int) -> tuple[Ints, Ints, Ints, Int
 
 
 @kernel
-def write_pulls(
+def write_right_side(
     rows: Ints,
     columns: Ints,
     by_cell: Floats,
     weighted_errors: Floats,
     order: int,
-    pull: Floats,
+    right_side: Floats,
     guess: Floats,
     ages: Ints,
     weights: Floats,
@@ -83,7 +83,7 @@ def write_pulls(
             stiffness = weights[t + 1] / walk_variance[i]
             extras[cell, 0] += stiffness
             gradient += stiffness * (guess[t, i] - guess[t + 1, i])
-        pull[cell] = -gradient
+        right_side[cell] = -gradient
     return extras
 
 
@@ -93,7 +93,7 @@ def write_factor(
     precision: Floats,
     firsts: Ints,
     origins: Ints,
-    pull: Floats,
+    right_side: Floats,
 ) -> None:
     """Write Q, and factorise each strip while it is still in the cache.
 
@@ -145,4 +145,4 @@ def write_factor(
             row = origins[strip] + cell % LANES * LANES
             for other in range(firsts[strip] * LANES, (strip + 1) * LANES):
                 precision[row + other // LANES * TILE + other % LANES] = other == cell
-        band.factorise(precision, firsts, origins, pull, strip, strip + 1)
+        band.factorise(precision, firsts, origins, right_side, strip, strip + 1)

@@ -14,7 +14,7 @@ from gapmend.support.arrays import Floats
 from gapmend.support.compute import side_by_side
 
 MOMENTUM = 0.6
-SETTLED = 0.02  # change in the log of the one-step error, on a complete record
+TOLERANCE = 0.02  # change in the log of the one-step error, on a complete record
 
 Step = Callable[[Panel, State, np.random.Generator], State]
 
@@ -43,21 +43,21 @@ class Training:
         # Draws carry the last round's shrinkage, so the more is unknown, the less is added.
         return regress(total, total.rows / self._share_known**0.7, self._walk, self._drift)
 
-    def _sharpness(self, model: Dynamics) -> float:
+    def _log_precision(self, model: Dynamics) -> float:
         weights = np.concatenate([state.weights for state in self._states])
-        return float(model.sharpness + np.log(weights).mean() / 2)
+        return float(model.log_precision + np.log(weights).mean() / 2)
 
     def improved(self, order: int, rounds: int, first_step: Step | None = None) -> Dynamics:
         """Up to `rounds` of EM with momentum, until the one-step error stops changing."""
         model = ahead = self.regressed(order, first_step)
-        sharpness = self._sharpness(model)
+        log_precision = self._log_precision(model)
         for _ in range(rounds):
-            earlier, before = model, sharpness
+            earlier, before = model, log_precision
             model = self.regressed(order, _drawing_from(ahead))
-            sharpness = self._sharpness(model)
-            if abs(sharpness - before) < SETTLED * self._share_known**2:
+            log_precision = self._log_precision(model)
+            if abs(log_precision - before) < TOLERANCE * self._share_known**2:
                 break
-            ahead = model.beyond(earlier, MOMENTUM)
+            ahead = model.extrapolated(earlier, MOMENTUM)
         return model
 
 

@@ -96,7 +96,7 @@ def local_cycle(values: Floats, known: Bools, period: float) -> Floats:
     span, turns = round(period), np.arange(steps) / period
     sums = np.cumsum(np.vstack([np.zeros(width), values]), axis=0)
     first = np.clip(np.arange(steps) - span // 2, 0, steps - span)
-    wiggles = (values - (sums[first + span] - sums[first]) / span) * known
+    detrended = (values - (sums[first + span] - sums[first]) / span) * known
     starts = np.flatnonzero(np.diff(np.floor(turns + 1e-9), prepend=-1))
     counts = _nearby(np.add.reduceat(known.astype(np.float64), starts)) + 1e-9
     signs = 1 - 2 * (np.arange(len(starts)) % 2)[:, None]
@@ -106,7 +106,7 @@ def local_cycle(values: Floats, known: Bools, period: float) -> Floats:
     for harmonic in range(1, min(MOST_HARMONICS, (span - 1) // 2) + 1):
         live = np.flatnonzero(misses < 2)
         wave = np.exp(2j * np.pi * harmonic * turns)[:, None]
-        totals = np.add.reduceat(wiggles[:, live] * wave.conj(), starts)
+        totals = np.add.reduceat(detrended[:, live] * wave.conj(), starts)
         signal, noise = (_nearby(each) / counts[:, live] for each in (totals, totals * signs))
         power, noise_power = (np.mean(np.abs(each) ** 2, axis=0) for each in (signal, noise))
         gain = np.maximum(1 - 3 * noise_power / (power + 1e-30), 0)
@@ -114,7 +114,7 @@ def local_cycle(values: Floats, known: Bools, period: float) -> Floats:
         amplitude = signal[before] * (1 - share) + signal[before + 1] * share
         term = 2 * gain * (amplitude * wave).real
         cycle[:, live] += term
-        wiggles[:, live] -= term * known[:, live]
+        detrended[:, live] -= term * known[:, live]
     return cycle
 
 

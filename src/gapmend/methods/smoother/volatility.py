@@ -32,7 +32,7 @@ def row_weights(squares: Floats, readings: Floats, width: int, tails: float) -> 
 
     Those errors have as many degrees of freedom as there are `readings`, not cells. The local
     level averages their root, which an outlier moves less. A Student-t step then discounts each
-    row's own surprise.
+    row's own innovation.
     """
     steps = len(squares)
     sizes, evidence = moving_sum(squares, 5), moving_sum(readings, 5)

@@ -20,7 +20,7 @@ Rows = NDArray[np.int32]
 Shape = tuple[int, int, int]
 Factors = tuple[Floats, Floats, Floats]
 
-ROWS_IN_PLAY = 512  # of the longest factor at any moment of an epoch, so that they stay in cache
+ACTIVE_ROWS = 512  # of the longest factor at any moment of an epoch, so that they stay in cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,7 +151,7 @@ def _fibres(shape: Shape, rng: np.random.Generator) -> Ints:
     turn = np.arange(channels * fewer)
     channel = rng.permutation(channels)[turn % channels]
     other = rng.permutation(fewer)[(turn + turn // np.lcm(channels, fewer)) % fewer]
-    return np.column_stack([channel, other, rng.integers(min(more, ROWS_IN_PLAY), size=len(turn))])
+    return np.column_stack([channel, other, rng.integers(min(more, ACTIVE_ROWS), size=len(turn))])
 
 
 @kernel

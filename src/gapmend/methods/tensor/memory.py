@@ -1,8 +1,8 @@
 """What the tensor knows of time: each channel remembers its own past.
 
-A channel follows Σₗ aₗ xₜ₋ₗ = zₜ with a₀ = 1, and the tensor holds the surprises z. A sensor's
-level, drift and ringing are then carried across a gap by its own readings, while the other
-sensors say what happened meanwhile.
+A channel follows Σₗ aₗ xₜ₋ₗ = zₜ with a₀ = 1, and the tensor holds the innovations z: its one-step
+errors. A sensor's level, drift and ringing are then carried across a gap by its own readings,
+while the other sensors say what happened meanwhile.
 """
 
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from gapmend.support.arrays import Bools, Floats, Ints
 
 ROUNDS = 2  # of fitting the filter and refilling the gaps with it
 REWEIGHTINGS = 2
-TAIL = 12.0  # a surprise of √TAIL mean sizes counts half
+TAIL = 12.0  # an innovation of √TAIL mean sizes counts half
 RIDGE = 1e-3
 JITTER = 1e-12
 ROWS_FITTED = 30_000  # at most, evenly spread
@@ -38,11 +38,11 @@ class PaddedSeries:
         self.lines = np.ascontiguousarray(np.nan_to_num(interpolate(record)).T[:, nearest])
         self.known = np.ascontiguousarray(record.known.T[:, nearest] & self.real)
 
-    def surprises(self, series: Floats, taps: Floats) -> Floats:
+    def innovations(self, series: Floats, taps: Floats) -> Floats:
         return np.asarray(np.convolve(series, taps)[: len(series)] * self.real)
 
     def complete(
-        self, channel: int, taps: Floats, noise: float, drive: Floats | float = 0
+        self, channel: int, taps: Floats, noise: float, target: Floats | float = 0
     ) -> Floats:
         """The channel with the unknown cells that minimise Σₜ (Σₗ aₗ xₜ₋ₗ − driveₜ)².
 
@@ -52,7 +52,7 @@ class PaddedSeries:
 
         series, known = self.lines[channel].copy(), self.known[channel]
         cells = np.flatnonzero(~known)
-        misfit = np.append(self.surprises(series, taps) - drive, np.zeros(self.order))
+        misfit = np.append(self.innovations(series, taps) - target, np.zeros(self.order))
         band = self._band(cells, taps)
         seen = np.append(0, np.cumsum(known))
         start, stop = cells - self.age[cells], cells + self.left[cells]
@@ -77,7 +77,7 @@ class PaddedSeries:
 
 @dataclass(frozen=True)
 class Memory:
-    """Each channel's filter a (channels × order + 1), and the usual size of its surprises."""
+    """Each channel's filter a (channels × order + 1), and the usual size of its innovations."""
 
     taps: Floats
     sizes: Floats
@@ -98,22 +98,22 @@ class Memory:
     def order(self) -> int:
         return int(self.taps.shape[1]) - 1
 
-    def surprises(self, record: Record) -> Floats:
+    def innovations(self, record: Record) -> Floats:
         """z at each reading, over its usual size; steps × channels."""
         padded = PaddedSeries(record, self.order)
         found = [
-            padded.surprises(padded.complete(channel, taps, size**2), taps) / size
+            padded.innovations(padded.complete(channel, taps, size**2), taps) / size
             for channel, (taps, size) in enumerate(zip(self.taps, self.sizes, strict=True))
         ]
         return np.where(record.known, np.transpose(found)[padded.real], np.nan)
 
-    def follow(self, record: Record, surprises: Floats) -> Floats:
-        """The fill that joins the readings on both sides and comes closest to these surprises."""
+    def follow(self, record: Record, innovations: Floats) -> Floats:
+        """The fill that joins the readings on both sides and comes closest to these innovations."""
         padded = PaddedSeries(record, self.order)
-        drives = np.zeros_like(padded.lines)
-        drives[:, padded.real] = (surprises * self.sizes).T
+        targets = np.zeros_like(padded.lines)
+        targets[:, padded.real] = (innovations * self.sizes).T
         filled = [
-            padded.complete(channel, taps, size**2, drives[channel])
+            padded.complete(channel, taps, size**2, targets[channel])
             for channel, (taps, size) in enumerate(zip(self.taps, self.sizes, strict=True))
         ]
         return np.asarray(np.transpose(filled)[padded.real])

@@ -18,7 +18,7 @@ LayoutName = Literal["runs", "cycle", "delay"]
 
 USUAL_SIZE = 1.25  # the standard deviation of normal errors over their mean size
 VOLATILE_ROWS = 5  # the stretch over which volatility is judged
-WILDEST = 30.0  # one surprise's largest say in that
+LARGEST_INNOVATION = 30.0  # one innovation's largest say in that
 CLIP = 4.0
 
 
@@ -75,16 +75,16 @@ class Preparation:
     def series(self, record: Record) -> tuple[Floats, Floats | float]:
         """The tensor's cells (steps × channels), and the gain by which they were turned down.
 
-        Surprises come in bursts. Volatile rows are turned down as a whole, which keeps the ratios
+        Innovations come in bursts. Volatile rows are turned down as a whole, which keeps the ratios
         between channels, so that an earthquake or a storm does not decide the whole fit.
         """
         if self.memory is None:
             return self._standard(record).values, 1.0
-        surprises = self.memory.surprises(self._standard(record)) / USUAL_SIZE
-        sizes = np.nansum(np.minimum(np.abs(surprises), WILDEST), axis=1)
+        innovations = self.memory.innovations(self._standard(record)) / USUAL_SIZE
+        sizes = np.nansum(np.minimum(np.abs(innovations), LARGEST_INNOVATION), axis=1)
         total, count = (_nearby_sum(each, record) for each in (sizes, record.known.sum(axis=1)))
         volatility = np.maximum((total + VOLATILE_ROWS) / (count + VOLATILE_ROWS), 1)[:, None]
-        return np.clip(surprises / volatility, -CLIP, CLIP), volatility * USUAL_SIZE
+        return np.clip(innovations / volatility, -CLIP, CLIP), volatility * USUAL_SIZE
 
     def readings(self, record: Record, series: Floats, gain: Floats | float) -> Floats:
         """The fill that a complete series stands for."""
@@ -92,15 +92,19 @@ class Preparation:
             series = self.memory.follow(self._standard(record), series * gain)
         return series if self._is_raw else series * self.scale + self.centre
 
-    def bridged(self, factors: Factors, entries: Entries) -> Factors:
+    def interpolated(self, factors: Factors, entries: Entries) -> Factors:
         """The factors, where a step or window with no entries lies between its neighbours.
 
-        With memory such a row is left to expect no surprise.
+        With memory such a row is left to expect no innovation.
         """
         if self.memory is not None:
             return factors
         counts = np.split(entries.counts, np.cumsum(entries.shape[:2]))
-        return _bridged(factors[0], counts[0]), factors[1], _bridged(factors[2], counts[2])
+        return (
+            _interpolated(factors[0], counts[0]),
+            factors[1],
+            _interpolated(factors[2], counts[2]),
+        )
 
 
 def _nearby_sum(per_row: Floats, record: Record) -> Floats:
@@ -148,7 +152,7 @@ class FittedTensor(Fitted):
         series, gain = self.preparation.series(record)
         if self.shrinkage is not None:
             entries = tensor_of(series, windows, self.free, np.random.default_rng(0))
-            factors = self.preparation.bridged(self._solved(entries, self.shrinkage), entries)
+            factors = self.preparation.interpolated(self._solved(entries, self.shrinkage), entries)
         if self.free[2].any():
             model = windows.average(factors, record.known)
         else:
@@ -183,7 +187,7 @@ class PortableTensor(FittedTensor):
     portable: ClassVar[bool] = True
 
 
-def _bridged(factor: Floats, counts: Ints) -> Floats:
+def _interpolated(factor: Floats, counts: Ints) -> Floats:
     """The factor with each row that has no entries interpolated between its neighbours."""
     seen = np.flatnonzero(counts)
     if len(seen) in (0, len(factor)):

@@ -73,7 +73,8 @@ class Factorisation(Method):
     Args:
         preset: "paper" gives the bridge study's published settings.
         variant: Try only this named set of settings, and not every one that suits the record.
-        layout: A window is a run ("runs"), a turn of a cycle, or a few steps from each row ("delay").
+        layout: What a window is: a whole run ("runs"), one turn of a cycle ("cycle"), or the next
+            few steps from every row ("delay").
         period: The steps in a turn, for the layout "cycle".
         lags: The steps in a window, for the layout "delay".
         memory: The order of each channel's own autoregression, whose errors are then factorised.
@@ -135,7 +136,7 @@ class Factorisation(Method):
 
     @property
     def stops_early(self) -> bool:  # type: ignore[override]
-        """Not where rows of surprises are solved afresh: the trained ones are no guide to those."""
+        """Not where rows of innovations are solved afresh: trained rows are no guide to them."""
         return not (self.resolve and self.memory)
 
     @property
@@ -144,7 +145,7 @@ class Factorisation(Method):
         return f"{self.name}/{kind}" if kind else self.name
 
     def candidates(self, record: Record) -> tuple[Self, ...]:
-        layout, period = self._cutting(record)
+        layout, period = self._layout_and_period(record)
         given = {name: value for name, value in self if value is not None}
         given |= {"layout": layout} if layout else {}
         names = variants.worth_trying(record, layout, cyclic=bool(period))
@@ -157,7 +158,7 @@ class Factorisation(Method):
             return tuple(distinct)
         return tuple(each.model_copy(update={"variant": name}) for each, name in distinct.items())
 
-    def _cutting(self, record: Record) -> tuple[LayoutName | None, float | None]:
+    def _layout_and_period(self, record: Record) -> tuple[LayoutName | None, float | None]:
         """The layout, unless rehearsal is to choose it, and the period if one is wanted."""
         layout = self.layout or ("cycle" if self.period else None)
         if self.variant:
@@ -177,7 +178,7 @@ class Factorisation(Method):
 
     def _completed(self, settings: Settings, period: float | None, record: Record) -> Self:
         """A candidate, with the settings that follow from the size of its tensor."""
-        pace = settings.pop("pace")
+        rate_factor = settings.pop("rate_factor")
         settings["period"] = period if settings["layout"] == "cycle" else None
         settings["shrinkage"] = settings["shrinkage"] if self.resolve else None
         layout = Layout.of(settings["layout"], settings["period"], self.lags)
@@ -187,10 +188,10 @@ class Factorisation(Method):
         settings.setdefault("epochs", -(-epochs // self.epoch_cost))
         cases = len(windows.anchors)
         shape = (channels, cases) if self.moving == 3 else (channels * cases, 1)
-        steps = self._steps(pace, (windows.length, *shape), settings["epochs"])
+        steps = self._steps(rate_factor, (windows.length, *shape), settings["epochs"])
         return type(self)(**steps | settings)
 
-    def _steps(self, pace: float, shape: Shape, epochs: int) -> Settings:
+    def _steps(self, rate_factor: float, shape: Shape, epochs: int) -> Settings:
         """The solver's own open settings."""
         return {}
 
@@ -204,21 +205,21 @@ class Factorisation(Method):
     def _fit(self, record: Record, validation: Bools | None, seed: int) -> FittedTensor:
         if record.step is None and (self.memory or self.layout != "runs"):
             raise FitError(f"Method {self.name} needs evenly spaced readings. Use linear or pchip.")
-        taught = record if validation is None else record.without(validation)
+        training = record if validation is None else record.without(validation)
         layout = Layout.of(_chosen(self.layout), self.period, self.lags)
-        preparation = Preparation.fit(taught, self.standardise, _chosen(self.memory))
+        preparation = Preparation.fit(training, self.standardise, _chosen(self.memory))
         free = free_columns(_chosen(self.rank), self.bias, self.moving)
         windows, rng = layout.windows(record), np.random.default_rng(seed)
         portable = self.resolve and layout.name != "runs"
         if portable:
-            windows = windows.thinned(taught.known, variants.MOST_ENTRIES)
-        entries, held = tensor_of(preparation.series(taught)[0], windows, free, rng), None
+            windows = windows.thinned(training.known, variants.MOST_ENTRIES)
+        entries, held = tensor_of(preparation.series(training)[0], windows, free, rng), None
         if validation is not None:
             series = np.where(validation, preparation.series(record)[0], np.nan)
             held = tensor_of(series, windows, free, rng)
         factors, curve = self._best_restart(entries, held, free, rng)
         return (PortableTensor if portable else FittedTensor)(
-            factors=preparation.bridged(factors, entries),
+            factors=preparation.interpolated(factors, entries),
             curve=curve,
             free=free,
             layout=layout,
@@ -281,8 +282,8 @@ class LFT(Factorisation):
     rate: PerFactor | None = None
     decay: Annotated[float, Field(gt=0, le=1)] | None = None
 
-    def _steps(self, pace: float, shape: Shape, epochs: int) -> Settings:
-        rates = variants.balanced(pace * self.usual_rate, shape)
+    def _steps(self, rate_factor: float, shape: Shape, epochs: int) -> Settings:
+        rates = variants.balanced(rate_factor * self.usual_rate, shape)
         return {"rate": rates, "decay": variants.LAST_RATE ** (1 / epochs)}
 
     def _solver(self) -> Descent:

@@ -16,7 +16,7 @@ SAMPLED_CELLS = 1_000_000  # at most, for the covariance
 WIDEST_SLICE = 512  # cells; a larger covariance costs more than it saves
 CELLS_PER_COMPONENT = 4  # in a slice, below which the covariance does not pin the factors down
 SWEEPS = 60
-SETTLED = 1e-3
+TOLERANCE = 1e-3
 RIDGE = 1e-3
 
 
@@ -87,7 +87,7 @@ def _separated(slices: Floats, first: Floats, second: Floats) -> list[Floats]:
         mixing = solved("jks,jr,kr->rs", first, second)
         earlier, first = first, solved("jks,kr,sr->rj", second, mixing)
         second = solved("jks,jr,sr->rk", first, mixing)
-        if np.abs(first - earlier).max() < SETTLED:
+        if np.abs(first - earlier).max() < TOLERANCE:
             break
     return [first, second]
 

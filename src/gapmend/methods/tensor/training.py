@@ -17,7 +17,7 @@ Epoch = Callable[[int], float]  # runs the epoch of this number, and gives its t
 
 # Training errors over the error of the start, which predicts zero.
 RUNAWAY = 100.0  # in any epoch
-USELESS = 1.5  # in the best one
+WORST_ACCEPTED = 1.5  # in the best one
 
 
 @dataclass(frozen=True)
@@ -113,6 +113,6 @@ def train(
         check(error if np.isfinite(curve[-1] + stack.state[:, 0].sum()) else np.inf, RUNAWAY)
         if curve[-1] == min(curve):
             best, best_error = stack.state.copy(), error
-    check(best_error, USELESS)
+    check(best_error, WORST_ACCEPTED)
     stack.state[:] = best
     return stack.factors(), np.array(curve)

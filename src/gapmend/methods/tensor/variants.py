@@ -22,12 +22,12 @@ LAST_RATE = 0.1  # over the first epoch's
 
 @dataclass(frozen=True)
 class Variant:
-    """`pace` scales the method's usual rate. The other fields are settings."""
+    """`rate_factor` scales the method's usual rate. The other fields are settings."""
 
     layout: LayoutName
     memory: int
     rank: int  # with three biases, each of those below fills whole vectors
-    pace: float
+    rate_factor: float
     ridge: float
     shrinkage: float
     restarts: int = 1
@@ -35,15 +35,15 @@ class Variant:
 
 VariantName = Literal["long", "firm", "short", "calm", "cycle", "shared", "rich", "matrix", "lean"]
 VARIANTS: dict[VariantName, Variant] = {
-    "long": Variant("delay", LONG_MEMORY, rank=29, pace=1.0, ridge=0.005, shrinkage=0.2),
-    "firm": Variant("delay", LONG_MEMORY, rank=13, pace=0.5, ridge=0.015, shrinkage=1.0),
-    "short": Variant("delay", 1, rank=29, pace=1.0, ridge=0.002, shrinkage=0.05),
-    "calm": Variant("delay", 1, rank=5, pace=0.5, ridge=0.015, shrinkage=20.0),
-    "cycle": Variant("cycle", 1, rank=13, pace=1.0, ridge=0.005, shrinkage=1.0),
-    "shared": Variant("runs", 0, rank=5, pace=1.0, ridge=1e-4, shrinkage=0.01, restarts=2),
-    "rich": Variant("runs", 0, rank=13, pace=0.5, ridge=0.002, shrinkage=0.1),
-    "matrix": Variant("runs", LONG_MEMORY, rank=13, pace=1.0, ridge=0.02, shrinkage=0.3),
-    "lean": Variant("runs", 1, rank=5, pace=0.5, ridge=0.02, shrinkage=0.3),
+    "long": Variant("delay", LONG_MEMORY, rank=29, rate_factor=1.0, ridge=0.005, shrinkage=0.2),
+    "firm": Variant("delay", LONG_MEMORY, rank=13, rate_factor=0.5, ridge=0.015, shrinkage=1.0),
+    "short": Variant("delay", 1, rank=29, rate_factor=1.0, ridge=0.002, shrinkage=0.05),
+    "calm": Variant("delay", 1, rank=5, rate_factor=0.5, ridge=0.015, shrinkage=20.0),
+    "cycle": Variant("cycle", 1, rank=13, rate_factor=1.0, ridge=0.005, shrinkage=1.0),
+    "shared": Variant("runs", 0, rank=5, rate_factor=1.0, ridge=1e-4, shrinkage=0.01, restarts=2),
+    "rich": Variant("runs", 0, rank=13, rate_factor=0.5, ridge=0.002, shrinkage=0.1),
+    "matrix": Variant("runs", LONG_MEMORY, rank=13, rate_factor=1.0, ridge=0.02, shrinkage=0.3),
+    "lean": Variant("runs", 1, rank=5, rate_factor=0.5, ridge=0.02, shrinkage=0.3),
 }
 
 
