@@ -2,13 +2,20 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint
+OLDEST := .venv/oldest
+
+.PHONY: demo test test-oldest lint
 
 demo: .venv/plain
 	$(BIN)/gapmend demo
 
 test: lint
 	$(BIN)/pytest --numprocesses auto
+
+# The same tests on the lower bounds in pyproject.toml. TESTS picks some, or gives pytest options.
+TESTS ?= --numprocesses auto
+test-oldest: $(OLDEST)/ready
+	$(OLDEST)/bin/pytest $(TESTS)
 
 lint: .venv/full
 	$(BIN)/ruff check .
@@ -25,4 +32,14 @@ $(BIN)/pip:
 
 .venv/full: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) --editable ".[cluster,dev,formats,live,neural,sklearn,tune]"
+	touch $@
+
+# PyTorch comes from pip, as in the other targets, so that a CPU build that pip is set up to find is used.
+$(OLDEST)/ready: pyproject.toml
+	$(PYTHON) -m venv --clear $(OLDEST)
+	$(OLDEST)/bin/pip install --quiet uv
+	$(OLDEST)/bin/uv pip install --quiet --python $(OLDEST) --resolution lowest-direct \
+		--editable ".[cluster,formats,live,sklearn,tune]"
+	$(OLDEST)/bin/pip install --quiet --no-compile $$(grep ^torch== constraints.txt) \
+		hypothesis openpyxl polars pytest pytest-xdist
 	touch $@
