@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from gapmend import __version__
-from gapmend.cli.console import complain
+from gapmend.cli.console import complain, spell_out_what_cannot_be_encoded
 from gapmend.cli.demo import demo
 from gapmend.cli.evaluate import evaluate
 from gapmend.cli.fill import fill
@@ -15,7 +15,8 @@ from gapmend.cli.inspect import inspect
 from gapmend.cli.live import live
 from gapmend.cli.replay import replay
 from gapmend.cli.tune import tune
-from gapmend.support.errors import NO_MEMORY, InputError
+from gapmend.support.errors import InputError
+from gapmend.support.memory_cap import fit_under_cap, is_want_of_memory, lack_of_memory
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -44,11 +45,18 @@ def _gapmend(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Status 1 says that the outputs are written, so whatever fails has status 2."""
+    spell_out_what_cannot_be_encoded()
     try:
+        fit_under_cap()
         app(arguments, prog_name="gapmend")
-    except InputError as error:
-        complain(str(error))
+    except SystemExit as stop:
+        # Typer turns these into status 1: a file that ends early, and a closed pipe.
+        if not isinstance(stop.__context__, typer.Abort | BrokenPipeError):
+            raise
         sys.exit(2)
-    except MemoryError:
-        complain(NO_MEMORY)
+    except Exception as error:
+        if not (isinstance(error, InputError) or is_want_of_memory(error)):
+            raise
+        complain(str(error) if isinstance(error, InputError) else lack_of_memory())
         sys.exit(2)

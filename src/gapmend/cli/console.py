@@ -1,21 +1,59 @@
 """What the commands show: results on standard output, progress and errors on standard error."""
 
+import codecs
+import errno
+import io
+import os
 import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import TextIO
+from typing import TextIO, cast
 
 from gapmend.support.progress import Advance, shown_on
 
+# Output that is sent to a file on Windows takes the system's code page, which lacks most signs.
+SPELLINGS = {
+    "±": "+/-",
+    "×": "x",
+    "−": "-",
+    "–": "-",
+    "µ": "u",
+    "μ": "u",
+    "°": "deg",
+    "²": "^2",
+    "³": "^3",
+}
+
+
+def _spelled(error: UnicodeError) -> tuple[str, int]:
+    """Other letters become their codes, so that two channels never get one name."""
+    failure = cast(UnicodeEncodeError, error)
+    letter = failure.object[failure.start]
+    return SPELLINGS.get(letter) or ascii(letter)[1:-1], failure.start + 1
+
+
+codecs.register_error("spelled", _spelled)
+
+
+def spell_out_what_cannot_be_encoded() -> None:
+    """For all that is printed, the help and the log included."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="spelled")
+
 
 def say(text: str = "", stream: TextIO | None = None) -> None:
-    """Print text as it is. Names from a file must not steer the terminal, nor fail to encode."""
+    """Print text as it is, though names from a file must not steer the terminal."""
     stream = stream or sys.stdout
-    encoding = stream.encoding or "utf-8"
-    printable = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
-    print(printable.encode(encoding, "replace").decode(encoding), file=stream, flush=True)
+    try:
+        print(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text), file=stream, flush=True)
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.EINVAL):  # the latter is Windows' closed pipe
+            raise
+        # The reader has had enough, as `head` has. The files are still to be written.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def complain(text: str) -> None:
@@ -25,7 +63,7 @@ def complain(text: str) -> None:
 @contextmanager
 def progress_bars(doing: str) -> Iterator[None]:
     """Show a bar for each task inside this block, where a person is watching."""
-    if not sys.stderr.isatty():
+    if not (sys.stderr and sys.stderr.isatty()):
         yield
         return
     from rich.console import Console

@@ -1,20 +1,21 @@
 """How much a file holds, without reading it, and whether the memory could hold that."""
 
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pyarrow as pa
 
 from gapmend.io.formats.parquet import open_parquet
 from gapmend.io.formats.registry import format_of
 from gapmend.support.errors import InputError
+from gapmend.support.memory_cap import memory_cap
 from gapmend.support.text import listing
 
 BYTES_PER_CELL = 12  # of text, times included; other formats seldom take more
 PACKING = 2  # gzip's, at the least
-CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+CONTAINER_LIMITS = ("memory.max", "memory/memory.limit_in_bytes")  # cgroups 2 and 1
 
 
 def cells_in(path: Path) -> int:
@@ -26,12 +27,11 @@ def cells_in(path: Path) -> int:
 
 
 def memory() -> float:
-    """The bytes that the machine or its container has; infinite where that is not known."""
-    limits = [float("inf")]
-    with suppress(AttributeError, ValueError, OSError):
-        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-    with suppress(ValueError, OSError):
-        limits.append(int(CONTAINER_LIMIT.read_text()))
+    """The bytes that the machine has, or fewer where its container or `ulimit` says so."""
+    limits: list[float] = [psutil.virtual_memory().total, memory_cap()]
+    for name in CONTAINER_LIMITS:
+        with suppress(ValueError, OSError):
+            limits.append(int(Path("/sys/fs/cgroup", name).read_bytes()))
     return min(limits)
 
 

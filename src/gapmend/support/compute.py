@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from functools import cache
 from operator import call
@@ -11,6 +11,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 from threadpoolctl import ThreadpoolController
+
+from gapmend.support.memory_cap import is_tight
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
@@ -25,13 +27,17 @@ _own_pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("own_pool", defaul
 
 def kernel(function: Function) -> Function:
     """Compile a plain function on arrays, cached on disk and free of the interpreter lock."""
-    compiler = numba.njit(cache=True, nogil=True, fastmath=FAST_MATH, error_model="numpy")
-    return cast(Function, compiler(function))
+    compiled = numba.njit(nogil=True, fastmath=FAST_MATH, error_model="numpy")(function)
+    # Where neither the install nor the home can be written to, each run compiles for itself.
+    # The cache holds code, so it must not go in a temporary folder that other users share.
+    with suppress(RuntimeError, AttributeError):  # the latter under NUMBA_DISABLE_JIT
+        compiled.enable_caching()
+    return cast(Function, compiled)
 
 
 def cores() -> int:
-    """The cores that the caller may use: one, inside a worker."""
-    if _in_worker.get():
+    """The cores that the caller may use: one, inside a worker or under a low `ulimit`."""
+    if _in_worker.get() or is_tight():
         return 1
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
