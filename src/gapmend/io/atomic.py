@@ -3,27 +3,19 @@
 import filecmp
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from uuid import uuid4
-from zlib import crc32
 
+from gapmend.io.drafts import draft_of
+from gapmend.io.drafts import sweep as sweep
 from gapmend.support.errors import InputError
-
-
-def _mark_of(path: Path) -> str:
-    return f".{crc32(os.fsencode(path.name)):08x}-"
-
-
-def _draft_of(path: Path) -> Path:
-    return path.with_name(f"{_mark_of(path)}{uuid4().hex}.part")
 
 
 @contextmanager
 def scratch_beside(path: Path) -> Iterator[Path]:
     """A folder for the work on `path`, on its disk, where a cluster's workers can see it too."""
-    folder = _draft_of(path.absolute())
+    folder = draft_of(path.absolute())
     try:
         folder.mkdir()
         yield folder
@@ -33,18 +25,15 @@ def scratch_beside(path: Path) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def sweep(paths: Sequence[Path]) -> None:
-    """Remove the drafts of `paths` that a killed process left."""
-    marks = {(path.parent, _mark_of(path)) for path in paths}
-    for folder in {folder for folder, _ in marks}:
-        for draft in folder.glob(".????????-*.part"):
-            if (folder, draft.name[:10]) in marks:
-                with suppress(OSError):
-                    shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
-
-
 def _unwritable(path: Path, why: object) -> InputError:
     return InputError(f"Cannot write {path}: {why}. Choose another place with -o.")
+
+
+def _in_use(path: Path) -> InputError:
+    return InputError(
+        f"Cannot replace {path}: it is open in another program, such as Excel, or it is protected. "
+        "Close it, or choose another name with -o."
+    )
 
 
 def already_there(path: Path) -> InputError:
@@ -54,7 +43,20 @@ def already_there(path: Path) -> InputError:
     )
 
 
-def check_writable(paths: Sequence[Path], inputs: Sequence[Path] = ()) -> None:
+def check_closed(paths: Sequence[Path]) -> None:
+    """Windows will not rename, even to its own name, a file that a program has open."""
+    for path in paths:
+        try:
+            path.rename(path)
+        except PermissionError:
+            raise _in_use(path) from None
+        except OSError:
+            continue
+
+
+def check_writable(
+    paths: Sequence[Path], inputs: Sequence[Path] = (), may_be_open: bool = False
+) -> None:
     """Find out before the long work whether its results can be saved."""
     for path in paths:
         try:
@@ -64,17 +66,19 @@ def check_writable(paths: Sequence[Path], inputs: Sequence[Path] = ()) -> None:
                 raise _unwritable(path, "it is read-only, or not a plain file")
             if not path.parent.is_dir():
                 raise _unwritable(path, f"there is no folder {path.parent}")
-            draft = _draft_of(path)
+            draft = draft_of(path)
             draft.touch(exist_ok=False)
             draft.unlink()
         except OSError as error:
             raise _unwritable(path, error.strerror) from None
+    if not may_be_open:
+        check_closed(paths)
 
 
 @contextmanager
 def staged(paths: Sequence[Path], overwrite: bool) -> Iterator[list[Path]]:
-    """Give a draft for each of `paths`, and put them in place, in order, once all are whole."""
-    drafts = [_draft_of(path) for path in paths]
+    """Give a draft for each of `paths`, and put all or none in place, in order, once whole."""
+    drafts = [draft_of(path) for path in paths]
     try:
         yield drafts
         for draft, path in zip(drafts, paths, strict=True):
@@ -82,13 +86,55 @@ def staged(paths: Sequence[Path], overwrite: bool) -> Iterator[list[Path]]:
                 raise already_there(path)
             with draft.open("r+b") as file:
                 os.fsync(file.fileno())
-        for draft, path in zip(drafts, paths, strict=True):
-            draft.replace(path)
+        check_closed(paths)
+        _replace_all(drafts, paths)
     except OSError as error:
         raise _unwritable(paths[-1], error.strerror or error) from None
     finally:
-        for draft in drafts:
-            draft.unlink(missing_ok=True)
+        _remove(drafts)
+
+
+def _remove(drafts: Iterable[Path]) -> None:
+    for draft in drafts:
+        with suppress(OSError):  # must not hide the outcome; a later run sweeps it
+            draft.unlink()
+
+
+def _replace_all(drafts: Sequence[Path], paths: Sequence[Path]) -> None:
+    """If one cannot be replaced, those before it are put back. The last needs no spare."""
+    spares = {path: draft_of(path) for path in paths[:-1] if path.exists()}
+    try:
+        for path, spare in spares.items():
+            try:
+                spare.hardlink_to(path)
+            except OSError:  # memory sticks and some network shares have no links
+                shutil.copyfile(path, spare)
+        for draft, path in zip(drafts, paths, strict=True):
+            try:
+                draft.replace(path)
+            except PermissionError:
+                raise _in_use(path) from None
+    except BaseException:
+        placed = [path for draft, path in zip(drafts, paths, strict=True) if not draft.exists()]
+        if len(placed) < len(paths):
+            _put_back(placed, spares)
+        raise
+    finally:
+        _remove(spares.values())
+
+
+def _put_back(placed: Sequence[Path], spares: Mapping[Path, Path]) -> None:
+    stuck = []
+    for path in placed:
+        try:
+            spares[path].replace(path) if path in spares else path.unlink()
+        except OSError:
+            stuck.append(str(path))
+    if stuck:
+        raise InputError(
+            f"Only some of the outputs could be replaced, so they disagree: {', '.join(stuck)} "
+            "is new. Close any program that has them open, and run again with --overwrite."
+        )
 
 
 def save_whole(path: str | os.PathLike[str], contents: bytes, overwrite: bool) -> None:
