@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +10,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gapmend.io.formats.plain_cells import readable
 from gapmend.io.table import Column
-from gapmend.io.writing import readable
+from gapmend.support.json_members import first_members
 
 FIRST_TABLE = "set_aside"
+# Where these are not all ahead of the first table, the file was saved again in another order.
+_OPENING = {"version", "output", "inputs", "settings", "seed", "issued", "channels", "warnings"}
 _TEXT = pa.large_string()
 
 
@@ -64,7 +66,5 @@ def write_run_file(
 
 
 def opening_of(path: Path) -> Any:
-    """All but the tables, which may run to gigabytes."""
-    with path.open("rb") as file:
-        lines = takewhile(lambda line: not line.startswith(f'  "{FIRST_TABLE}"'.encode()), file)
-        return json.loads(b"".join(lines).rstrip().removesuffix(b",") + b"}")
+    """All but the tables, which may run to gigabytes; with them, if the keys were rearranged."""
+    return first_members(path, lambda found, key: key == FIRST_TABLE and found.keys() >= _OPENING)
