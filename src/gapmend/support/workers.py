@@ -1,12 +1,21 @@
 """Where many pieces of work run: on threads, on processes, or on a Dask cluster."""
 
+import logging
 import multiprocessing
 import signal
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import (
+    CancelledError,
+    Executor,
+    Future,
+    ProcessPoolExecutor,
+    ThreadPoolExecutor,
+)
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -16,6 +25,8 @@ from gapmend.support.compute import Item, Output, as_worker, cores, one_blas_thr
 from gapmend.support.errors import InputError, import_extra
 
 CONNECT_SECONDS = 10
+MOST_ON_WINDOWS = 61  # processes in one pool, since it cannot wait on more
+_IGNORE_INTERRUPTS = signal.SIGINT, signal.SIG_IGN
 
 
 class WorkerDied(InputError):
@@ -30,13 +41,16 @@ class Workers:
     count: int
     remote: bool = False  # they are other processes, so the work and its items are pickled
     deaths: tuple[type[Exception], ...] = ()  # how the executor says that a worker was lost
+    watch: Callable[[], AbstractContextManager[None]] = nullcontext  # explains a lost connection
 
     def submit(self, work: Callable[[Item], Output], item: Item) -> "Future[Output]":
-        return self.executor.submit(_remotely if self.remote else as_worker, work, item)
+        with self.watch():
+            return self.executor.submit(_remotely if self.remote else as_worker, work, item)
 
     def result(self, future: "Future[Output]") -> Output:
         try:
-            return future.result()
+            with self.watch():
+                return future.result()
         except self.deaths:
             raise WorkerDied(
                 "A worker stopped in mid-work, perhaps out of memory. Give the workers more."
@@ -83,19 +97,17 @@ def processes(count: int) -> Iterator[Workers]:
     """For work that holds the interpreter lock. Ctrl-C reaches the parent, which ends them."""
     from concurrent.futures.process import BrokenProcessPool
 
+    count = min(count, MOST_ON_WINDOWS) if sys.platform == "win32" else count
     others = set(multiprocessing.active_children())
     context = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(count, context, _ignore_interrupts) as pool:
+    # A function of gapmend's would leave a child open to Ctrl-C while it imports the libraries.
+    with ProcessPoolExecutor(count, context, signal.signal, _IGNORE_INTERRUPTS) as pool:
         try:
             yield Workers(pool, count, remote=True, deaths=(BrokenProcessPool,))
         except BaseException:
             for child in set(multiprocessing.active_children()) - others:
                 child.kill()
             raise
-
-
-def _ignore_interrupts() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 @contextmanager
@@ -112,13 +124,43 @@ def cluster(address: str | None) -> Iterator[Workers | None]:
             f"Cannot reach a Dask scheduler at {address}: {error}. "
             "Give the address that `dask scheduler` printed."
         ) from None
-    with client:
+    watch = partial(_watching, client, address)
+    with _without_log("distributed"), client:
         try:
-            client.wait_for_workers(1, timeout=6 * CONNECT_SECONDS)
+            with watch():
+                client.wait_for_workers(1, timeout=6 * CONNECT_SECONDS)
+                count = sum(client.nthreads().values())
         except TimeoutError:
             raise InputError(
                 f"The scheduler at {address} has no workers. Start one: dask worker {address}"
             ) from None
-        count = sum(client.nthreads().values())
-        deaths = (distributed.KilledWorker,)
-        yield Workers(client.get_executor(pure=False), count, remote=True, deaths=deaths)
+        executor, deaths = client.get_executor(pure=False), (distributed.KilledWorker,)
+        yield Workers(executor, count, remote=True, deaths=deaths, watch=watch)
+
+
+@contextmanager
+def _watching(client: Any, address: str) -> Iterator[None]:
+    """Dask cancels all work when its scheduler goes, and then refuses more in several ways."""
+    from distributed.comm.core import CommClosedError
+
+    try:
+        yield
+    except Exception as error:
+        if client.status == "running" and not isinstance(error, CancelledError | CommClosedError):
+            raise
+        raise InputError(
+            f"The Dask scheduler at {address} was lost in mid-work. Start it again, and repeat "
+            "the command: finished files and scores are kept."
+        ) from None
+
+
+@contextmanager
+def _without_log(name: str) -> Iterator[None]:
+    """Dask logs a lost connection with its tracebacks, though the error says all that is needed."""
+    log = logging.getLogger(name)
+    level = log.level
+    log.setLevel(logging.CRITICAL + 1)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
