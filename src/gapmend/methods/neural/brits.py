@@ -70,7 +70,11 @@ def realigned(steps: Tensor) -> tuple[Tensor, Tensor]:
 def gap_ages(mask: Tensor) -> Tensor:
     """δ: the steps since each channel's previous reading, or since the window began."""
     step = torch.arange(mask.shape[1], device=mask.device)[:, None, None]
-    latest = (mask * step).cummax(dim=1).values
+    latest = mask * step
+    # A running maximum, by doubling its reach: before PyTorch 2.8, Apple's MPS has no cummax.
+    for reach in (1 << power for power in range((len(step) - 1).bit_length())):
+        further = torch.maximum(latest[:, reach:], latest[:, :-reach])
+        latest = torch.cat([latest[:, :reach], further], dim=1)
     return torch.cat([torch.zeros_like(mask[:, :1]), step[1:] - latest[:, :-1]], dim=1)
 
 
