@@ -15,11 +15,13 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import feather
 
+from gapmend.io.across.turning import check_points, dates_across
 from gapmend.io.formats.parquet import open_parquet, table_of
 from gapmend.io.formats.registry import format_of
 from gapmend.io.joining import joined
 from gapmend.io.options import ReadOptions
 from gapmend.io.table import Table, TextLayout
+from gapmend.io.text.date_headings import dated_columns
 from gapmend.io.text.delimited import table_in
 from gapmend.io.text.head import GZIP_START, check_lines, decoded, unpacked
 from gapmend.io.text.splitting import LONGEST_LINE, bare_cells
@@ -98,6 +100,8 @@ def split(path: Path, options: ReadOptions, block_rows: BlockRows, scratch: Path
     if format_of(path) != "Parquet":
         return _text_blocks(_unpacked(path, scratch), path.name, options, block_rows)
     try:
+        if _has_dates_across(path, options):
+            return []
         return list(_parquet_blocks(path, block_rows, scratch))
     except (pa.ArrowInvalid, OSError) as error:
         if getattr(error, "errno", None):
@@ -112,6 +116,16 @@ def sample(blocks: list[Block], options: ReadOptions) -> Table:
     chosen = np.unique(np.linspace(0, len(blocks) - 1, SAMPLED_BLOCKS).astype(int))
     table = joined([blocks[number].opening().table(options) for number in chosen])
     return replace(table, files=table.files[:1], file=table.file * 0)
+
+
+def _has_dates_across(path: Path, options: ReadOptions) -> bool:
+    with open_parquet(path) as file:
+        if not dated_columns(file.schema_arrow.names):
+            return False
+        opening = pa.Table.from_batches([next(file.iter_batches(SAMPLED_ROWS))])
+        if found := bool(dates_across(table_of(opening, path.name), options)):
+            check_points(path.name, file.metadata.num_rows)
+    return found
 
 
 def _parquet_blocks(path: Path, block_rows: BlockRows, scratch: Path) -> Iterator[Block]:
@@ -153,6 +167,9 @@ def _text_blocks(
         layout = cast(TextLayout, first.layout)
         header = b"".join(head.splitlines(keepends=True)[: first.notes["first_row_line"] - 1])
         row_bytes = (len(head) - len(header)) / len(first)
+        if dates_across(first, options):
+            check_points(title, int(0.8 * size / row_bytes))  # before all of it is read
+            return []
         count = round(size / row_bytes / block_rows(len(first.names)))
         if count < FEWEST_BLOCKS:
             return []

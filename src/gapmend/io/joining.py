@@ -20,7 +20,7 @@ def joined(tables: Sequence[Table]) -> Table:
         _check_alike(table, widest)
     return replace(
         widest,
-        columns=tuple(_stacked(tables, name) for name in widest.names),
+        columns=tuple(stacked([_column(table, name) for table in tables]) for name in widest.names),
         files=tuple(table.files[0] for table in tables),
         file=np.repeat(np.arange(len(tables)), [len(table) for table in tables]),
         line=np.concatenate([table.line for table in tables]),
@@ -36,6 +36,10 @@ def _check_alike(table: Table, widest: Table) -> None:
 
     strange = [name for name in table.names if name not in widest.names]
     units = [name for name, unit in table.units.items() if widest.units.get(name, unit) != unit]
+    if table.across:
+        raise InputError(
+            f"Cannot join {table.title}, whose dates run across. Put all dates in one table."
+        )
     if strange:
         fault = f"only the former has {listing(strange)}"
     elif units:
@@ -50,11 +54,12 @@ def _check_alike(table: Table, widest: Table) -> None:
     )
 
 
-def _stacked(tables: Sequence[Table], name: str) -> Column:
-    parts = [
-        table.columns[table.names.index(name)] if name in table.names else pa.nulls(len(table))
-        for table in tables
-    ]
+def _column(table: Table, name: str) -> Column:
+    return table.columns[table.names.index(name)] if name in table.names else pa.nulls(len(table))
+
+
+def stacked(parts: Sequence[Column]) -> Column:
+    """Columns end to end, in a type that holds them all."""
     used = [part for part in parts if part.null_count < len(part)] or [pa.array([], pa.string())]
     if len({part.type for part in used}) == 1:
         kind = used[0].type

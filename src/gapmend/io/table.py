@@ -60,6 +60,20 @@ class SheetLayout:
 
 
 @dataclass(frozen=True, eq=False)
+class Across:
+    """What it takes to turn a table back whose dates ran across."""
+
+    source: "Table"  # a row for each point
+    dates: tuple[int, ...]  # its columns of readings
+
+    @cached_property
+    def sample(self) -> list[str]:
+        """Some readings of all dates, which show how numbers are written."""
+        cells = [cell for column in self.dates for cell in self.source.samples[column]]
+        return cells[:: 1 + len(cells) // SAMPLE_ROWS]
+
+
+@dataclass(frozen=True, eq=False)
 class Table:
     """Text cells are kept character for character, with their quotes and padding."""
 
@@ -79,6 +93,7 @@ class Table:
     findings: tuple[Finding, ...] = ()
     metadata: dict[bytes, bytes] = field(default_factory=dict)  # Parquet's, to be given back
     sampled: list[list[str]] | None = None  # the whole file's `samples`, where this is a block
+    across: Across | None = None  # where this was turned; `line` then holds the source's columns
 
     @classmethod
     def of(
@@ -109,6 +124,8 @@ class Table:
 
     def place(self, row: int) -> str:
         """Where a user finds this row."""
+        if self.across:
+            return f"{self.title}, under {self.across.source.names[self.line[row] - 1]!r}"
         return f"{self.files[self.file[row]]}, {'line' if self.is_text else 'row'} {self.line[row]}"
 
     def position(self, name: str) -> int:

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from gapmend.io.columns.names import UNIT, names_time, words_of
 from gapmend.io.columns.numerals import PLAIN, USUAL_MARK, is_numeral, read_numeral
+from gapmend.io.text.date_headings import date_in, dated_columns
 from gapmend.io.timestamps.stamps import match_stamp
 from gapmend.support.errors import InputError
 
@@ -100,6 +101,8 @@ def find_structure(
     """`loose` is for cells split at blanks, where any sentence has the look of a header."""
     if header_line is not None and header_line >= len(lines):
         raise InputError(f"{title} has no rows after line {header_line}. Check --header-line.")
+    if header_line is None:
+        header_line = _line_of_dates(lines)
     written = [cells for cells in lines[header_line or 0 :] if any(cells)]
     shape = _shape(probes([cells for cells in written if not is_comment(cells)] or written), title)
     rows = [n for n in range(header_line or 0, len(lines)) if shape.is_row(lines[n])]
@@ -117,6 +120,30 @@ def find_structure(
     units = {n: _unit_count(lines[n], shape) for n in below_names}
     likely = [n for n, count in units.items() if count and 4 * count >= len(shape.valued) - 1]
     return Structure(shape, start, names_line, max(likely, key=units.__getitem__, default=None))
+
+
+def _line_of_dates(lines: Sequence[Cells]) -> int | None:
+    """The line, from 1, of a header of dates. It looks like a row, but no other row has them."""
+    for number, cells in enumerate(lines[:40], 1):
+        if not any(map(date_in, cells[len(cells) // 2 :][:3])) or not (
+            sets := dated_columns(cells)
+        ):
+            continue
+        columns = list(sets[0])[:12]
+        under = [
+            [row[c] for c in columns if c < len(row) and row[c]] for row in lines[number:][-12:]
+        ]
+        readings = [cell for row in under for cell in row if is_value(cell)]
+        is_header = 2 * len(readings) > sum(map(len, under)) and not any(map(date_in, readings))
+        is_last = not any(dated_columns(each) for each in lines[number : number + 2])
+        if is_header and is_last and not _has_times_down(lines[number:][-12:]):
+            return number
+    return None
+
+
+def _has_times_down(rows: Sequence[Cells]) -> bool:
+    """Then a line of dates above them rather tells when each sensor was set or calibrated."""
+    return 2 * len({cells[0] for cells in rows if cells and is_stamp(cells[0])}) > len(rows)
 
 
 def _no_table(title: str) -> InputError:

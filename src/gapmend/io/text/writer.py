@@ -21,11 +21,17 @@ ROWS_AT_ONCE = 100_000
 
 
 def number_style(origin: Origin, column: int) -> NumberStyle:
-    sample, unit = origin.table.samples[column], origin.suffixes[origin.columns.index(column)]
+    unit = origin.suffixes[origin.columns.index(column)]
+    if across := origin.table.across:  # as the table will have them once it is turned back
+        return _style(across.source, across.dates[-1], across.sample, origin.decimal, "")
+    return _style(origin.table, column, origin.table.samples[column], origin.decimal, unit)
+
+
+def _style(table: Table, column: int, sample: list[str], decimal: str, unit: str) -> NumberStyle:
     space = " " if any(f" {unit}" in cell for cell in sample[:5]) else ""
-    style = NumberStyle.of(sample, origin.decimal, space + unit if unit else "")
+    style = NumberStyle.of(sample, decimal, space + unit if unit else "")
     # More places would push the later columns out of line, and programs read those by position.
-    is_fixed = style.fewest == style.most > 0 and _fixed_width(origin.table, column)
+    is_fixed = style.fewest == style.most > 0 and _fixed_width(table, column)
     return style if is_fixed else style.finer(sample)
 
 

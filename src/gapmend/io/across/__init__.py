@@ -1,0 +1,1 @@
+"""Tables with sensors down and dates across: turned for reading, and turned back for writing."""
