@@ -96,6 +96,16 @@ def test_a_second_run_leaves_the_drafts_of_the_first(site):
     assert output.read_bytes() == b"first"
 
 
+def test_a_folder_that_could_not_be_removed_at_once_is_swept(tmp_path, monkeypatch):
+    with monkeypatch.context() as mapped:
+        mapped.setattr(drafts.shutil, "rmtree", lambda *_, **__: None)
+        with scratch_beside(tmp_path / "a") as folder:
+            pass
+    assert folder.is_dir()
+    sweep([tmp_path / "a"])
+    assert not folder.exists()
+
+
 def test_drafts_are_swept_once_their_process_is_killed(tmp_path):
     code = (
         "import pathlib, sys; from gapmend.io.drafts import draft_of; "

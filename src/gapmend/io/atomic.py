@@ -3,11 +3,11 @@
 import filecmp
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
-from gapmend.io.drafts import draft_of
+from gapmend.io.drafts import discard, draft_of
 from gapmend.io.drafts import sweep as sweep
 from gapmend.support.errors import InputError
 
@@ -22,7 +22,7 @@ def scratch_beside(path: Path) -> Iterator[Path]:
     except OSError as error:
         raise _unwritable(path, error.strerror or error) from None
     finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        discard([folder])
 
 
 def _unwritable(path: Path, why: object) -> InputError:
@@ -68,7 +68,7 @@ def check_writable(
                 raise _unwritable(path, f"there is no folder {path.parent}")
             draft = draft_of(path)
             draft.touch(exist_ok=False)
-            draft.unlink()
+            discard([draft])
         except OSError as error:
             raise _unwritable(path, error.strerror) from None
     if not may_be_open:
@@ -91,13 +91,7 @@ def staged(paths: Sequence[Path], overwrite: bool) -> Iterator[list[Path]]:
     except OSError as error:
         raise _unwritable(paths[-1], error.strerror or error) from None
     finally:
-        _remove(drafts)
-
-
-def _remove(drafts: Iterable[Path]) -> None:
-    for draft in drafts:
-        with suppress(OSError):  # must not hide the outcome; a later run sweeps it
-            draft.unlink()
+        discard(drafts)
 
 
 def _replace_all(drafts: Sequence[Path], paths: Sequence[Path]) -> None:
@@ -120,7 +114,7 @@ def _replace_all(drafts: Sequence[Path], paths: Sequence[Path]) -> None:
             _put_back(placed, spares)
         raise
     finally:
-        _remove(spares.values())
+        discard(spares.values())
 
 
 def _put_back(placed: Sequence[Path], spares: Mapping[Path, Path]) -> None:

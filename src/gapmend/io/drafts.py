@@ -5,7 +5,7 @@ import platform
 import re
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -17,6 +17,7 @@ import psutil
 # Whether another machine still writes a draft cannot be asked, so only its age can tell.
 ABANDONED_SECONDS = 7 * 24 * 3600
 _OWNER = re.compile(r"-(?P<machine>[0-9a-f]{8})-(?P<process>\d{1,10})-")
+_held: set[str] = set()  # the names that this process has taken, and not yet discarded
 
 
 def _mark_of(path: Path) -> str:
@@ -34,7 +35,17 @@ def _machine() -> str:
 
 def draft_of(path: Path) -> Path:
     """A new name beside `path`. It is short, since Windows limits the length of a path."""
-    return path.with_name(f"{_mark_of(path)}{_machine()}-{os.getpid()}-{uuid4().hex[:12]}.part")
+    name = f"{_mark_of(path)}{_machine()}-{os.getpid()}-{uuid4().hex[:12]}.part"
+    _held.add(name)
+    return path.with_name(name)
+
+
+def discard(drafts: Iterable[Path]) -> None:
+    """What Windows will not remove yet, since it is open or mapped, is left for `sweep`."""
+    for draft in drafts:
+        with suppress(OSError):
+            shutil.rmtree(draft, ignore_errors=True) if draft.is_dir() else draft.unlink()
+        _held.discard(draft.name)
 
 
 def _is_in_use(draft: Path) -> bool:
@@ -43,6 +54,8 @@ def _is_in_use(draft: Path) -> bool:
         return False
     if owner["machine"] != _machine():
         return True
+    if int(owner["process"]) == os.getpid():
+        return draft.name in _held
     try:
         return bool(psutil.Process(int(owner["process"])).status() != psutil.STATUS_ZOMBIE)
     except psutil.Error as error:
@@ -56,4 +69,4 @@ def sweep(paths: Sequence[Path]) -> None:
         for draft in folder.glob(".????????-*.part"):
             with suppress(OSError):
                 if (folder, draft.name[:10]) in marks and not _is_in_use(draft):
-                    shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
+                    discard([draft])
