@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from modal import relative_errors
 
 import gapmend
 from gapmend.simulation import bridge
@@ -8,6 +7,8 @@ from gapmend.simulation import bridge
 
 @pytest.mark.parametrize("together", [True, False])
 def test_modes_and_fatigue_survive_lost_packets(together):
+    from modal import relative_errors  # needs optional packages
+
     site = bridge(20_000, 3, 1)
     errors = relative_errors(
         site.readings[:, :, 0],
