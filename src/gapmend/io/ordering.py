@@ -3,15 +3,34 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from gapmend.io.columns.groups import Groups
+from gapmend.io.rounds import MOST_SHOTS, Turns, read_in_turn, round_ticks
 from gapmend.io.table import REPEAT, Table, array_of
 from gapmend.record.clock import Clock
-from gapmend.support.arrays import Floats, Ints
+from gapmend.support.arrays import Bools, Floats, Ints
 from gapmend.support.errors import InputError
 
 MOST_CELLS = 400_000_000
 ROUGHER = 4.0
+RARE = 0.1  # of the rows
+
+
+@dataclass(frozen=True, eq=False)
+class Shots:
+    """The rows of sensors that were read more than once in a round. All are given back."""
+
+    rows: Ints  # of the table, rising
+    lead: Ints  # for each, the one of its round that is among the readings
+    ticks: Ints
+    values: Floats  # rows × the columns of channels
+    apart: Bools  # the cells that the readings do not speak for
+
+    @property
+    def further(self) -> Bools:
+        return np.asarray(self.rows != self.lead)
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +40,8 @@ class Ordered:
     clock: Clock
     values: Floats  # times × channels
     misplaced: int | None = None  # a row of the table whose time does not suit its readings
+    turns: Turns | None = None
+    shots: Shots | None = None
 
 
 def in_order(
@@ -32,6 +53,8 @@ def in_order(
     group = groups.codes if groups else np.zeros(len(table), dtype=np.int64)
     order = np.lexsort((clock.ticks, group))
     repeat = np.append(False, (np.diff(clock.ticks[order]) == 0) & (np.diff(group[order]) == 0))
+    if groups and repeat.any() and _may_be_shots(clock.ticks[order], repeat, groups, order):
+        repeat[repeat] = ~_disagree(table, order[np.flatnonzero(repeat) - 1], order[repeat])
     kept = order[~repeat]
     if repeat.any():
         first = kept[np.cumsum(~repeat) - 1][repeat]
@@ -39,17 +62,61 @@ def in_order(
     misplaced = _misplaced(values, kept, group * len(table.files) + table.file)
     if groups is None or groups.are_runs:
         return Ordered(table, kept[:, None], clock[kept], values[kept], misplaced)
-    scans = _scan_ticks(clock.ticks[kept], group[kept])
-    moments, scan = np.unique(scans, return_inverse=True)
-    if len(moments) * len(groups.names) * len(columns) > MOST_CELLS:
+    return replace(_side_by_side(table, clock, values, groups, kept), misplaced=misplaced)
+
+
+def _may_be_shots(ticks: Ints, repeat: Bools, groups: Groups, order: Ints) -> bool:
+    """Whether a sensor may be read twice under one stamp. If not, a column was overlooked."""
+    if groups.are_runs:
+        return False
+    if groups.is_survey:
+        return bool(np.bincount(np.cumsum(~repeat)).max() <= MOST_SHOTS)
+    return bool(repeat.mean() < RARE) and read_in_turn(ticks, groups.codes[order])
+
+
+def _disagree(table: Table, one: Ints, other: Ints) -> Bools:
+    """Whether rows differ in a cell that both have."""
+    comparable = (each for each in table.columns if not pa.types.is_nested(each.type))
+    differ = (pc.not_equal(each.take(one), each.take(other)) for each in comparable)
+    return np.asarray(np.any([array_of(each.fill_null(False)) for each in differ], axis=0))
+
+
+def _side_by_side(
+    table: Table, clock: Clock, values: Floats, groups: Groups, kept: Ints
+) -> Ordered:
+    """A row for each round. `kept` is sorted by sensor and then by time."""
+    sensor = groups.codes[kept]
+    rounds = round_ticks(clock.ticks[kept], sensor, groups.is_survey)
+    moments, number = np.unique(rounds, return_inverse=True)
+    if len(moments) * len(groups.names) * values.shape[1] > MOST_CELLS:
         raise InputError(
             f"{table.title}: its {len(groups.names)} sensors share too few times to be set side "
             "by side. Split the file by logger."
         )
     rows = np.full((len(moments), len(groups.names)), -1)
-    rows[scan, group[kept]] = kept
+    first = np.unique(number * len(groups.names) + sensor, return_index=True)[1]
+    rows[number[first], sensor[first]] = kept[first]
+    values, shots = _with_shots(clock, values, kept, rows[number, sensor])
     wide = np.where(rows[..., None] < 0, np.nan, values[rows]).reshape(len(rows), -1)
-    return Ordered(table, rows, clock[rows.max(axis=1)].moved(moments), wide, misplaced)
+    turns = Turns.of(moments, clock.ticks, rows, values.shape[1])
+    return Ordered(table, rows, clock[rows.max(axis=1)].moved(moments), wide, None, turns, shots)
+
+
+def _with_shots(
+    clock: Clock, values: Floats, kept: Ints, lead: Ints
+) -> tuple[Floats, Shots | None]:
+    """A round's reading is its first: a mean was never measured, and is wrong for two faces."""
+    if (kept == lead).all():
+        return values, None
+    several = np.isin(lead, lead[kept != lead])
+    rows, lead, completed = kept[several], lead[several], values.copy()
+    for column in range(values.shape[1]):
+        read = np.flatnonzero(~np.isnan(values[rows, column]))
+        read = read[np.unique(lead[read], return_index=True)[1]]
+        completed[lead[read], column] = values[rows[read], column]
+    rows, lead = np.sort(rows), lead[np.argsort(rows)]
+    apart = (rows != lead)[:, None] | (np.isnan(values[rows]) & ~np.isnan(completed[rows]))
+    return completed, Shots(rows, lead, clock.ticks[rows], values[rows], apart)
 
 
 @np.errstate(all="ignore")
@@ -109,19 +176,3 @@ def _merged(
             )
     set_aside = table.set_aside + table.listed(np.sort(again), REPEAT)
     return replace(table, columns=tuple(cells), set_aside=set_aside), values
-
-
-def _scan_ticks(ticks: Ints, sensor: Ints) -> Ints:
-    """One time for each round of readings, where a logger stamps its sensors moments apart.
-
-    The rows come sorted by sensor and then by time.
-    """
-    same_sensor = sensor[1:] == sensor[:-1]
-    if not same_sensor.any():
-        return ticks
-    moments, which = np.unique(ticks, return_inverse=True)
-    step = np.median(np.diff(ticks)[same_sensor])
-    opens = np.append(True, np.diff(moments) > step / 4)
-    scans: Ints = moments[opens][np.cumsum(opens) - 1][which]
-    are_rounds = (ticks - scans).max() < step and np.diff(scans)[same_sensor].all()
-    return scans if are_rounds else ticks

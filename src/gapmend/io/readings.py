@@ -1,6 +1,7 @@
 """From a table's columns to readings: a time for each row and a number for each channel."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from gapmend.io.columns.names import channel_named
 from gapmend.io.columns.numerals import OUT_OF_RANGE
 from gapmend.io.columns.roles import Roles, read_channels
 from gapmend.io.options import ReadOptions
-from gapmend.io.ordering import in_order
+from gapmend.io.ordering import Ordered, Shots, in_order
+from gapmend.io.rounds import Turns
 from gapmend.io.table import NOTE, REPEAT, SetAside, Table, array_of, unique_names
 from gapmend.io.timestamps.row_times import no_time, row_clock, with_times_only
 from gapmend.io.timestamps.time_columns import find_times
@@ -44,6 +46,7 @@ class Readings:
     notes: dict[str, Any] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
     out_of_range: tuple[tuple[int, str, Ints], ...] = ()  # a channel, a word such as DRY, its rows
+    turns: Turns | None = None  # where the sensors of a row were read one after another
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +64,8 @@ class Origin:
     decimal: str
     suffixes: tuple[str, ...]  # for each of `columns`, the unit typed in its cells
     newest_first: bool
+    turns: Turns | None = None
+    shots: Shots | None = None
 
     def place(self, row: int) -> str:
         return self.table.place(int(self.rows[row].max()))
@@ -86,19 +91,21 @@ def interpret(
     origin = Origin(
         ordered.table, ordered.rows, columns, writers, groups, roles.decimal, suffixes, backwards
     )
+    origin = replace(origin, turns=ordered.turns, shots=ordered.shots)
     channels, set_aside = _channels(origin), ordered.table.set_aside
     run = groups.codes[ordered.rows[:, 0]] if groups and groups.are_runs else None
     names = groups.names if groups and groups.are_runs else ()
     form = times.form if times and not options.rate else f"counted at {options.rate or 1:g} Hz"
     notes = table.notes | _notes(origin, roles, clock, form)
     findings = table.findings + _findings(ordered.values, channels, set_aside)
+    findings += tuple(_assumed(ordered, groups)) if groups else ()
     if (row := ordered.misplaced) is not None:
         message, time = (
             f"{table.place(row)} has the time {clock.label(row)}. {MISPLACED}",
             clock.time(row),
         )
         findings += (Finding(Code.DOUBTFUL_TIME, message, 1, start=time, end=time),)
-    told = set_aside, notes, findings, _out_of_range(origin, roles, options)
+    told = set_aside, notes, findings, _out_of_range(origin, roles, options), ordered.turns
     return Readings(ordered.clock, ordered.values, channels, run, names, *told), origin
 
 
@@ -178,6 +185,7 @@ def _out_of_range(
 
 def _notes(origin: Origin, roles: Roles, clock: Clock, time_form: str) -> dict[str, Any]:
     names, kept = origin.table.names, int(np.count_nonzero(origin.rows >= 0))
+    kept += int(origin.shots.further.sum()) if origin.shots else 0
     clocks_change = clock.zone is None and clock.shift is not None and np.ptp(clock.shift) > 0
     notes: dict[str, Any] = {
         "time": time_form,
@@ -194,6 +202,25 @@ def _notes(origin: Origin, roles: Roles, clock: Clock, time_form: str) -> dict[s
         "rows_kept": kept,
     }
     return {key: note for key, note in notes.items() if note}
+
+
+def _assumed(ordered: Ordered, groups: Groups) -> Iterator[Finding]:
+    if groups.respelt:
+        pairs = listing([f"{spelling!r} for {name!r}" for spelling, name in groups.respelt])
+        message = (
+            f"Names that differ only in case, spacing or the form of a character were taken for "
+            f"one sensor: {pairs}. If they are different sensors, rename one."
+        )
+        yield Finding(Code.ASSUMED, message, len(groups.respelt))
+    if shots := ordered.shots:
+        further = shots.rows[shots.further]
+        message = (
+            f"A sensor was read again within its round in {len(further)} of the rows, first at "
+            f"{ordered.table.place(further[0])}. All rows are kept. Estimates, statistics and "
+            "tables with a column for each sensor use the first reading of each round."
+        )
+        code = Code.ASSUMED if groups.is_survey else Code.ROWS_BETWEEN_STEPS
+        yield Finding(code, message, len(further))
 
 
 def _findings(

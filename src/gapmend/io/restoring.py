@@ -1,6 +1,7 @@
 """A table given back: its own rows and columns, with absent rows and new values in place."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -8,14 +9,23 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gapmend.io.columns.names import IDENTIFIER, QUALIFIER, REMARK, words_of
+from gapmend.io.columns.names import (
+    IDENTIFIER,
+    QUALIFIER,
+    REMARK,
+    UNIT_COLUMN,
+    VERDICT,
+    VERDICT_NAME,
+    words_of,
+)
 from gapmend.io.readings import Origin
-from gapmend.io.table import Column, array_of, chunks_of, unique_names
+from gapmend.io.table import PADDING, Column, array_of, chunks_of, holds_text, unique_names
 from gapmend.record.clock import Clock
 from gapmend.record.record import Flag
 from gapmend.support.arrays import Bools, Floats, Ints
 
 FLAG_NAMES = [flag.name.lower() for flag in Flag]
+PANDAS_INDEX = "__index_level_0__"
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +52,38 @@ class Placement:
         by_sensor = (np.diff(origin.groups.codes) >= 0).all()
         row, sensor = np.nonzero(wanted.T)[::-1] if by_sensor else np.nonzero(wanted)
         new = ~own[row, sensor]
-        model = np.where(new, origin.rows.max(axis=0)[sensor], rows[row, sensor])
-        return cls(origin, model, new, row, sensor, clock[row])
+        model = np.where(new, _usual_rows(origin)[sensor], rows[row, sensor])
+        times = clock[row]
+        if origin.turns:
+            times = origin.turns.times(times, reading[row], restored[row], sensor)
+        placed = cls(origin, model, new, row, sensor, times)
+        if not (origin.turns or origin.shots):
+            return placed
+        return placed._with_shots()._in_time_order(bool(by_sensor))
+
+    def _with_shots(self) -> Self:
+        """With the further shots of each round at the end."""
+        if (shots := self.origin.shots) is None:
+            return self
+        place = np.full(len(self.origin.table), -1)
+        place[self.model[~self.new]] = np.flatnonzero(~self.new)
+        further = shots.further & (place[shots.lead] >= 0)
+        longer = self._taken(np.append(np.arange(len(self.row)), place[shots.lead[further]]))
+        ticks = np.append(self.clock.ticks, shots.ticks[further])
+        model = np.append(self.model, shots.rows[further])
+        return replace(longer, model=model, clock=longer.clock.moved(ticks))
+
+    def _in_time_order(self, by_sensor: bool) -> Self:
+        """Rows with the same stamp stay in the table's order."""
+        before = np.maximum.accumulate(np.where(self.new, 0, np.arange(len(self.new))))
+        line = self.model[before] * (-1 if self.origin.newest_first else 1)
+        block = np.broadcast_to(self.sensor * by_sensor, len(line))
+        return self._taken(np.lexsort((line, self.clock.ticks, block)))
+
+    def _taken(self, order: Ints) -> Self:
+        sensor = self.sensor if isinstance(self.sensor, int) else self.sensor[order]
+        model, new, row = self.model[order], self.new[order], self.row[order]
+        return type(self)(self.origin, model, new, row, sensor, self.clock[order])
 
     def in_file_order(self) -> Self:
         """Newest first, where the source was."""
@@ -52,9 +92,7 @@ class Placement:
         groups = self.origin.groups
         block = groups.codes[self.model] if groups else np.zeros_like(self.model)
         order = np.lexsort((-np.arange(len(block)), block * (np.diff(block) >= 0).all()))
-        sensor = self.sensor if isinstance(self.sensor, int) else self.sensor[order]
-        model, new, row = self.model[order], self.new[order], self.row[order]
-        return type(self)(self.origin, model, new, row, sensor, self.clock[order])
+        return self._taken(order)
 
     @cached_property
     def unmoved(self) -> bool:
@@ -62,8 +100,14 @@ class Placement:
 
     def cells(self, array: np.ndarray, column: int) -> np.ndarray:
         """One channel column's share of a result's array of rows × channels."""
-        channel = self.sensor * len(self.origin.columns) + self.origin.columns.index(column)
-        return np.asarray(array[self.row, channel])
+        position = self.origin.columns.index(column)
+        cells = np.asarray(array[self.row, self.sensor * len(self.origin.columns) + position])
+        if shots := self.origin.shots:
+            rows = shots.rows[shots.apart[:, position]]
+            apart = np.isin(self.model, rows) & ~self.new
+            own = shots.values[np.searchsorted(shots.rows, self.model[apart]), position]
+            cells[apart] = _untouched(own, array.dtype)
+        return cells
 
     def sources(self, column: int) -> Ints:
         """The table's row for each cell of a column that is carried through, or -1 for none."""
@@ -77,13 +121,15 @@ class Placement:
         if groups and column in groups.columns:
             return True
         words, cells = words_of(table.names[column]), table.columns[column]
-        named = bool(IDENTIFIER.search(words))
-        if column in self.origin.columns or not (named or groups) or pa.types.is_nested(cells.type):
+        if column in self.origin.columns or pa.types.is_nested(cells.type):
             return False
-        if (QUALIFIER.search(words) and not named) or REMARK.search(words):
+        named = bool(IDENTIFIER.search(words))
+        if REMARK.search(words) or not (named or groups or holds_text(cells)):
+            return False
+        first = np.unique(groups.codes, return_index=True)[1] if groups else np.zeros(1, int)
+        if not named and _passes_judgement(words, cells.take(first)):
             return False
         codes = groups.codes if groups else np.zeros(len(table), dtype=np.int64)
-        first = np.unique(codes, return_index=True)[1]
         return bool(cells.equals(cells.take(first[codes])))
 
     def carried(self, column: int) -> Column:
@@ -93,6 +139,8 @@ class Placement:
             return cells
         if column in self.origin.writers and self.new.any():
             return with_cells(cells.take(self.model), self.new, self.new_times(column))
+        if self.origin.table.names[column] == PANDAS_INDEX and pa.types.is_integer(cells.type):
+            return pa.array(_row_labels(array_of(cells)[self.model], self.new)).cast(cells.type)
         sources = self.sources(column)
         return cells.take(pa.array(sources, mask=sources < 0))
 
@@ -110,6 +158,44 @@ class Placement:
     def is_unchanged(self, cells: Floats, column: int) -> bool:
         own = array_of(self.carried(column).cast(pa.float64(), safe=False))
         return np.array_equal(own, cells, equal_nan=True)
+
+
+def _usual_rows(origin: Origin) -> Ints:
+    """For each sensor, its last row that spells its name in the usual way."""
+    groups, rows = origin.groups, origin.rows
+    if groups and groups.respelt:
+        labels = [origin.table.text(column).fill_null("") for column in groups.columns]
+        names = pc.binary_join_element_wise(*labels, " ")
+        is_usual = array_of(pc.is_in(names, pa.array(groups.names)))[rows] & (rows >= 0)
+        rows = np.where(is_usual | ~is_usual.any(axis=0), rows, -1)
+    return np.asarray(rows.max(axis=0))
+
+
+def _untouched(readings: Floats, kind: np.dtype) -> np.ndarray:
+    """What an array of changed cells, of flags or of numbers holds for readings left alone."""
+    if kind.kind == "b":
+        return np.zeros(len(readings), dtype=bool)
+    if kind.kind == "i":
+        return np.where(np.isnan(readings), Flag.MISSING, Flag.MEASURED)
+    return readings
+
+
+def _passes_judgement(words: str, cells: Column) -> bool:
+    """Whether a column, by its name or by these cells, vouches for the readings in its row."""
+    if QUALIFIER.search(words) or VERDICT_NAME.search(words) or pa.types.is_boolean(cells.type):
+        return True
+    texts = [(cell or "").strip(PADDING) for cell in cells.to_pylist()] if holds_text(cells) else []
+    is_alike = len(set(texts)) == 1 and not UNIT_COLUMN.match(words)
+    return is_alike and bool(re.fullmatch(r"[A-Za-z]", texts[0]) or VERDICT.search(texts[0]))
+
+
+def _row_labels(labels: Ints, new: Bools) -> Ints:
+    """pandas' row labels, which must stay whole and distinct: those skipped, or else fresh ones."""
+    places = np.arange(len(new))
+    following = labels + places - np.maximum.accumulate(np.where(new, 0, places))
+    if len(np.unique(following)) == len(following):
+        return np.asarray(following)
+    return np.where(new, labels.max() + np.cumsum(new), labels)
 
 
 def with_cells(column: Column, where: Bools, cells: Column) -> Column:

@@ -9,15 +9,18 @@ import pandas as pd
 
 from gapmend.io.columns.names import (
     COUNTER,
+    FACE,
     QUALIFIER,
     REMARK,
     RUN,
     SENSOR,
     UNIT,
     UNIT_COLUMN,
+    names_survey,
     words_of,
 )
-from gapmend.io.columns.roles import Roles, unit_changes
+from gapmend.io.columns.roles import SEXAGESIMAL, Roles, unit_changes
+from gapmend.io.columns.sensor_names import same_sensors
 from gapmend.io.options import ReadOptions
 from gapmend.io.table import Table, array_of, holds_numbers, holds_text
 from gapmend.support.arrays import Ints
@@ -34,6 +37,8 @@ class Groups:
     codes: Ints  # each row's group, numbered as they first appear
     names: tuple[Any, ...]
     are_runs: bool
+    is_survey: bool = False  # of a total station, which may shoot a prism several times a round
+    respelt: tuple[tuple[str, str], ...] = ()  # a spelling, and the name that it was taken for
 
     def rows(self) -> list[Ints]:
         """Each group's rows, in the table's order."""
@@ -57,7 +62,7 @@ def find_groups(
     if options.runs and options.sensor:
         raise InputError("A table is split by --runs or by --sensor. Give only one of them.")
     if asked := [table.position(name) for name in (*options.sensor, options.runs) if name]:
-        return _grouped(table, asked, are_runs=bool(options.runs))
+        return _grouped(table, asked, ticks, are_runs=bool(options.runs))
     if ticks is None:
         return None
     words = {
@@ -71,13 +76,35 @@ def find_groups(
     others = [
         c
         for c in roles.carried
-        if not any(p.search(words[c]) for p in never) and _is_label(table, c, roles)
+        if not any(p.search(words[c]) for p in never)
+        and roles.carried[c] != SEXAGESIMAL
+        and _is_label(table, c, roles)
     ]
-    if 10 * repeats < len(ticks):  # sensors that are read in turn share no time
-        sensors = sensors or [c for c in others if _are_read_in_turn(table, c, ticks, roles)]
-        return _grouped(table, sensors[:1], are_runs=False) if sensors else None
+    is_survey = names_survey(table.names)
+    if is_survey or 10 * repeats < len(ticks):  # sensors that are read in turn share no time
+        alone = np.zeros(len(ticks), dtype=np.int64)
+        sensors = (
+            sensors or [c for c in others if _are_read_in_turn(table, c, ticks, roles, alone)][:1]
+        )
+    if 10 * repeats < len(ticks):
+        chosen = _in_turn(table, sensors, ticks, roles)
+        return _grouped(table, chosen, ticks, are_runs=False) if chosen else None
+    if is_survey and sensors:  # a prism's shots may share a time, and nothing need tell them apart
+        chosen = _in_turn(table, sensors, ticks, roles)
+        named = [c for c in others if SENSOR.match(words[c]) or FACE.match(words[c])]
+        chosen = list(dict.fromkeys(chosen + _telling_apart(table, chosen + named, ticks, repeats)))
+        return _grouped(table, chosen, ticks, are_runs=False)
     chosen = _telling_apart(table, list(dict.fromkeys(runs + sensors + others)), ticks, repeats)
-    return _grouped(table, chosen, are_runs=chosen[0] in runs) if chosen else None
+    return _grouped(table, chosen, ticks, are_runs=chosen[0] in runs) if chosen else None
+
+
+def _in_turn(table: Table, sensors: list[int], ticks: Ints, roles: Roles) -> list[int]:
+    """The first of these columns, and those that divide it further, as prisms do a station."""
+    chosen = sensors[:1]
+    for column in sensors[1:]:
+        if _are_read_in_turn(table, column, ticks, roles, _combined(table, chosen)):
+            chosen.append(column)
+    return chosen
 
 
 def _telling_apart(table: Table, candidates: list[int], ticks: Ints, repeats: int) -> list[int]:
@@ -93,10 +120,10 @@ def _telling_apart(table: Table, candidates: list[int], ticks: Ints, repeats: in
     return chosen
 
 
-def _are_read_in_turn(table: Table, column: int, ticks: Ints, roles: Roles) -> bool:
+def _are_read_in_turn(table: Table, column: int, ticks: Ints, roles: Roles, within: Ints) -> bool:
     """Whether the labels in this column keep alternating, and each has a course of its own."""
-    by_time = np.argsort(ticks, kind="stable")
-    labels = _codes(table, column)[by_time]
+    by_time = np.lexsort((ticks, within))
+    labels = (within * len(table) + _codes(table, column))[by_time]
     if np.mean(np.diff(labels) != 0) < ALTERNATING:
         return False
     by_label = np.argsort(labels, kind="stable")
@@ -135,7 +162,10 @@ def _is_label(table: Table, column: int, roles: Roles) -> bool:
     if column in roles.channels:
         # "channel 1" is a channel, and so is a lone "sensor"; but "sensor" beside "value" is a key.
         has_values = any(re.match(r"value|reading", words_of(name)) for name in table.names)
-        if not has_values or (roles.channels[column].values % 1).any():
+        if (
+            not (has_values or names_survey(table.names))
+            or (roles.channels[column].values % 1).any()
+        ):
             return False
     return 1 < len(cells.unique()) <= (len(table) + 1) // 2
 
@@ -144,10 +174,15 @@ def _codes(table: Table, column: int) -> Ints:
     return np.asarray(pd.factorize(array_of(table.text(column).fill_null("")))[0], dtype=np.int64)
 
 
-def _grouped(table: Table, columns: list[int], are_runs: bool) -> Groups:
+def _combined(table: Table, columns: list[int]) -> Ints:
     codes = np.zeros(len(table), dtype=np.int64)
     for column in columns:
         codes = pd.factorize(codes * len(table) + _codes(table, column))[0].astype(np.int64)
+    return codes
+
+
+def _grouped(table: Table, columns: list[int], ticks: Ints | None, are_runs: bool) -> Groups:
+    codes = _combined(table, columns)
     first = np.unique(codes, return_index=True)[1]
     if not are_runs and len(first) > MOST_SENSORS:
         raise InputError(
@@ -161,4 +196,11 @@ def _grouped(table: Table, columns: list[int], are_runs: bool) -> Groups:
     labels = zip(
         *(table.text(c).fill_null("").take(first).to_pylist() for c in columns), strict=True
     )
-    return Groups(tuple(columns), codes, tuple(" ".join(label) for label in labels), are_runs)
+    names = [" ".join(label) for label in labels]
+    if are_runs:
+        return Groups(tuple(columns), codes, tuple(names), True)
+    usual = same_sensors(names, codes, ticks)
+    respelt = tuple((names[k], names[each]) for k, each in enumerate(usual) if k != each)
+    sensor, spelling = pd.factorize(usual)
+    kept = tuple(names[each] for each in spelling)
+    return Groups(tuple(columns), sensor[codes], kept, False, names_survey(table.names), respelt)

@@ -21,10 +21,14 @@ from gapmend.io.columns.numerals import (
     read_numerals,
     thousands_mark,
 )
+from gapmend.io.columns.overflow import OVERFLOW_CODES, drop_overflows
 from gapmend.io.options import ReadOptions
 from gapmend.io.table import Table, TextLayout, holds_numbers, holds_text
 from gapmend.support.arrays import Floats
 from gapmend.support.errors import InputError
+
+SEXAGESIMAL = "angles in degrees, minutes and seconds"
+_DMS = re.compile(r"[-+]?\d{1,3} ?[°ºd] ?\d\d? ?['′’m] ?\d\d?([.,]\d+)?\W*s?\W*[NESW]?")
 
 
 def unit_changes(place: str, earlier: str, later: str) -> InputError:
@@ -90,6 +94,8 @@ def read_channels(
     wanted = {table.position(name) for name in options.channels}
     unwanted = {table.position(name) for name in options.carry}
     missing = (*options.missing, *table.codes)
+    overflows = [code for code in table.codes if code in OVERFLOW_CODES]
+    certain = (*options.missing, *(code for code in table.codes if code not in overflows))
     readings = [c for c in columns if c not in unwanted and not named_role(table.names[c])]
     decimal = _decimal_mark(table, readings, options)
 
@@ -101,9 +107,12 @@ def read_channels(
         cells = table.columns[column]
         if not (holds_numbers(cells) or holds_text(cells)):
             return "not numbers"
+        if column not in wanted and _is_sexagesimal(table, column):
+            return SEXAGESIMAL
         if column not in wanted and _is_prose(table.samples[column], missing):
             return "text"
-        numerals = read_numerals(cells, decimal, missing, out)
+        numerals = read_numerals(cells, decimal, certain, out)
+        drop_overflows(numerals, overflows)
         why_not = (
             "" if column in wanted else _why_no_channel(table, column, numerals, missing, time)
         )
@@ -121,6 +130,16 @@ def read_channels(
         block,
         tuple(columns),
     )
+
+
+def _is_sexagesimal(table: Table, column: int) -> bool:
+    """As 119° 59' 58", or packed as 119.5958, between which no decimal estimate is right."""
+    name, sample = table.names[column], table.samples[column][:9]
+    is_headed = re.search(r"\b(dms|d+ ?mmss+)\b", words_of(f"{name} {table.units.get(name, '')}"))
+    if is_headed and re.search(r"[\[(]|\b(hz|v|angle|azimuth)\b", name, re.I) and not sample:
+        return True
+    packed = is_headed and all(re.fullmatch(r"-?\d{1,3}\D[0-5]\d\D?[0-5]\d.*", c) for c in sample)
+    return bool(sample and packed) or 2 * sum(bool(_DMS.fullmatch(c)) for c in sample) > len(sample)
 
 
 def _is_prose(sample: list[str], missing: Sequence[str]) -> bool:
