@@ -61,7 +61,7 @@ def test_a_prism_shot_out_of_turn_gets_no_estimate(tmp_path, prism, minute):
     assert_restored(tmp_path, shots)
 
 
-@pytest.mark.parametrize("second", [(5, 8, 11), (6, 9, 12), (20, 17, 14)])
+@pytest.mark.parametrize("second", [(5, 8, 11), (6, 9, 12), (20, 17, 14), (80, 50, 20)])
 def test_two_faces_are_one_round(tmp_path, second):
     shots = survey((5, 8, 11))
     for (number, prism), lines in shots.items():

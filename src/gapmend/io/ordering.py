@@ -172,7 +172,8 @@ def _merged(
                 f"{clock.label(one)}, but disagree on {table.names[column]!r}: "
                 f"{values[one, k]} and {values[other, k]}. Remove one of these duplicate "
                 "rows; or give --sensor or --runs if a column tells them apart, --timezone if the "
-                "clocks went back, or --rate if the stamps are coarser than the readings."
+                "clocks went back, --time if another column holds the time, or --rate if the "
+                "stamps are coarser than the readings."
             )
     set_aside = table.set_aside + table.listed(np.sort(again), REPEAT)
     return replace(table, columns=tuple(cells), set_aside=set_aside), values

@@ -17,7 +17,7 @@ from gapmend.io.ordering import Ordered, Shots, in_order
 from gapmend.io.rounds import Turns
 from gapmend.io.table import NOTE, REPEAT, SetAside, Table, array_of, unique_names
 from gapmend.io.timestamps.row_times import no_time, row_clock, with_times_only
-from gapmend.io.timestamps.time_columns import find_times
+from gapmend.io.timestamps.time_columns import Times, find_times
 from gapmend.io.timestamps.time_parts import Writer
 from gapmend.record.channel import Channel
 from gapmend.record.clock import Clock, newest_first
@@ -66,6 +66,7 @@ class Origin:
     newest_first: bool
     turns: Turns | None = None
     shots: Shots | None = None
+    other_forms: tuple[int, ...] = ()  # those of `writers` that only repeat the time
 
     def place(self, row: int) -> str:
         return self.table.place(int(self.rows[row].max()))
@@ -80,8 +81,8 @@ def interpret(
         table, times = with_times_only(table, times)
     elif options.rate is None and not timeless:
         raise no_time(table)
-    writers = times.writers if times else {}
-    roles, groups = _roles(table, list(writers), times.clock.ticks if times else None, options)
+    writers, other_forms = (times.writers, tuple(times.other_forms)) if times else ({}, ())
+    roles, groups = _roles(table, times, options)
     columns, values = tuple(roles.channels), roles.values()
     series = groups.rows() if groups else [np.arange(len(table))]
     clock = row_clock(table, times, series, values, options)
@@ -91,13 +92,13 @@ def interpret(
     origin = Origin(
         ordered.table, ordered.rows, columns, writers, groups, roles.decimal, suffixes, backwards
     )
-    origin = replace(origin, turns=ordered.turns, shots=ordered.shots)
+    origin = replace(origin, turns=ordered.turns, shots=ordered.shots, other_forms=other_forms)
     channels, set_aside = _channels(origin), ordered.table.set_aside
     run = groups.codes[ordered.rows[:, 0]] if groups and groups.are_runs else None
     names = groups.names if groups and groups.are_runs else ()
     form = times.form if times and not options.rate else f"counted at {options.rate or 1:g} Hz"
     notes = table.notes | _notes(origin, roles, clock, form)
-    findings = table.findings + _findings(ordered.values, channels, set_aside)
+    findings = table.findings + _findings(ordered.values, channels, set_aside, table.codes)
     findings += tuple(_assumed(ordered, groups)) if groups else ()
     if (row := ordered.misplaced) is not None:
         message, time = (
@@ -119,15 +120,13 @@ def settled(sample: Table, options: ReadOptions) -> tuple[ReadOptions, Roles] | 
         sample, times = with_times_only(sample, times)
     elif options.rate is None:
         raise no_time(sample)
-    ticks, time = (times.clock.ticks, list(times.writers)) if times else (None, [])
-    roles, groups = _roles(sample, time, ticks, options)
+    roles, groups = _roles(sample, times, options)
     guessed = {"decimal": roles.decimal, "carry": [sample.names[c] for c in roles.carried]}
     return None if groups else (options.updated(guessed | (times.guessed if times else {})), roles)
 
 
-def _roles(
-    table: Table, time: list[int], ticks: Ints | None, options: ReadOptions
-) -> tuple[Roles, Groups | None]:
+def _roles(table: Table, times: Times | None, options: ReadOptions) -> tuple[Roles, Groups | None]:
+    ticks, time = (times.clock.ticks, list(times.writers)) if times else (None, [])
     keys = [table.position(name) for name in (*options.sensor, options.runs) if name]
     roles = read_channels(
         table, [c for c in range(len(table.names)) if c not in time + keys], time, options
@@ -150,7 +149,7 @@ def _roles(
             f"{table.title} has no numeric column to fill, only {listing(table.names)}. Check "
             "--separator and --decimal, or name the columns of readings with --channels."
         )
-    return roles, groups
+    return roles.carrying(times.other_forms if times else {}), groups
 
 
 def _channels(origin: Origin) -> tuple[Channel, ...]:
@@ -224,7 +223,10 @@ def _assumed(ordered: Ordered, groups: Groups) -> Iterator[Finding]:
 
 
 def _findings(
-    values: Floats, channels: tuple[Channel, ...], set_aside: tuple[SetAside, ...]
+    values: Floats,
+    channels: tuple[Channel, ...],
+    set_aside: tuple[SetAside, ...],
+    weighed: tuple[str, ...],
 ) -> tuple[Finding, ...]:
     found = []
     if lost := [row for row in set_aside if row.reason not in (REPEAT, NOTE)]:
@@ -232,7 +234,7 @@ def _findings(
         message = f"{lost[0].place} was set aside, as {lost[0].reason}.{more}"
         found.append(Finding(Code.ROWS_SET_ASIDE, message, len(lost)))
     lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
-    for code in LIKELY_CODES:
+    for code in (code for code in LIKELY_CODES if f"{code:g}" not in weighed):
         if names := [
             channels[c].name for c in np.flatnonzero((lowest == code) | (highest == code))
         ]:

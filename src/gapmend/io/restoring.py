@@ -18,6 +18,7 @@ from gapmend.io.columns.names import (
     VERDICT_NAME,
     words_of,
 )
+from gapmend.io.columns.numerals import PLAIN
 from gapmend.io.readings import Origin
 from gapmend.io.table import PADDING, Column, array_of, chunks_of, holds_text, unique_names
 from gapmend.record.clock import Clock
@@ -229,17 +230,20 @@ class Filled:
         """
         rows, origin, table = self.rows, self.rows.origin, self.rows.origin.table
         named: list[tuple[str, Column]] = []
-        changed = {}
+        changed, stamps = {}, [c for c in origin.writers if c not in origin.other_forms]
         for column, name in enumerate(table.names):
             if column in origin.columns:
                 changed[len(named)] = rows.cells(self.changed, column)
                 named.append((name, rows.numbers(self.values, column)))
                 if self.flags is not None:
                     named.append((flag_name(name), flag_text(rows.cells(self.flags, column))))
-            elif column not in origin.writers or own_times:
-                cells = rows.carried(column)
-                named.append((name, unquoted(cells) if table.is_text else cells))
-            elif column == min(origin.writers):
+            elif column not in stamps or own_times:
+                cells = unquoted(rows.carried(column)) if table.is_text else rows.carried(column)
+                if column in origin.other_forms and not own_times:
+                    name = "time (as given)" if name == "time" else name
+                    cells = _as_numbers(cells) if table.is_text else cells
+                named.append((name, cells))
+            elif column == min(stamps):
                 named.append(("time", pa.array(rows.clock.index())))
         names = unique_names(name for name, _ in named)
         units = table.units if own_times else table.units | {"time": ""}
@@ -248,6 +252,12 @@ class Filled:
             for name, (_, cells) in zip(names, named, strict=True)
         ]
         return pa.table([cells for _, cells in named], schema=pa.schema(fields)), changed
+
+
+def _as_numbers(cells: Column) -> Column:
+    """Text as numbers, if that is all it holds."""
+    is_plain = pc.all(pc.match_substring_regex(cells, f"^{PLAIN}$")).as_py()
+    return cells.cast(pa.float64()) if is_plain else cells
 
 
 def unquoted(cells: Column) -> Column:

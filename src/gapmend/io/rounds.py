@@ -9,12 +9,18 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from gapmend.record.clock import MINUTE, SECOND, Clock
+from gapmend.record.clock import DAY, MINUTE, SECOND, Clock
 from gapmend.support.arrays import Bools, Ints
 
 PAUSE = 0.25  # of the interval: a longer silence ends a round
 LONGEST_ROUND = 0.75  # of the interval, once each sensor's usual lag is taken off
 MOST_SHOTS = 8  # of one sensor in a usual round
+# What people set a schedule to: seconds that divide a minute, and minutes that divide a day.
+USUAL_STEPS = np.array(
+    [n * SECOND for n in range(1, 60) if 60 % n == 0]
+    + [n * MINUTE for n in range(1, 1440) if 1440 % n == 0]
+    + [n * DAY for n in range(1, 8)]
+)
 
 
 def round_ticks(ticks: Ints, sensor: Ints, is_survey: bool) -> Ints:
@@ -26,6 +32,8 @@ def round_ticks(ticks: Ints, sensor: Ints, is_survey: bool) -> Ints:
         rounds = _first_of(ticks, _clusters(ticks, PAUSE * step))
         are_rounds = (ticks - rounds).max() < step and not _again(rounds, sensor).any()
         return rounds if are_rounds else ticks
+    if (scheduled := _on_schedule(ticks, sensor)) is not None:
+        return scheduled
     sets_step = _step_between_sets(ticks, sensor, intervals)
     step = sets_step or _quickest_step(ticks, sensor, step)
     lags, drifts = _lags(ticks, sensor, step)
@@ -65,6 +73,39 @@ def _clusters(ticks: Ints, pause: float) -> Ints:
 
 def _first_of(ticks: Ints, cluster: Ints) -> Ints:
     return np.asarray(pd.Series(ticks).groupby(cluster).transform("min"), dtype=np.int64)
+
+
+def _on_schedule(ticks: Ints, sensor: Ints) -> Ints | None:
+    """Rounds that start by the clock, in whatever order and at whatever pace they then go."""
+    for shots in (1, 2, 4, 6, MOST_SHOTS):
+        spans = (ticks[shots:] - ticks[:-shots])[sensor[shots:] == sensor[:-shots]]
+        if not len(spans) or not (span := _middle(spans)):
+            continue
+        near = sorted(
+            USUAL_STEPS[np.abs(USUAL_STEPS - span) < span / 5], key=lambda s: abs(s - span)
+        )
+        for step in dict.fromkeys([*near, span]):
+            if (rounds := _between_rests(ticks, int(step))) is not None:
+                counts = np.bincount(np.cumsum(~_again(rounds, sensor)))[1:]
+                is_full = 4 * len(counts) > (np.ptp(rounds) // step + 1) * (sensor[-1] + 1)
+                if is_full and np.mean(counts == shots) > 0.8 and counts.max() <= 3 * shots:
+                    return rounds
+    return None
+
+
+def _between_rests(ticks: Ints, step: int) -> Ints | None:
+    """The rounds, if there is one part of every step in which nothing is ever read."""
+    phases = np.sort(pd.unique(ticks % step))
+    rests = np.diff(phases, prepend=phases[-1] - step)
+    if len(rests) < 2 or rests.max() < max(2 * np.sort(rests)[-2], step / 15):
+        return None
+    number, into = np.divmod(ticks - phases[rests.argmax()], step)
+    starts = np.asarray(pd.Series(into).groupby(number).min())
+    # At a step that is slightly wrong, the rounds start ever earlier or ever later.
+    early, late = (np.quantile(half, 0.25) for half in np.array_split(np.repeat(starts, 2), 2))
+    if abs(early - late) > step / 20:
+        return None
+    return np.asarray(ticks - into + np.quantile(starts, 0.25, method="lower"))
 
 
 def _step_between_sets(ticks: Ints, sensor: Ints, intervals: Ints) -> int:
@@ -197,6 +238,10 @@ class Turns:
             steady = np.median(np.lib.stride_tricks.sliding_window_view(own, 5), axis=1)
             usual[:, sensor] = np.interp(elapsed, elapsed[read], steady)
         return cls(lags, usual, was_read, int(np.gcd.reduce(ticks, initial=MINUTE)), width)
+
+    def of_channels(self, clock: Clock, reading: Ints, restored: Bools, channel: Ints) -> Clock:
+        """As `times`, for channels."""
+        return self.times(clock, reading, restored, channel // self.width)
 
     def times(self, clock: Clock, reading: Ints, restored: Bools, sensor: Ints) -> Clock:
         """Each sensor's own time in some rounds. A restored round follows round `reading`."""

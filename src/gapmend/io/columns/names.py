@@ -37,7 +37,7 @@ REMARK = re.compile(
 # Headings and cells that say how good a reading is, or who took it.
 VERDICT_NAME = re.compile(
     r"\b(status|state|alarm|valid\w*|approv\w*|grade|check\w*|verified|result|error|origin|source|"
-    r"operator|observer|by|qualit\w*|calidad|kwaliteit|güte|zustand|[eé]tat|estado|stato|"
+    r"operator|observer|who|by|qualit\w*|calidad|kwaliteit|güte|zustand|[eé]tat|estado|stato|"
     r"opmerking\w*|remarques?|observa\w*)\b|状态|狀態|状態|상태|质量|品質|품질|备注|備考|비고"
 )
 VERDICT = re.compile(
@@ -130,6 +130,8 @@ def channel_named(name: str, unit: str = "") -> Channel:
         unit = next((text for parts in written if UNIT.fullmatch(text := "".join(parts))), "")
     if "ppt" in words.split() and _NOT_RAIN.search(f"{words} {unit.lower()}".strip()):
         kind = "level"
+    if kind == "level" and "gon" in words_of(f"{name} {unit}").split():
+        kind = "angle"
     return Channel(name, unit, kind, turn=_turn(f"{name} {unit}") if kind == "angle" else 360.0)
 
 
