@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import BinaryIO, Self, cast
 
@@ -23,9 +24,11 @@ from gapmend.io.options import ReadOptions
 from gapmend.io.table import Table, TextLayout
 from gapmend.io.text.date_headings import dated_columns
 from gapmend.io.text.delimited import table_in
-from gapmend.io.text.head import GZIP_START, check_lines, decoded, unpacked
+from gapmend.io.text.encoding import decoded
+from gapmend.io.text.head import GZIP_START, check_lines, unpacked
+from gapmend.io.text.influx import table_starts
+from gapmend.io.text.row_shape import is_value
 from gapmend.io.text.splitting import LONGEST_LINE, bare_cells
-from gapmend.io.text.structure import is_value
 from gapmend.support.errors import InputError
 
 FEWEST_BLOCKS = 4
@@ -162,6 +165,9 @@ def _text_blocks(
         if b"\0" in head[:100] or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             return []  # a line's end is no single byte there
         check_lines(head, title)
+        with mmap(file.fileno(), 0, access=ACCESS_READ) as mapped:
+            if len(table_starts(mapped)) > 1:
+                return []
         head = head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1] or head
         first = table_in(decoded(head, options.encoding, title), title, options)
         layout = cast(TextLayout, first.layout)
@@ -178,7 +184,7 @@ def _text_blocks(
         rows = [(len(header), 0), *dict.fromkeys(filter(None, cuts)), (size, size)]
         starts = [start for start, _ in rows]
         skipped, telling = _scanned(file, starts, layout, title)
-        encoding = decoded(telling if head.isascii() else head, options.encoding, title).encoding
+        encoding = decoded(head + telling, options.encoding, title).encoding
         blocks: list[Block] = []
         for start, (following, stop), lines in zip(starts, rows[1:], skipped, strict=False):
             few = _row_after(file, start + int(SAMPLED_ROWS * row_bytes), layout) or (stop,)

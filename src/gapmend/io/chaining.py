@@ -9,7 +9,7 @@ import numpy as np
 from gapmend.io.blocks import FEWEST_BLOCKS, SAMPLED_ROWS, Block, BlockRows, may_be_large, split
 from gapmend.io.formats.parquet import open_parquet
 from gapmend.io.formats.registry import format_of, read_table
-from gapmend.io.joining import joined
+from gapmend.io.joining import joined, joint_layout
 from gapmend.io.options import ReadOptions
 from gapmend.io.sizes import cells_in
 from gapmend.io.table import Table, TextLayout
@@ -42,7 +42,7 @@ class Link(Block):
         if self.following:
             shared = self.following.opening().table(options).take(np.arange(1))
             tables.append(replace(shared, set_aside=()))
-        return replace(joined(tables), layout=self.layout)
+        return replace(joined(tables), layout=joint_layout(self.layout, tables))
 
     def opening(self) -> Block:
         return self.members[0].opening()

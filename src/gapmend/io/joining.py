@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from gapmend.io.table import Column, Table, TextLayout, chunks_of, holds_numbers, holds_text
+from gapmend.io.table import Column, Layout, Table, TextLayout, chunks_of, holds_numbers, holds_text
 from gapmend.support.errors import InputError
 from gapmend.support.text import listing
 
@@ -20,6 +20,7 @@ def joined(tables: Sequence[Table]) -> Table:
         _check_alike(table, widest)
     return replace(
         widest,
+        layout=joint_layout(widest.layout, tables),
         columns=tuple(stacked([_column(table, name) for table in tables]) for name in widest.names),
         files=tuple(table.files[0] for table in tables),
         file=np.repeat(np.arange(len(tables)), [len(table) for table in tables]),
@@ -28,6 +29,17 @@ def joined(tables: Sequence[Table]) -> Table:
         left_out={name: why for table in tables for name, why in table.left_out.items()},
         findings=tuple(dict.fromkeys(each for table in tables for each in table.findings)),
     )
+
+
+def joint_layout(layout: Layout, tables: Sequence[Table]) -> Layout:
+    """`layout`, fit to write the rows of all `tables` under its one header."""
+    if not isinstance(layout, TextLayout):
+        return layout
+    spellings = dict(layout.spellings)
+    for table in tables:
+        if isinstance(own := table.layout, TextLayout) and own.encoding == layout.encoding:
+            spellings = own.spellings | spellings
+    return replace(layout, spellings=spellings, sections=())
 
 
 def _check_alike(table: Table, widest: Table) -> None:
@@ -40,7 +52,10 @@ def _check_alike(table: Table, widest: Table) -> None:
         raise InputError(
             f"Cannot join {table.title}, whose dates run across. Put all dates in one table."
         )
-    if strange:
+    sections = table.layout.sections if isinstance(table.layout, TextLayout) else ()
+    if any(each.columns != tuple(range(len(table.names))) for each in sections):
+        fault = "the former holds several tables with different columns"
+    elif strange:
         fault = f"only the former has {listing(strange)}"
     elif units:
         fault = f"their units for {listing(units)} differ"

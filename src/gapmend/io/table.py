@@ -47,6 +47,17 @@ class TextLayout:
     names_line: int | None  # its position in `above`
     width: int  # the cells in a usual row, which may leave out empty ones at its end
     below: str  # all that follows the last row's last cell
+    spellings: dict[str, bytes] = field(default_factory=dict)  # the file's own, of some characters
+    sections: tuple["Section", ...] = ()  # where the file holds several tables that are read as one
+
+
+@dataclass(frozen=True)
+class Section:
+    """One of a text file's tables."""
+
+    layout: TextLayout
+    columns: tuple[int, ...]  # in its own order
+    first_line: int
 
 
 @dataclass(frozen=True)
@@ -57,6 +68,9 @@ class SheetLayout:
     name: str
     names_line: int | None
     below: list[list[Any]]
+
+
+Layout: TypeAlias = TextLayout | SheetLayout | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +97,7 @@ class Table:
     file: Ints  # for each row, which of `files` it is from
     line: Ints  # and its line or row number there
     units: dict[str, str] = field(default_factory=dict)
-    layout: TextLayout | SheetLayout | None = None
+    layout: Layout = None
     codes: tuple[str, ...] = ()  # the format's own marks for a missing reading
     time: tuple[str, ...] = ()  # the time columns, where the format says which they are
     notes: dict[str, Any] = field(default_factory=dict)  # the reading decisions so far

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gapmend.io.restoring import Filled, Placement
-from gapmend.io.table import Across, SheetLayout, Table, TextLayout, array_of
+from gapmend.io.table import Across, Layout, SheetLayout, Table, array_of
 from gapmend.io.text.date_headings import date_in
 from gapmend.io.text.splitting import split_line
 from gapmend.record.record import Flag
@@ -113,7 +113,7 @@ def _heading(beside: Any, column: _Column) -> Any:
     return beside.replace(own, column.stamp) if own else column.stamp
 
 
-def _layout(source: Table, columns: list[_Column]) -> TextLayout | SheetLayout | None:
+def _layout(source: Table, columns: list[_Column]) -> Layout:
     layout, added = source.layout, len(columns) - len(source.names)
     if layout is None or layout.names_line is None or not added:
         return layout

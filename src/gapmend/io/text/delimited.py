@@ -10,8 +10,12 @@ import numpy as np
 from gapmend.io.columns.names import units_in
 from gapmend.io.options import ReadOptions
 from gapmend.io.table import NO_TIME, NOTE, SetAside, Table, TextLayout, check_width
-from gapmend.io.text.head import Bytes, Text, find_separator, first_lines, read_text, usual_newline
-from gapmend.io.text.preambles import CAMPBELL_CODES, is_campbell, listed_channels, stated_units
+from gapmend.io.text.column_names import column_names, may_split_numbers
+from gapmend.io.text.encoding import Bytes, Text
+from gapmend.io.text.head import find_separator, first_lines, read_text, usual_newline
+from gapmend.io.text.influx import read_tables, table_starts
+from gapmend.io.text.preambles import CAMPBELL_CODES, is_campbell, stated_units
+from gapmend.io.text.row_shape import RowShape, is_comment, is_value
 from gapmend.io.text.splitting import (
     BLANKS,
     LINE_END,
@@ -21,10 +25,13 @@ from gapmend.io.text.splitting import (
     split_any,
     split_evenly,
 )
-from gapmend.io.text.structure import RowShape, Structure, find_structure, is_comment, is_stamp
+from gapmend.io.text.structure import Structure, find_structure
+from gapmend.record.codes import Code, Finding
 from gapmend.support.errors import InputError
+from gapmend.support.text import listing
 
 SEPARATOR_NAMES = {"\t": "tab", BLANKS: "space", WHOLE_LINE: "none"}
+LONGEST_LIST = 12  # lines of a table that is taken to describe the readings
 
 
 @dataclass(frozen=True)
@@ -46,7 +53,10 @@ class _Body:
 
 
 def read_delimited(path: Path, options: ReadOptions) -> Table:
-    return table_in(read_text(path, options.encoding), path.name, options)
+    text = read_text(path, options.encoding)
+    if options.header_line is None and len(table_starts(text.data)) > 1:
+        return read_tables(text, path.name, options, table_in)
+    return table_in(text, path.name, options)
 
 
 def table_in(text: Text, title: str, options: ReadOptions, skipped: int = 0) -> Table:
@@ -71,6 +81,7 @@ def table_in(text: Text, title: str, options: ReadOptions, skipped: int = 0) -> 
         structure.names_line,
         structure.shape.width,
         text.data[stop:].decode(),
+        text.spellings,
     )
     first_line = len(text.data[:start].splitlines()) + 1 + skipped
     body = _Body(
@@ -79,7 +90,7 @@ def table_in(text: Text, title: str, options: ReadOptions, skipped: int = 0) -> 
         start,
         stop,
         first_line,
-        _names(cells, structure, layout),
+        column_names(cells, structure, layout),
         structure.shape,
         layout,
         skipped,
@@ -94,6 +105,7 @@ def table_in(text: Text, title: str, options: ReadOptions, skipped: int = 0) -> 
         codes=CAMPBELL_CODES if is_campbell(above) else (),
         set_aside=(*table.set_aside, *_spoilt_rows(body, int(table.line.max(initial=0)))),
         notes=_notes(body, structure),
+        findings=tuple(_findings(table, cells, structure, separator)),
     )
 
 
@@ -117,34 +129,6 @@ def _end_of_rows(data: Bytes, start: int, shape: RowShape, separator: str) -> in
         if (shape.is_row(cells) and not is_cut) or ends_quoted_break:
             return stop + len(text)
     return len(data)
-
-
-def _names(lines: list[list[str]], structure: Structure, layout: TextLayout) -> list[str]:
-    width = structure.shape.width
-    stamps = [column for column, cell in enumerate(lines[structure.start]) if is_stamp(cell)]
-    if structure.names_line is None:
-        times = ["date", "time"][-len(stamps) :] if stamps in ([0], [0, 1]) else []
-        listed = times + listed_channels(layout.above)
-        return listed if len(listed) == width else [""] * width
-    if layout.separator == BLANKS:
-        return _spaced_names(layout.above[structure.names_line], width, stamps)
-    names = [" ".join(re.split(r"\s*\n\s*", name)) for name in lines[structure.names_line]]
-    names[0] = re.sub(r"^(#+|% ) ?(?=\w)", "", names[0])
-    while len(names) > width and not names[-1]:
-        names.pop()
-    return names
-
-
-def _spaced_names(line: str, width: int, stamps: list[int]) -> list[str]:
-    """Names may hold single blanks, and one name may stand over a date and a time."""
-    line = line.strip().lstrip("#%*!/ ")
-    with_units = re.split(r"\s+(?![\s(\[])", line)
-    for names in (re.split(r"\s{2,}|\t", line), bare_cells(line, BLANKS), with_units):
-        if len(names) == width - 1 and len(stamps) > 1:
-            names.insert(stamps[1], "")
-        if len(names) == width:
-            return names
-    return [""] * width
 
 
 def _even_rows(body: _Body, options: ReadOptions) -> Table | None:
@@ -179,11 +163,7 @@ def _uneven_rows(body: _Body, options: ReadOptions) -> Table:
         unfit &= ~comments
     if unfit.sum() > max(1, len(table) // 10) or unfit.all():
         row = int(unfit.argmax())
-        raise InputError(
-            f"{table.place(row)} has {lengths[row]} cells for {named} column names, and "
-            f"{unfit.sum() - 1} more rows do not fit either. If decimal commas are the cause, "
-            "export the file with semicolons. Otherwise check --separator and --header-line."
-        )
+        raise _misfit(body, table.place(row), lines[line[row]], int(unfit.sum()))
     set_aside = tuple(
         SetAside(
             table.place(row),
@@ -197,6 +177,46 @@ def _uneven_rows(body: _Body, options: ReadOptions) -> Table:
     # Where rows are counted, an unfit one still takes up its step.
     table, dropped = (table.blanked(unfit), dropped) if options.rate else (table, dropped | unfit)
     return replace(table.take(np.flatnonzero(~dropped)), set_aside=set_aside)
+
+
+def _misfit(body: _Body, place: str, line: str, count: int) -> InputError:
+    separator = body.layout.separator
+    cells = bare_cells(line, separator)
+    if not any(map(is_value, cells)) and set(cells) & set(body.names) - {""}:
+        return InputError(
+            f"{place} starts a table with other columns: {listing(cells)}. Split the file there."
+        )
+    advice = (
+        "If commas in numbers are the cause, export the file with semicolons. Otherwise check"
+        if may_split_numbers([cells], separator)
+        else "Give each column a name in the header, or check"
+    )
+    return InputError(
+        f"{place} has {len(cells)} cells for {len(body.names)} column names, and {count - 1} more "
+        f"rows do not fit either. {advice} --separator and --header-line."
+    )
+
+
+def _findings(
+    table: Table, lines: list[list[str]], structure: Structure, separator: str
+) -> Iterator[Finding]:
+    for other in structure.other_tables:
+        message = (
+            f"{table.title}, lines {other.start + 1} to {other.stop}, are another table "
+            f"({listing(list(filter(None, lines[other.start])), 4)}). It is not filled, and only "
+            "an output in text keeps it."
+        )
+        is_long = len(other) > LONGEST_LIST  # then it may well hold readings
+        yield Finding(Code.LEFT_OUT if is_long else Code.ASSUMED, message, len(other) - 1)
+    if structure.names_line is not None and separator != BLANKS:
+        spare = range(len(lines[structure.names_line]), len(table.names))
+        unnamed = [table.names[c] for c in spare if table.samples[c]]
+        if unnamed and table.names[-1] == f"column {len(table.names)}":
+            message = (
+                f"The rows of {table.title} have more cells than its header has names. The names "
+                f"were given to the first ones, and the rest are called {listing(unnamed)}."
+            )
+            yield Finding(Code.DOUBTFUL_READING, message, len(unnamed))
 
 
 def _spoilt_rows(body: _Body, last_line: int) -> Iterator[SetAside]:

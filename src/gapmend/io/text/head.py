@@ -1,44 +1,24 @@
-"""A text file's encoding, first lines and separator."""
+"""A text file's bytes, first lines and separator."""
 
-import codecs
 import gzip
 import re
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
-import numpy as np
-from charset_normalizer import from_bytes
-
 from gapmend.io.options import ReadOptions
+from gapmend.io.text.encoding import Bytes, Text, decoded, is_ascii
+from gapmend.io.text.row_shape import is_value, probes, weight_by_width
 from gapmend.io.text.splitting import BLANKS, LONGEST_LINE, WHOLE_LINE, bare_cells
-from gapmend.io.text.structure import HEAD_LINES, is_value, probes, weight_by_width
+from gapmend.io.text.structure import HEAD_LINES
 from gapmend.support.errors import InputError
-
-Bytes = bytes | mmap
 
 GZIP_START = b"\x1f\x8b"
 
-# Left to choose among all encodings, the detector takes a lone "°C" for Chinese.
-USUAL_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-_MARKS = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
 _OPENS_QUOTE = re.compile(rb'(^|[,;|\t]) *"([^"]|"")*$')
 _CLOSES_QUOTE = re.compile(rb'([^"]|"")*" *([,;|\t\r\n]|$)')
-
-
-@dataclass(frozen=True)
-class Text:
-    data: Bytes  # as UTF-8
-    encoding: str  # the file's own
-    byte_order_mark: bytes
 
 
 def read_text(path: Path, stated: str | None) -> Text:
@@ -47,8 +27,8 @@ def read_text(path: Path, stated: str | None) -> Text:
     if mapped[:2] == GZIP_START:
         return decoded(b"".join(unpacked(path)), stated, path.name)
     check_lines(mapped, path.name)
-    if stated is None and np.frombuffer(mapped, np.uint8).max() < 128 and b"\0" not in mapped[:100]:
-        return Text(mapped, "utf-8", b"")  # nothing to unpack or decode, so nothing to copy
+    if stated is None and is_ascii(mapped):
+        return Text(mapped, "utf-8")  # nothing to unpack or decode, so nothing to copy
     return decoded(bytes(mapped), stated, path.name)
 
 
@@ -72,23 +52,6 @@ def check_lines(data: Bytes, title: str) -> None:
             raise InputError(
                 f"{title} is no table: it has a line of more than {LONGEST_LINE:,} bytes."
             )
-
-
-def decoded(raw: bytes, stated: str | None, title: str) -> Text:
-    if stated is None and raw.isascii() and b"\0" not in raw[:100]:
-        return Text(raw, "utf-8", b"")
-    mark = next((mark for mark in _MARKS if raw.startswith(mark)), b"")
-    found = not stated and from_bytes(raw, cp_isolation=USUAL_ENCODINGS, threshold=1.0).best()
-    try:
-        name = _MARKS.get(mark) or stated or (found.encoding if found else "utf-8")
-        encoding = codecs.lookup(name).name
-        data = raw[len(mark) :].decode(encoding).encode()
-    except (LookupError, UnicodeError) as error:
-        raise InputError(
-            f"Cannot read {title} as text: {error}. If it is text, name its encoding with "
-            "--encoding, such as cp1250, gb18030 or shift_jis."
-        ) from None
-    return Text(data, encoding.removesuffix("-sig"), mark)
 
 
 def first_lines(data: Bytes) -> list[bytes]:

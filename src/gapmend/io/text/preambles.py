@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 # Campbell loggers write these where a reading failed or overflowed its number format.
-CAMPBELL_CODES = ("NAN", "INF", "-INF", "7999", "-7999", "-2147483648")
+CAMPBELL_CODES = ("NAN", "INF", "-INF", "7999", "-7999", "6999", "-6999", "-2147483648")
 
 # A unit given for the column called {name}.
 _UNIT_LINES = (

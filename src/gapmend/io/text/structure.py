@@ -1,90 +1,28 @@
 """Where the table is among the titles, calibration lines and footers of a file or a sheet."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TypeVar
 
 from gapmend.io.columns.names import UNIT, names_time, words_of
-from gapmend.io.columns.numerals import PLAIN, USUAL_MARK, is_numeral, read_numeral
+from gapmend.io.columns.numerals import PLAIN
 from gapmend.io.text.date_headings import date_in, dated_columns
-from gapmend.io.timestamps.stamps import match_stamp
+from gapmend.io.text.row_shape import (
+    Cells,
+    RowShape,
+    is_comment,
+    is_stamp,
+    is_value,
+    no_table,
+    probes,
+    shape_of,
+)
 from gapmend.support.errors import InputError
-
-Cells = Sequence[str]  # one line's, without quotes and padding
-Line = TypeVar("Line")
+from gapmend.support.text import listing
 
 HEAD_LINES = 3000  # the table must begin within these
-COMMENT = re.compile(r"(#+|[%*!](?=[\w ])|//) ?")
-_PLAIN = re.compile(PLAIN)
-_CELL_ERROR = re.compile(r"##+|#[^\W\d_][^a-z ]*[!?]|#N[/.]?[AVDB]", re.IGNORECASE)
 _CALENDAR_WORD = re.compile(r"\b(m?jd|doy|yr|y{2,4}\w*|(dec\w*)?year|month|day|week)\b")
-
-
-def is_stamp(cell: str) -> bool:
-    return not cell.isdecimal() and match_stamp(cell) is not None
-
-
-def is_value(cell: str) -> bool:
-    """Whether a cell is a number or a time, rather than a word."""
-    if _PLAIN.fullmatch(cell) or is_stamp(cell):
-        return True
-    return bool(read_numeral(cell, ".") or read_numeral(cell, ","))
-
-
-def is_comment(cells: Cells) -> bool:
-    """A lone "#" is rather the heading of a counter."""
-    return bool(cells and len(cells[0]) > 1 and COMMENT.match(cells[0]))
-
-
-def probes(lines: Sequence[Line]) -> list[Line]:
-    """A few lines from all over, and more from the end, where the table surely is."""
-    return [*lines[:: max(len(lines) // 24, 1)], *lines[-16:]]
-
-
-def weight_by_width(lines: Sequence[Cells]) -> Counter[int]:
-    """The digits that lie in well-formed values, for the lines of each width."""
-    weights: Counter[int] = Counter()
-    for cells in lines:
-        values = [cell for cell in (*cells[:30], *cells[30:][-5:]) if cell and is_value(cell)]
-        weights[len(cells)] += sum(map(str.isdigit, "".join(values)))
-    return +weights
-
-
-@dataclass(frozen=True)
-class RowShape:
-    """What the table's rows look like."""
-
-    width: int
-    valued: tuple[int, ...]  # the columns of numbers and times
-    key: int  # the column that every row has a value in
-    stamped: bool  # the key is a date or a time of day
-
-    def is_row(self, cells: Cells) -> bool:
-        if len(cells) <= self.key:
-            return False
-        key = cells[self.key]
-        if self.stamped:
-            return is_stamp(key)
-        others = [cells[c] for c in self.valued[1:20] if c < len(cells) and cells[c]]
-        words = [cell for cell in others if not (is_value(cell) or USUAL_MARK.fullmatch(cell))]
-        if 2 * len(words) > len(others) + is_numeral(key) or 2 * len(cells) <= self.width:
-            return False
-        if not key:
-            return any(map(is_value, others))
-        if is_numeral(key):
-            return True
-        if key[:2] == "--" or (is_comment(cells) and not _CELL_ERROR.fullmatch(key)):
-            return False
-        is_units = words and not any(map(is_value, others))  # with a dash for each that has none
-        return bool(USUAL_MARK.fullmatch(key)) and not is_units
-
-    def has_numbers(self, cells: Cells) -> bool:
-        return len(cells) == self.width > 1 and any(
-            is_numeral(cells[column]) for column in self.valued if column != self.key
-        )
 
 
 @dataclass(frozen=True)
@@ -93,6 +31,7 @@ class Structure:
     start: int  # the first row's line, from 0
     names_line: int | None
     units_line: int | None
+    other_tables: tuple[range, ...] = ()  # the lines of each one above, from its header on
 
 
 def find_structure(
@@ -104,22 +43,27 @@ def find_structure(
     if header_line is None:
         header_line = _line_of_dates(lines)
     written = [cells for cells in lines[header_line or 0 :] if any(cells)]
-    shape = _shape(probes([cells for cells in written if not is_comment(cells)] or written), title)
+    shape = shape_of(
+        probes([cells for cells in written if not is_comment(cells)] or written), title
+    )
     rows = [n for n in range(header_line or 0, len(lines)) if shape.is_row(lines[n])]
     if not rows:
-        raise _no_table(title)
+        raise no_table(title)
     if header_line is None:
-        start = _first_row(lines, rows, shape)
+        start = _first_row(lines, _past_other_tables(lines, rows, shape, title), shape)
         headings = _headings(lines, start, shape, loose)
         keys = [lines[n][shape.key] for n in rows if n >= start][:20]
         headings = [n for n in headings if not _is_remark(lines[n], keys, shape)]
         names_line = max(headings, key=lambda n: _name_score(lines[n], shape), default=None)
+        names_line = names_line if loose else _far_names(lines, start, names_line, shape)
     else:
         start, names_line = rows[0], header_line - 1 if header_line else None
     below_names = range(start if names_line is None else names_line + 1, start)
     units = {n: _unit_count(lines[n], shape) for n in below_names}
     likely = [n for n, count in units.items() if count and 4 * count >= len(shape.valued) - 1]
-    return Structure(shape, start, names_line, max(likely, key=units.__getitem__, default=None))
+    units_line = max(likely, key=units.__getitem__, default=None)
+    others = () if loose else tuple(_tables_in(lines[: names_line or 0]))
+    return Structure(shape, start, names_line, units_line, others)
 
 
 def _line_of_dates(lines: Sequence[Cells]) -> int | None:
@@ -146,37 +90,56 @@ def _has_times_down(rows: Sequence[Cells]) -> bool:
     return 2 * len({cells[0] for cells in rows if cells and is_stamp(cells[0])}) > len(rows)
 
 
-def _no_table(title: str) -> InputError:
-    return InputError(
-        f"{title} has no rows of data: found no time and no numeric column. Check that it is a "
-        "table of readings and was exported whole, or give --separator and --encoding."
-    )
-
-
-def _shape(sample: Sequence[Cells], title: str) -> RowShape:
-    weights = weight_by_width(sample)
-    if not weights:
-        raise _no_table(title)
-    width = weights.most_common(1)[0][0]
-    rows = [cells for cells in sample if len(cells) == width and any(map(is_value, cells))]
-    columns = [[cell for cell in column if cell] for column in zip(*rows, strict=True)]
-    counts = [sum(map(is_value, column[-12:])) for column in columns]
-    valued = tuple(
-        c for c, count in enumerate(counts) if count and 2 * count >= len(columns[c][-12:])
-    )
-    valued = valued or (counts.index(max(counts)),)
-    full = [column for column in valued if 2 * len(columns[column]) >= len(rows)] or list(valued)
-    stamps = [c for c in full if 2 * sum(map(is_stamp, columns[c][-12:])) > len(columns[c][-12:])]
-    numbers = [column for column in full if any(map(is_numeral, columns[column][-12:]))]
-    return RowShape(width, valued, (stamps or numbers or full)[0], bool(stamps))
-
-
 def _is_heading(cells: Cells, shape: RowShape) -> bool:
     """Whether a line that is no row could hold the names or units of the columns."""
     if shape.has_numbers(cells) and re.match(r"[-+#]?\d|n/a|nan|inf", cells[shape.key].lower()):
         return False  # a row whose time is garbled
     written = [cell for cell in cells if re.search(r"[^\W_]|[%°#]|^-$", cell)]
     return len(cells) >= min(shape.width, 2) and 2 * len(written) >= min(len(shape.valued), 4)
+
+
+def _is_names(cells: Cells, columns: Sequence[int]) -> bool:
+    """Whether a line has a word of its own, and no unit, for nearly each of these columns."""
+    own = [cells[column] for column in columns if column < len(cells)]
+    words = {cell for cell in own if cell and not (is_value(cell) or UNIT.fullmatch(cell))}
+    is_worded = len(words) >= max(2, 0.7 * len(columns))
+    return is_worded and not is_comment(cells) and not any(map(is_value, filter(None, own)))
+
+
+def _past_other_tables(
+    lines: Sequence[Cells], rows: list[int], shape: RowShape, title: str
+) -> list[int]:
+    """Without the rows of a smaller table above the readings, such as a list of the sensors."""
+    for count, (row, following) in enumerate(pairwise(rows), 1):
+        between, earlier = lines[row + 1 : following], lines[: rows[0]]
+        header = next((cells for cells in between if _is_names(cells, shape.valued)), None)
+        above = [cells for cells in earlier if _is_names(cells, shape.valued)]
+        if not header or not above or any(cells in above for cells in between):
+            continue
+        if header[shape.key : shape.key + 1] == above[-1][shape.key : shape.key + 1]:
+            continue  # the same times, so readings too; their columns are compared later
+        if 2 * count < len(rows) and (count < 12 or not all(map(any, between))):
+            return _past_other_tables(lines, rows[count:], shape, title)
+        if not all(map(any, between)):
+            raise InputError(
+                f"{title} has a second table from line {lines.index(header) + 1} on, with other "
+                f"columns: {listing(list(filter(None, header)))}. Split the file there."
+            )
+    return rows
+
+
+def _tables_in(lines: Sequence[Cells]) -> Iterator[range]:
+    """A header of three or more names, and under it lines as wide that hold values."""
+    for number, header in enumerate(lines):
+        columns = [column for column, cell in enumerate(header) if cell]
+        if len(columns) > 2 and _is_names(header, columns):
+            stop = number + 1
+            while stop < len(lines) and len(lines[stop]) > columns[-1]:
+                if not any(map(is_value, filter(None, lines[stop]))):
+                    break
+                stop += 1
+            if stop > number + 1:
+                yield range(number, stop)
 
 
 def _first_row(lines: Sequence[Cells], rows: list[int], shape: RowShape) -> int:
@@ -205,7 +168,25 @@ def _headings(lines: Sequence[Cells], start: int, shape: RowShape, loose: bool) 
             found.append(number)
         elif (loose or found) and any(map(str.isalnum, "".join(cells))):
             break
+        elif not any(cells) and any(_is_names(lines[n], shape.valued) for n in found):
+            break  # what lies further up belongs to another table
     return found
+
+
+def _far_names(lines: Sequence[Cells], start: int, near: int | None, shape: RowShape) -> int | None:
+    """Some loggers put a block of calibration lines between the names and the rows."""
+    if near is not None and _is_names(lines[near], shape.valued):
+        return near
+    for number in range(start - 1, max(start - 40, -1), -1):
+        cells = lines[number]
+        if not any(cells) or shape.is_row(cells):
+            break
+        is_full = len(cells) >= shape.width > 2 and 2 * sum(map(bool, cells)) > shape.width
+        if is_full and names_time(cells[shape.key]) and not any(map(is_value, cells)):
+            better = near is None or _name_score(cells, shape) > _name_score(lines[near], shape)
+            if better:
+                return number
+    return near
 
 
 def _is_remark(cells: Cells, keys: list[str], shape: RowShape) -> bool:
@@ -220,7 +201,7 @@ def _is_remark(cells: Cells, keys: list[str], shape: RowShape) -> bool:
     if any(map(is_value, cells)):
         return True
     # Over numbers that rise as times do, a header would say what time they are.
-    numbers = [float(each) for each in keys if _PLAIN.fullmatch(each)]
+    numbers = [float(each) for each in keys if re.fullmatch(PLAIN, each)]
     rises = len(numbers) > 2 and all(a < b for a, b in pairwise(numbers))
     return rises and not any(map(names_time, cells))
 

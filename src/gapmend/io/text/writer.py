@@ -3,6 +3,7 @@
 import gzip
 import re
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +13,11 @@ import pyarrow.compute as pc
 from gapmend.io.columns.number_style import NumberStyle
 from gapmend.io.columns.numerals import INFINITY
 from gapmend.io.readings import Origin
-from gapmend.io.restoring import Filled, flag_name, flag_text, with_cells
-from gapmend.io.table import PADDING, Column, Table, TextLayout
-from gapmend.io.text.splitting import BLANKS, WHOLE_LINE, split_line
-from gapmend.support.errors import InputError
+from gapmend.io.restoring import Filled, flag_text, with_cells
+from gapmend.io.table import PADDING, Column, Section, Table, TextLayout
+from gapmend.io.text.encoding import encoded
+from gapmend.io.text.header_lines import header_lines
+from gapmend.io.text.splitting import BLANKS, WHOLE_LINE
 
 ROWS_AT_ONCE = 100_000
 
@@ -54,37 +56,36 @@ def write_text(path: Path, filled: Filled, layout: TextLayout, packed: bool) -> 
         "," if layout.separator == WHOLE_LINE and origin.decimal == "." else layout.separator
     )
     separator = ";" if separator == WHOLE_LINE else separator
-    columns = []
-    for column in range(len(origin.table.names)):
-        columns.append(_cells(filled, column, layout))
-        if filled.flags is not None and column in origin.columns:
+    columns = [[_cells(filled, column, layout)] for column in range(len(origin.table.names))]
+    if filled.flags is not None:
+        for column in origin.columns:
             flags = flag_text(filled.rows.cells(filled.flags, column)).cast(pa.string())
-            columns.append(flags if separator else pc.utf8_lpad(flags, 10))
-    count = len(filled.rows.row)
+            columns[column].append(flags if separator else pc.utf8_lpad(flags, 10))
+    sections = layout.sections or (Section(layout, tuple(range(len(columns))), 0),)
+    first_lines = [section.first_line for section in sections[1:]]
+    within = np.searchsorted(first_lines, origin.table.line[filled.rows.model], side="right")
     with path.open("wb") as raw, gzip.GzipFile("", "wb", 6, raw, 0) if packed else raw as file:
         file.write(layout.byte_order_mark)
-        above = "".join(line + layout.newline for line in _above(filled, layout, separator))
-        file.write(_encoded(above, layout))
-        for start in range(0, count, ROWS_AT_ONCE):
-            block = [column.slice(start, ROWS_AT_ONCE).fill_null("") for column in columns]
-            joined = pc.binary_join_element_wise(*block, separator)
-            if optional := min(len(origin.table.names) - layout.width, 999):
-                joined = pc.replace_substring_regex(
-                    joined, f"{re.escape(separator or ' ')}{{1,{optional}}}$", ""
-                )
-            lines = joined.to_pylist()
-            file.write(_encoded(layout.newline * (start > 0) + layout.newline.join(lines), layout))
-        file.write(_encoded(layout.below, layout))
+        for number, section in enumerate(sections):
+            own = [cells for column in section.columns for cells in columns[column]]
+            own = [cells.filter(within == number) for cells in own] if first_lines else own
+            above = header_lines(filled, section, separator, within == number)
+            file.write(encoded("".join(line + layout.newline for line in above), layout))
+            for text in _rows(own, section, separator):
+                file.write(encoded(text, layout))
+            file.write(encoded(section.layout.below, layout))
 
 
-def _encoded(text: str, layout: TextLayout) -> bytes:
-    try:
-        return text.encode(layout.encoding)
-    except UnicodeEncodeError as error:
-        raise InputError(
-            f"The files are in different encodings, and {layout.encoding} cannot hold "
-            f"{text[error.start]!r}. Write Parquet or xlsx instead."
-        ) from None
+def _rows(columns: list[Column], section: Section, separator: str) -> Iterator[str]:
+    newline = section.layout.newline
+    for start in range(0, len(columns[0]), ROWS_AT_ONCE):
+        block = [column.slice(start, ROWS_AT_ONCE).fill_null("") for column in columns]
+        joined = pc.binary_join_element_wise(*block, separator)
+        if optional := min(len(section.columns) - section.layout.width, 999):
+            joined = pc.replace_substring_regex(
+                joined, f"{re.escape(separator or ' ')}{{1,{optional}}}$", ""
+            )
+        yield newline * (start > 0) + newline.join(joined.to_pylist())
 
 
 def _cells(filled: Filled, column: int, layout: TextLayout) -> Column:
@@ -151,31 +152,3 @@ def _missing_mark(origin: Origin, layout: TextLayout) -> str:
         }
         marks.update(cell or "" for cell in cells if cell in words)
     return marks.most_common(1)[0][0] if marks else " NaN" if layout.separator == BLANKS else ""
-
-
-def _above(filled: Filled, layout: TextLayout, separator: str) -> list[str]:
-    lines, origin = list(layout.above), filled.rows.origin
-    if layout.names_line is None:
-        # Some formats state their count of rows just above them.
-        if lines and lines[-1].strip() == str(len(origin.table)):
-            lines[-1] = str(len(filled.rows.row))
-    elif filled.flags is not None:
-        for number in range(layout.names_line, len(lines)):
-            cells = split_line(lines[number], layout.separator)
-            shift = len(cells) - len(origin.table.names) if layout.separator == BLANKS else 0
-            if len(cells) - shift > max(origin.columns):
-                for column in reversed(origin.columns):
-                    name = (
-                        flag_name(origin.table.names[column]) if number == layout.names_line else ""
-                    )
-                    cells.insert(
-                        column + shift + 1, _heading(name, cells[column + shift], separator)
-                    )
-                lines[number] = separator.join(cells)
-    return lines
-
-
-def _heading(name: str, beside: str, separator: str) -> str:
-    if '"' in beside or (separator or " ") in name:
-        name = '"' + name.replace('"', '""') + '"'
-    return name if separator else f" {name or '-'}"
