@@ -100,6 +100,7 @@ class Table:
     layout: Layout = None
     codes: tuple[str, ...] = ()  # the format's own marks for a missing reading
     time: tuple[str, ...] = ()  # the time columns, where the format says which they are
+    carried: dict[str, str] = field(default_factory=dict)  # no channels, by the format's word: why
     notes: dict[str, Any] = field(default_factory=dict)  # the reading decisions so far
     set_aside: tuple[SetAside, ...] = ()
     # The source's variables, sheets and the like that are in no output, and why.

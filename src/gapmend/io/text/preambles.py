@@ -11,6 +11,7 @@ _UNIT_LINES = (
     r"^{name}[ ,;\t]*\nUNIT: *([^,;\t\n]+)",  # Solinst
     r"Identification *= *{name} *\n.*level *= *\S+ +(\S+)",  # Diver
     r"^# +{parts} +[^\n]*?, ([^,(\n]+?)(?: \(.*)?$",  # USGS
+    r"Identification *= *{name} *\n *Unit *= *(.+)",  # Solinst .lev
 )
 
 
