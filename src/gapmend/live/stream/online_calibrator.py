@@ -71,9 +71,8 @@ def _advance(depths: Floats, own: Floats, shared: Floats) -> None:
     """Keep the mean square volatility over a channel's gap, since errors build up in it."""
     shared[VOLATILITY] += (shared[BASELINE] - shared[VOLATILITY]) / LONG_GAP
     for i in range(len(depths)):
-        own[GAP_VARIANCE, i] += (shared[VOLATILITY] ** 2 - own[GAP_VARIANCE, i]) / min(
-            depths[i], LONG_GAP
-        )
+        steps = min(depths[i], LONG_GAP)
+        own[GAP_VARIANCE, i] += (shared[VOLATILITY] ** 2 - own[GAP_VARIANCE, i]) / steps
 
 
 @kernel
