@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 from zipfile import BadZipFile, ZipFile
 
 from gapmend.io.table import Table, holds_text
@@ -40,17 +40,23 @@ def is_own_output(path: Path) -> bool:
     with suppress(OSError), path.open("rb") as file:
         size = path.stat().st_size
         head = file.read(_PEEK)
-        file.seek(max(size - _PEEK, 0))
         if head.startswith(ESTIMATES_HEADER.encode()):
             return True
         if b"measured" in head and _FLAG_COLUMNS.match(head, max(head.find(b"_flag"), 0)):
             return True
-        if head.startswith(b"PAR1") and SIGNATURE in file.read():
+        if head.startswith(b"PAR1") and SIGNATURE in _parquet_footer(file, size):
             return True
         if head.startswith(b"PK") and SIGNATURE in _workbook_properties(path):
             return True
         return any(_lists(run, path, size) for run in path.parent.glob(f"*{RUN_SUFFIX}"))
     return False
+
+
+def _parquet_footer(file: BinaryIO, size: int) -> bytes:
+    file.seek(size - 8)
+    length = int.from_bytes(file.read(4), "little")
+    file.seek(size - 8 - length)
+    return file.read(length)
 
 
 def _workbook_properties(path: Path) -> bytes:

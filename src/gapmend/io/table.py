@@ -68,6 +68,13 @@ class SheetLayout:
     name: str
     names_line: int | None
     below: list[list[Any]]
+    width: int  # the table's columns, as it was read
+    heading: range = range(0)  # the rows that its names are made of
+    beside: dict[tuple[int, int], Any] = field(default_factory=dict)  # cells to its right
+    # For each column that mixes kinds of cell and so is text, the cell behind each text.
+    originals: dict[str, dict[str, Any]] = field(default_factory=dict)
+    hidden: dict[str, str] = field(default_factory=dict)  # by sheet: "hidden" or "very hidden"
+    merged: dict[str, list[Any]] = field(default_factory=dict)  # by sheet: first and last cells
 
 
 Layout: TypeAlias = TextLayout | SheetLayout | None

@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapmend.io.columns.numerals import PLAIN
+from gapmend.io.formats.parquet import parquet_columns as parquet_columns
 from gapmend.io.formats.parquet import parquet_writer
 from gapmend.io.formats.plain_cells import TIME_UNITS as TIME_UNITS
 from gapmend.io.formats.plain_cells import readable as readable
 from gapmend.io.formats.registry import format_named
-from gapmend.io.formats.workbook import write_workbook
 from gapmend.io.restoring import Filled
 from gapmend.io.table import Column, TextLayout, holds_text
 from gapmend.io.text.writer import write_text
@@ -58,6 +58,8 @@ def write_filled(draft: Path, output: Path, filled: Filled, portion: Portion = W
     table, kind = filled.rows.origin.table, kind_of(output)
     packed = output.suffix.lower() == ".gz"
     if kind == "xlsx":
+        from gapmend.io.formats.workbook.writing import write_workbook  # slow to import
+
         write_workbook(draft, filled)
     elif kind == "text" and isinstance(table.layout, TextLayout):
         write_text(draft, filled, portion.of(table.layout), packed)
@@ -68,12 +70,6 @@ def write_filled(draft: Path, output: Path, filled: Filled, portion: Portion = W
         columns = parquet_columns(filled)
         with parquet_writer(draft, columns.schema) as writer:
             writer.write_table(columns)
-
-
-def parquet_columns(filled: Filled) -> pa.Table:
-    table = filled.rows.origin.table
-    columns, _ = filled.typed(own_times=table.notes["format"] == "Parquet")
-    return columns.replace_schema_metadata(table.metadata)
 
 
 def write_csv(

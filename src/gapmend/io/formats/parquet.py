@@ -1,18 +1,30 @@
 """Parquet."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from gapmend.io.options import ReadOptions
 from gapmend.io.ordering import MOST_CELLS
 from gapmend.io.own_outputs import SIGNATURE
-from gapmend.io.table import Table, check_width, plain
+from gapmend.io.restoring import Filled, with_cells
+from gapmend.io.table import Column, Table, array_of, check_width, holds_text, plain, unique_names
 from gapmend.support.errors import InputError
+
+_SOURCE = b"gapmend:source"  # the source's schema, kept in a table's metadata until it is written
+# These describe the columns too, and their readers believe them over the file's own schema.
+_OTHERS_SCHEMAS = (
+    b"org.apache.spark.sql.parquet.row.metadata",
+    b"parquet.avro.schema",
+    b"avro.schema",
+)
 
 
 def read_parquet(path: Path, options: ReadOptions) -> Table:
@@ -34,32 +46,109 @@ def open_parquet(path: Path) -> Any:
 def table_of(table: pa.Table, title: str, skipped: int = 0) -> Table:
     """`skipped` rows of the file come before these."""
     units = {
-        f.name: f.metadata[b"unit"].decode() for f in table.schema if b"unit" in (f.metadata or {})
+        name: field.metadata[b"unit"].decode(errors="replace")
+        for name, field in zip(unique_names(table.column_names), table.schema, strict=True)
+        if b"unit" in (field.metadata or {})
     }
     # pandas keeps an unnamed index of seconds under this name.
     unnamed = "__index_level_0__"
     is_time = unnamed in table.column_names and pa.types.is_floating(table[unnamed].type)
+    periods = _periods(table.schema)
     return Table.of(
         title,
         table.column_names,
-        [plain(column) for column in table.columns],
+        [
+            _starts(column, periods[name]) if name in periods else plain(column)
+            for name, column in zip(table.column_names, table.columns, strict=True)
+        ],
         np.arange(len(table)) + skipped + 1,
         units=units,
         time=(unnamed,) if is_time else (),
-        metadata={
-            key: text for key, text in (table.schema.metadata or {}).items() if key == b"pandas"
-        },
+        metadata=(table.schema.metadata or {})
+        | {_SOURCE: table.schema.remove_metadata().serialize().to_pybytes()},
     )
+
+
+def _periods(schema: pa.Schema) -> dict[str, str]:
+    """The columns in which pandas counts months or the like, and their frequencies."""
+    told = (schema.pandas_metadata or {}).get("columns", ())
+    kinds = {each.get("field_name"): str(each.get("numpy_type")) for each in told}
+    return {
+        field.name: kinds[field.name].removeprefix("period[").removesuffix("]")
+        for field in schema
+        if kinds.get(field.name, "").startswith("period[") and not pa.types.is_temporal(field.type)
+    }
+
+
+def _starts(periods: Column, frequency: str) -> Column:
+    counts = array_of(periods.cast(pa.int64()).fill_null(pd.NaT.value))
+    return pa.array(pd.PeriodIndex.from_ordinals(counts, freq=frequency).to_timestamp())
+
+
+def parquet_columns(filled: Filled) -> pa.Table:
+    """With a Parquet source's own names, types and metadata, where they still hold."""
+    table = filled.rows.origin.table
+    typed, _ = filled.typed(own_times=table.notes["format"] == "Parquet")
+    if _SOURCE not in table.metadata:
+        return typed
+    source = pa.ipc.read_schema(pa.py_buffer(table.metadata[_SOURCE])).with_metadata(table.metadata)
+    own, periods = dict(zip(unique_names(source.names), source, strict=True)), _periods(source)
+    channels = {table.names[column]: column for column in filled.rows.origin.columns}
+    fields, columns = [], []
+    for field, cells in zip(typed.schema, typed.columns, strict=True):
+        field = own.get(name := field.name, field)
+        if name in channels:
+            cells = _numbers_as(field.type, cells, filled, channels[name])
+        elif field.name in periods:
+            counts = pd.DatetimeIndex(array_of(cells)).to_period(periods[field.name])
+            cells = pa.array(counts).storage.cast(field.type)
+        elif pa.types.is_dictionary(field.type) and holds_text(cells):
+            cells = pc.dictionary_encode(cells.cast(field.type.value_type))
+            cells = cells.cast(pa.dictionary(field.type.index_type, field.type.value_type))
+        elif pa.types.is_string_view(field.type):
+            cells = cells.cast(field.type)
+        # Restored rows and readings that were set aside leave empty cells.
+        fields.append(field.with_type(cells.type).with_nullable(True))
+        columns.append(cells)
+    return pa.table(columns, schema=pa.schema(fields, table.metadata))
+
+
+def _numbers_as(kind: Any, cells: Column, filled: Filled, column: int) -> Column:
+    """Estimates in a column's own type, unless that holds only whole numbers."""
+    if kind == pa.float16():
+        return pa.array(array_of(cells).astype(np.float16), from_pandas=True)
+    if not pa.types.is_decimal(kind):
+        return cells
+    values, own = array_of(cells), filled.rows.carried(column)
+    changed = filled.rows.cells(filled.changed, column) | filled.rows.new | np.isnan(values)
+    if own.type != kind or np.nanmax(np.abs(values[changed]), initial=0).round(
+        kind.scale
+    ) >= 10 ** (kind.precision - kind.scale):
+        return cells
+    # A double may have fewer digits than the readings.
+    return with_cells(own, changed, pa.array(values[changed], from_pandas=True))
 
 
 def parquet_writer(path: Path, schema: pa.Schema) -> Any:
     """To be used in a `with`. It takes tables one after another."""
     signed = (schema.metadata or {}) | {b"gapmend": SIGNATURE}
+    source = signed.pop(_SOURCE, None)
+    if source and not pa.ipc.read_schema(pa.py_buffer(source)).equals(schema):
+        signed = {key: text for key, text in signed.items() if key not in _OTHERS_SCHEMAS}
     if told := schema.pandas_metadata:
-        # pandas would try to turn a column that has gained estimates back into whole numbers.
-        floats = {field.name for field in schema if field.type == pa.float64()}
-        for column in told["columns"]:
-            if column["field_name"] in floats and "int" in column["pandas_type"]:
-                column.update(pandas_type="float64", numpy_type="float64")
-        signed[b"pandas"] = json.dumps(told).encode()
+        signed[b"pandas"] = json.dumps(_for_pandas(told, schema)).encode()
     return pq.ParquetWriter(path, schema.with_metadata(signed))
+
+
+def _for_pandas(told: dict[str, Any], schema: pa.Schema) -> dict[str, Any]:
+    # It would try to turn a column that has gained estimates back into whole numbers,
+    floats = {field.name for field in schema if field.type == pa.float64()}
+    for column in told["columns"]:
+        if column["field_name"] in floats and re.search("int|decimal", column["pandas_type"]):
+            column.update(pandas_type="float64", numpy_type="float64", metadata=None)
+    # and the name of a column of flags into a number, date or tuple like the other names.
+    levels = [level["pandas_type"] for level in told.get("column_indexes", ())]
+    known = {column["field_name"] for column in told["columns"]}
+    if levels != ["unicode"] and not known.issuperset(schema.names):
+        told["column_indexes"] = []
+    return told

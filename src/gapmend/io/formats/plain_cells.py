@@ -53,10 +53,15 @@ def _zoned_text(utc: Column, zone: str) -> Column:
     instants = array_of(utc.fill_null(0))
     local = pd.DatetimeIndex(instants, tz="UTC").tz_convert(pa.lib.string_to_tzinfo(zone))
     wall = local.tz_localize(None).to_numpy()
-    which, offsets = pd.factorize((wall - instants) // np.timedelta64(1, "s"))
+    return with_offsets(pa.array(wall, mask=array_of(utc.is_null())), wall - instants)
+
+
+def with_offsets(wall: Column, ahead_of_utc: np.ndarray) -> Column:
+    """Local times as text such as `2024-10-27 02:30:00+0200`."""
+    which, offsets = pd.factorize(ahead_of_utc // np.timedelta64(1, "s"))
     spelt = [
         f"{'-' if ahead < 0 else '+'}{abs(ahead) // 3600:02}{abs(ahead) // 60 % 60:02}"
         for ahead in offsets.tolist()
     ]
-    stamps = pa.array(wall, mask=array_of(utc.is_null())).cast(pa.string())
+    stamps = wall.cast(pa.string())
     return pc.binary_join_element_wise(stamps, pa.array(spelt, pa.string()).take(which), "")

@@ -1,0 +1,69 @@
+"""A sheet's cells as columns. A sheet, unlike a column, may mix numbers, dates and text."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from datetime import date, datetime, time
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+from python_calamine import CellError
+
+from gapmend.io.columns.numerals import decimal_evidence
+from gapmend.io.formats.workbook.sheets import text_of, value_of
+from gapmend.io.table import SAMPLE_ROWS, Column, column_of
+from gapmend.support.errors import InputError
+
+Cells = Sequence[Any]
+
+
+def columns_of(
+    cells: Sequence[Cells], decimal: str | None, place: Callable[[int, int], str]
+) -> tuple[list[Column], list[dict[str, Any]]]:
+    """The columns; and for each that mixes kinds and so is text, the cells behind its texts."""
+    columns = [_of_one_kind(each) for each in cells]
+    mixed = [number for number, column in enumerate(columns) if column is None]
+    originals: list[dict[str, Any]] = [{} for _ in columns]
+    mark = (decimal or _typed_decimal(cells, mixed, place)) if mixed else "."
+    for number in mixed:
+        texts = {cell: text_of(cell) for cell in cells[number] if type(cell) is float}
+        if mark == ",":
+            texts = {cell: text.replace(".", ",") for cell, text in texts.items()}
+        written = [texts[c] if type(c) is float else text_of(c) or None for c in cells[number]]
+        columns[number] = pa.array(written, pa.string())
+        pairs = zip(written, cells[number], strict=True)
+        originals[number] = {text: value_of(cell) for text, cell in pairs if text}
+    return columns, originals
+
+
+def _of_one_kind(cells: Cells) -> Column | None:
+    kinds = set(map(type, cells))
+    if str in kinds:
+        cells = [None if cell == "" else cell for cell in cells]
+        kinds = set(map(type, cells)) - {type(None)}
+    if kinds == {date, datetime}:  # midnight comes as a bare date
+        cells = [datetime.combine(each, time()) if type(each) is date else each for each in cells]
+    elif kinds in ({float}, {int, float}):
+        return pa.array(cells, pa.float64(), from_pandas=True)
+    elif len(kinds) > 1 or CellError in kinds:
+        return None
+    return column_of(cells)
+
+
+def _typed_decimal(
+    cells: Sequence[Cells], mixed: list[int], place: Callable[[int, int], str]
+) -> str:
+    """The decimal mark of the numbers that were typed as text, which the others must then share."""
+    typed = [list(islice((c for c in each if type(c) is str and c), SAMPLE_ROWS)) for each in cells]
+    votes = sum(map(decimal_evidence, typed), Counter[str]())
+    if votes["."] or votes[","]:
+        return "," if votes[","] > votes["."] else "."
+    for number in mixed:
+        for text in typed[number]:
+            if decimal_evidence([text])["?,"]:
+                raise InputError(
+                    f"{place(cells[number].index(text), number)}: {text} is text among numbers, "
+                    "and its comma could mark decimals or thousands. Give the decimal mark: "
+                    "--decimal , or --decimal ."
+                )
+    return "."
