@@ -1,7 +1,6 @@
 """Recognising gapmend's own outputs, so that an estimate never comes back as a measurement."""
 
 import hashlib
-import json
 import re
 from contextlib import suppress
 from functools import lru_cache
@@ -12,6 +11,7 @@ from zipfile import BadZipFile, ZipFile
 from gapmend.io.table import Table, holds_text
 from gapmend.record.record import Flag
 from gapmend.support.errors import InputError
+from gapmend.support.json_members import first_members
 
 SIGNATURE = b"Filled by gapmend"  # in the metadata of the formats that have any
 HOLDS_ESTIMATES = "holds_estimates"  # in the attrs of a pandas table
@@ -78,9 +78,7 @@ def _lists(run_file: Path, path: Path, size: int) -> bool:
 
 @lru_cache(maxsize=10_000)
 def _output_of(run_file: Path, modified: int) -> Any:
-    with run_file.open("rb") as file:  # this comes first, and the gap table may be large
-        opening = file.read(4096).decode(errors="replace").partition('"output":')[2]
-    return json.JSONDecoder().raw_decode(opening.lstrip())[0]
+    return first_members(run_file, lambda found, _: "output" in found)["output"]
 
 
 def flags_estimates(table: Table) -> bool:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gapmend.io.across.turning_back import turned_back
 from gapmend.io.columns.numerals import PLAIN
 from gapmend.io.formats.parquet import parquet_columns as parquet_columns
 from gapmend.io.formats.parquet import parquet_writer
@@ -55,6 +56,7 @@ def kind_of(output: Path) -> Kind:
 
 def write_filled(draft: Path, output: Path, filled: Filled, portion: Portion = WHOLE) -> None:
     """Write to `draft` what is to become `output`."""
+    filled = turned_back(filled)
     table, kind = filled.rows.origin.table, kind_of(output)
     packed = output.suffix.lower() == ".gz"
     if kind == "xlsx":

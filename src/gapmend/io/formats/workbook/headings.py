@@ -5,7 +5,8 @@ from itertools import accumulate
 
 from gapmend.io.columns.names import names_time
 from gapmend.io.formats.workbook.survey import Span
-from gapmend.io.text.structure import Structure, is_value
+from gapmend.io.text.row_shape import is_value
+from gapmend.io.text.structure import Structure
 
 Lines = list[list[str]]
 
