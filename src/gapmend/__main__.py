@@ -8,11 +8,15 @@ INTERRUPTED, FAILED = 130, 2
 REPEAT_SECONDS = 0.05
 
 
+class Interrupt(KeyboardInterrupt):
+    """Once a plain one has passed through `exec`, Python ends by the signal, and not by status."""
+
+
 def _interrupt(*_: object) -> None:
     """A library that is loading may print Ctrl-C as a fault of its own, or turn it into one."""
     sys.excepthook = _say_nothing
     sys.unraisablehook = _repeat_interrupt
-    raise KeyboardInterrupt
+    raise Interrupt
 
 
 def _say_nothing(*_: object) -> None:
@@ -23,7 +27,7 @@ def _repeat_interrupt(lost: "sys.UnraisableHookArgs") -> None:
     """Python drops an exception that is raised inside a callback or a finaliser."""
     from threading import Timer
 
-    if lost.exc_type is KeyboardInterrupt:
+    if lost.exc_type is Interrupt:
         Timer(REPEAT_SECONDS, _thread.interrupt_main).start()
 
 

@@ -18,6 +18,9 @@ import signal, sys, time, weakref
 def plainly(*_):
     signal.raise_signal(signal.SIGINT)
 
+def in_exec():
+    exec("plainly()")
+
 def as_a_fault():
     try:
         plainly()
@@ -53,7 +56,7 @@ def site(tmp_path):
     return save(tmp_path, ["time,level,temp", *ramp_lines(absent=(5,))])
 
 
-@pytest.mark.parametrize("way", ["plainly", "as_a_fault", "in_a_callback"])
+@pytest.mark.parametrize("way", ["plainly", "in_exec", "as_a_fault", "in_a_callback"])
 def test_ctrl_c_during_the_first_imports(way):
     heeded = "signal.signal(signal.SIGINT, signal.default_int_handler)"
     assert process(INTERRUPTED.format(way=way) + heeded, "--version") == (130, "")

@@ -125,7 +125,7 @@ def cluster(address: str | None) -> Iterator[Workers | None]:
             "Give the address that `dask scheduler` printed."
         ) from None
     watch = partial(_watching, client, address)
-    with _without_log("distributed"), client:
+    with _without_log("distributed"), _without_log("distributed.client"), client:
         try:
             with watch():
                 client.wait_for_workers(1, timeout=6 * CONNECT_SECONDS)
