@@ -41,5 +41,5 @@ $(OLDEST)/ready: pyproject.toml
 	$(OLDEST)/bin/uv pip install --quiet --python $(OLDEST) --resolution lowest-direct \
 		--editable ".[cluster,formats,live,sklearn,tune]"
 	$(OLDEST)/bin/pip install --quiet --no-compile $$(grep ^torch== constraints.txt) \
-		hypothesis openpyxl polars pytest pytest-xdist
+		hypothesis openpyxl polars pytest pytest-xdist xarray==2025.1.2
 	touch $@

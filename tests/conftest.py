@@ -9,7 +9,7 @@ import pytest
 
 from gapmend.support import errors
 
-OPTIONAL = """distributed h5py lvm_read netCDF4 nptdms openpyxl optuna paho playwright psycopg
+OPTIONAL = """cftime distributed h5py netCDF4 nptdms openpyxl optuna paho playwright psycopg
     pymatreader pymseed pyoma2 pyuff rainflow sklearn sqlalchemy torch xarray"""
 ABSENT = {name for name in OPTIONAL.split() if not find_spec(name)}
 
