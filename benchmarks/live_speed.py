@@ -75,6 +75,7 @@ def stream_speed(folder: Path, rows: int) -> None:
 
 def broker_speed(folder: Path, rows: int) -> None:
     """A backlog of messages, each a row of the bridge, is timed from first stored to last."""
+    from gapmend.live.service.address import Address
     from gapmend.live.service.broker import Broker
 
     sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -103,7 +104,7 @@ def broker_speed(folder: Path, rows: int) -> None:
         (folder / "site.toml").write_text(site)
         (service := serving()).terminate()  # its session now collects the backlog
         service.wait()
-        (sender := Broker(mosquitto.url)).start()
+        (sender := Broker(Address.of(mosquitto.url))).start()
         sender.ready.wait()
         for row, message in enumerate(messages, 1):
             sent = sender.publish("sensors/bridge", message)

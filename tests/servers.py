@@ -64,6 +64,12 @@ class Mosquitto(Server):
         self._process.terminate()
         self._process.wait()
 
+    def limit(self, setting):
+        self.stop()
+        with (self.folder / "mosquitto.conf").open("a") as file:
+            file.write(f"{setting}\n")
+        self.start()
+
     def _listens(self):
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0

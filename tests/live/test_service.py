@@ -3,6 +3,7 @@
 import json
 import logging
 import shutil
+import socket
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ from servers import until
 import gapmend
 from gapmend.cli import main
 from gapmend.io.formats.live_schema import store_url
+from gapmend.live.service.address import Address
 from gapmend.live.service.broker import Broker
 from gapmend.live.service.service import Service
 
@@ -46,8 +48,8 @@ def message(row):
 
 
 @contextmanager
-def client(url, topic=None, certificates=None):
-    broker, heard = Broker(url, certificates), []
+def client(url, topic=None, *certificates):
+    broker, heard = Broker(Address.of(url, *certificates)), []
     if topic:
         broker.subscribe(topic, lambda topic, text, done: (heard.append((topic, text)), done()))
     broker.start()
@@ -59,7 +61,7 @@ def client(url, topic=None, certificates=None):
 
 
 def send(url, payloads, certificates=None):
-    with client(url, certificates=certificates) as (broker, _):
+    with client(url, None, certificates) as (broker, _):
         for sent in [broker.publish("sensors/all", payload) for payload in payloads]:
             sent.wait_for_publish(20)
 
@@ -141,16 +143,21 @@ def test_bad_messages_stop_nothing_and_estimates_have_their_own_topic(tmp_path, 
     ]
 
 
-def test_tls_is_verified_and_the_password_is_never_logged(tmp_path, caplog, monkeypatch):
+def self_signed(folder, name):
     if not (servers.MOSQUITTO and shutil.which("openssl")):
         pytest.skip("Mosquitto or OpenSSL is not installed")
-    key, certificate, users = (tmp_path / name for name in ("key.pem", "broker.pem", "users"))
-    making = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=broker -addext"
+    key, certificate = folder / f"{name}.key", folder / f"{name}.pem"
+    making = f"openssl req -x509 -newkey rsa:2048 -nodes -subj /CN={name} -addext"
     subprocess.run(
         [*making.split(), "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate],
         check=True,
         capture_output=True,
     )
+    return key, certificate
+
+
+def test_tls_is_verified_and_the_password_is_never_logged(tmp_path, caplog, monkeypatch):
+    (key, certificate), users = self_signed(tmp_path, "broker"), tmp_path / "users"
     subprocess.run(["mosquitto_passwd", "-c", "-b", users, "logger", "right-secret"], check=True)
     monkeypatch.setenv("GAPMEND_MQTT_USERNAME", "logger")
     settings = (f"certfile {certificate}", f"keyfile {key}", f"password_file {users}")
@@ -170,6 +177,124 @@ def test_tls_is_verified_and_the_password_is_never_logged(tmp_path, caplog, monk
             assert "secret" not in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("limit", "retained"),
+    [("max_qos 0", True), ("retain_available false", False), ("max_packet_size 400", True)],
+)
+def test_a_limited_broker_costs_no_reading_and_gets_every_estimate(
+    tmp_path, mosquitto, caplog, limit, retained
+):
+    mosquitto.limit(limit)
+    site, rows = site_file(tmp_path, mosquitto.url), [*range(20), *range(30, 50)]
+    with client(mosquitto.url, "gapmend/#") as (_, heard), serving(site, caplog):
+        sender = Broker(Address.of(mosquitto.url))
+        assert sender.connect()
+        assert all(sender.deliver("sensors/all", message(row), qos=0) for row in rows)
+        sender.stop()
+        until(lambda: stored(site) == 80, "the readings")
+        until(lambda: sum(text.count(b"provisional") for _, text in heard) == 20, "the estimates")
+    assert ("gapmend/silent", b'{"silent": []}') in heard
+    assert "Cannot" not in caplog.text
+    if retained:
+        with client(mosquitto.url, "gapmend/silent") as (_, heard):
+            until(lambda: heard, "the retained message")
+
+
+def test_a_broker_that_refuses_all_publishing_costs_no_reading(tmp_path, mosquitto, caplog):
+    mosquitto.limit("max_packet_size 200")
+    with serving(site := site_file(tmp_path, mosquitto.url, publish="x" * 200), caplog):
+        send(mosquitto.url, map(message, range(0, 40, 2)))
+        until(lambda: stored(site) == 40 and "refuses xxx" in caplog.text, "the readings")
+    assert caplog.text.count("Listening") == 1
+
+
+def test_a_user_with_one_connection_keeps_it_for_the_readings(
+    tmp_path, mosquitto, caplog, monkeypatch
+):
+    mosquitto.limit("use_username_as_clientid true")
+    monkeypatch.setenv("GAPMEND_MQTT_USERNAME", "service")
+    with serving(site := site_file(tmp_path, mosquitto.url), caplog, "one connection"):
+        monkeypatch.setenv("GAPMEND_MQTT_USERNAME", "sender")
+        send(mosquitto.url, map(message, range(10)))
+        until(lambda: stored(site) == 20, "the readings")
+
+
+def test_a_broker_that_refuses_a_session_is_used_without_one(caplog):
+    """A stand-in that refuses the first client's name and the second's QoS, and grants the rest."""
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(20)
+        broker = Broker(Address.of(f"mqtt://127.0.0.1:{server.getsockname()[1]}"), "named")
+        broker.subscribe("sensors/#", print)
+        broker.start()
+        try:
+            with server.accept()[0] as first:
+                assert first.recv(99).endswith(b"gapmendnamed")
+                first.sendall(b"\x20\x02\x00\x02")
+            with server.accept()[0] as second:
+                assert b"gapmend" not in second.recv(99)
+                second.sendall(b"\x20\x02\x00\x00")
+                for answer in (b"\x80", b"\x00"):
+                    second.sendall(b"\x90\x03" + second.recv(99)[2:4] + answer)
+                assert broker.ready.wait(20)
+        finally:
+            broker.stop()
+    assert "keeps no backlog" in caplog.text
+
+
+def test_a_new_topic_keeps_the_backlog_and_gives_up_the_old_one(tmp_path, mosquitto, caplog):
+    with serving(site := site_file(tmp_path, mosquitto.url), caplog):
+        until(lambda: query(site, "SELECT 1 FROM gapmend WHERE name = 'heartbeat'"), "a heartbeat")
+    send(mosquitto.url, map(message, range(10)))
+    site_file(tmp_path, mosquitto.url, topic="new/#")
+    with serving(site, caplog) as service, client(mosquitto.url) as (sender, _):
+        until(lambda: stored(site) == 20, "the backlog")
+        sender.publish("sensors/all", message(10))
+        sender.publish("new/all", json.dumps({"time": 4e9, "a": 5}))
+        sender.publish("new/all", message(11))
+        until(lambda: stored(site) > 20, "the new topic")
+    assert "The topic was sensors/#" in caplog.text
+    assert (stored(site), service.counts["messages"]) == (22, 12)
+    assert [row["cells"] for row in gapmend.read(site).attrs["set_aside"]] == ["a,5.0"]
+
+
+def test_the_service_waits_for_its_database(tmp_path, mosquitto, postgres, caplog):
+    postgres.stop()
+    site = site_file(tmp_path, mosquitto.url, store=postgres.url)
+    with serving(site, caplog, "Cannot use the store"):
+        postgres.start()
+        until(lambda: "Listening" in caplog.text, "the service")
+        send(mosquitto.url, [message(0)])
+        until(lambda: stored(site, postgres.url) == 2, "the readings")
+
+
+def test_each_broker_has_its_own_authorities_and_client_certificate(tmp_path, caplog, monkeypatch):
+    def broker(name):
+        key, own = self_signed(tmp_path, name)
+        files = f"certfile {own}", f"keyfile {key}", f"cafile {own}"
+        return servers.Mosquitto(*files, "require_certificate true", "allow_anonymous true")
+
+    with broker("in") as source, broker("out") as outlet:
+        locking = "openssl pkey -in in.key -out locked.key -aes128 -passout pass:secret"
+        subprocess.run(locking.split(), check=True, cwd=tmp_path)
+        monkeypatch.setenv("GAPMEND_MQTT_KEY_PASSWORD", "secret")
+        url, outlet_url = (each.url.replace("mqtt", "mqtts") for each in (source, outlet))
+        keys = {"certificates": "in.pem"}
+        with serving(site_file(tmp_path, source.url), caplog, "write mqtts://"):
+            pass
+        with serving(site_file(tmp_path, url, **keys), caplog, "client certificate"):
+            pass
+        keys |= {"client_certificate": "in.pem", "client_key": "locked.key"}
+        keys |= {"publish_broker": outlet_url, "publish_certificates": "out.pem"}
+        keys |= {"publish_client_certificate": "out.pem", "publish_client_key": "out.key"}
+        files = (tmp_path / name for name in ("out.pem", "out.pem", "out.key"))
+        with (
+            serving(site_file(tmp_path, url, **keys), caplog),
+            client(outlet_url, "gapmend/#", *files) as (_, heard),
+        ):
+            until(lambda: heard, "the first alarm")
+    assert heard == [("gapmend/silent", b'{"silent": []}')]
+
+
 def run(*arguments):
     with pytest.raises(SystemExit) as stop:
         main(list(map(str, arguments)))
@@ -182,6 +307,28 @@ def run(*arguments):
         ({"broker": "mqtt://me:secret@127.0.0.1"}, "GAPMEND_MQTT_PASSWORD"),
         ({"publish_broker": "mqtt://me:secret@127.0.0.1"}, "GAPMEND_PUBLISH_PASSWORD"),
         ({"store": "postgresql://me:secret@127.0.0.1/site"}, "PGPASSWORD"),
+        ({"broker": "mqtt://127.0.0.1;password=secret"}, "GAPMEND_MQTT_PASSWORD"),
+        ({"broker": "mqtt://me%3Asecret%40127.0.0.1"}, "mqtts://HOST"),
+        ({"broker": "mqtt://me:secret"}, "mqtts://HOST"),
+        *(
+            ({"store": store}, "PGPASSWORD")
+            for store in (
+                "host=127.0.0.1 dbname=site user=me password=secret",
+                "Server=127.0.0.1;Uid=me;Key=secret/x",
+                "me:secret@127.0.0.1",
+                "me/secret@127.0.0.1",
+                "postgresql:/me:secret@127.0.0.1/site",
+                "jdbc:postgresql://127.0.0.1/site?user=me&password=secret",
+                "postgresql://127.0.0.1/site password=secret",
+                "postgresql://127.0.0.1/site?PASSWORD=secret",
+                "postgresql://me%3Asecret@127.0.0.1/site",
+                "postgresql://me:secret/site",
+                "sqlite:///me:secret@127.0.0.1",
+            )
+        ),
+        ({"broker": "mqtts://127.0.0.1", "client_certificate": "no.pem"}, "no.pem"),
+        ({"broker": "mqtts://127.0.0.1", "client_key": "no.pem"}, "without its client cert"),
+        ({"publish_certificates": "ca.pem"}, "need a publish_broker"),
         ({"store": "mysql://127.0.0.1/site"}, "postgresql://"),
         ({"store": "nowhere/site.db"}, "Cannot use the store"),
         ({"broker": "127.0.0.1"}, "mqtts://HOST"),
@@ -220,7 +367,9 @@ def test_replay_scores_a_stream_that_warms_up_by_itself(record, capsys):
         assert float(revised) < float(provisional) < 0.7 * float(held)
 
 
-def test_replay_feeds_a_broker(tmp_path, record, mosquitto, caplog):
+@pytest.mark.parametrize("qos", [0, 1])
+def test_replay_feeds_a_broker(tmp_path, record, mosquitto, caplog, qos):
+    mosquitto.limit(f"max_qos {qos}")
     with serving(site := site_file(tmp_path, mosquitto.url), caplog) as service:
         arguments = ("--broker", mosquitto.url, "--loss", 0, "--late", 0.3, "--pace", 5000)
         assert run("replay", record, *arguments) == 0

@@ -1,6 +1,8 @@
 """The intake and the store together, on a clock of the test's own."""
 
+import re
 import sqlite3
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -15,9 +17,10 @@ from gapmend.cli import main
 from gapmend.inputs.site import Site
 from gapmend.io.formats.live_schema import store_url
 from gapmend.live.service.intake import Intake
-from gapmend.live.service.store import Store
+from gapmend.live.service.store import Store, Transaction
 from gapmend.live.service.uplinks import Uplink
 from gapmend.live.stream.timeline import Timeline
+from gapmend.record.channel import Channel
 from gapmend.record.clock import SECOND
 
 START = 1_714_557_600
@@ -165,20 +168,125 @@ def test_fill_reads_the_measurements_and_none_of_the_estimates(site):
     assert len(list(site.parent.glob("*.html"))) == 1
 
 
-def test_a_store_of_version_1_opens_and_carries_on(site):
-    url, script = url_of(site), (Path(__file__).parent / "stored" / "version-1.sql").read_text()
+def restore(site, version):
+    url = url_of(site)
+    script = (Path(__file__).parent / "stored" / f"version-{version}.sql").read_text()
     kind, maker = (
         ("DOUBLE", "(") if url.drivername == "sqlite" else ("TIMESTAMPTZ", "to_timestamp(")
     )
     with sa.create_engine(url, poolclass=sa.NullPool).begin() as connection:
         for statement in script.replace("MOMENT", kind).replace("AT(", maker).split(";\n")[:-1]:
             connection.exec_driver_sql(statement)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_store_of_every_version_opens_and_carries_on(site, version):
+    restore(site, version)
     table = gapmend.read(site)
+    assert [row["cells"] for row in table.attrs["set_aside"]] == ["a,9.0"] * (version - 1)
     assert np.array_equal(table, [[1, 10], [2, 11], [np.nan, 12.5]], equal_nan=True)
     assert (str(table.index[0]), table.attrs["units"]) == ("2024-05-01 10:00:00+00:00", {"a": "mm"})
     live = Running(site)
     live.at(9, *((minute, {0: minute + 1.0, 1: 13.0}) for minute in range(3, 10)))
     assert live.unmeasured() == [("a", None, pytest.approx(3.0), "filled")]
+    assert live.query("SELECT unit FROM channels ORDER BY position") == [("mm",), ("",)]
+
+
+def test_an_upgrade_keeps_every_row_and_shows_each_cell_once(site):
+    restore(site, 1)
+    tables = [f"SELECT * FROM {name} ORDER BY 1, 2, 3" for name in ("measurements", "estimates")]
+    with sa.create_engine(url_of(site), poolclass=sa.NullPool).begin() as connection:
+        connection.exec_driver_sql("CREATE VIEW mine AS SELECT measured FROM series")
+        connection.exec_driver_sql(
+            "INSERT INTO measurements SELECT time, channel, received_at, 99, received_at "
+            "FROM measurements"
+        )
+        before = [list(map(tuple, connection.exec_driver_sql(each))) for each in tables]
+    live = Running(site)
+    assert list(map(live.query, tables)) == before
+    assert live.query("SELECT value FROM gapmend WHERE name = 'version'") == [("2",)]
+    assert live.query("SELECT count(*), sum(measured) FROM mine") == [(6, 36.5)]
+
+
+def test_another_value_for_a_stored_time_is_set_aside(site):
+    live = Running(site)
+    live.whole_rows(range(5))
+    live.at(5, (3, {0: 77.0, 1: VALUES[3, 1]}), (5, {0: 1.0}), (5, {0: 2.0}))
+    assert live.query("SELECT value FROM set_aside ORDER BY value") == [(2.0,), (77.0,)]
+    assert gapmend.read(site)["a"].tolist() == [*VALUES[:5, 0], 1.0]
+
+
+def test_stored_readings_are_never_given_another_unit(site):
+    Running(site, [Channel("a", "m"), "b"])
+    Running(site, [Channel("a", "mm"), "b"]).whole_rows(range(5))
+    remedy = "UPDATE channels SET unit = 'in' WHERE channel = 'a';"
+    with pytest.raises(InputError, match=f"has a in mm.*{remedy}"):
+        Running(site, [Channel("a", "in"), "b"])
+    assert gapmend.read(site).attrs["units"] == {"a": "mm"}
+    site.write_text(f'{site.read_text()}[channels."a*"]\nunit = "in"')
+    with pytest.raises(InputError, match="has a in mm"):
+        gapmend.read(site)
+
+
+DAY, YEAR = 1440, 525_600  # minutes
+
+
+@pytest.mark.parametrize(
+    ("minutes", "received", "stray"),
+    [
+        ([-44 * YEAR], 30, True),  # a GPS receiver without a fix
+        ([-20 * DAY], -1, True),  # an old retained message
+        (range(-24 * YEAR, -24 * YEAR + 100), -1, True),  # reset, and for longer than the rest
+        (range(-90 * DAY, -90 * DAY + 20), 30, True),  # reset to the firmware's date
+        ([-50 * YEAR, -30 * YEAR, -9 * YEAR, -3 * YEAR, -YEAR], 30, True),
+        (range(-2 * YEAR, -2 * YEAR + 20), -2 * YEAR + 20, False),  # on time, before an outage
+        (range(-20 * DAY, -20 * DAY + 20), -1, False),  # a logger's memory, in its turn
+        ([-500], 30, False),
+    ],
+)
+def test_a_stray_time_is_set_aside_and_an_outage_is_not(tmp_path, minutes, received, stray):
+    (site := tmp_path / "site.toml").write_text("[live]")
+    odd = [Uplink(tick(minute), tick(received), {0: 7.0}) for minute in minutes]
+    good = [Uplink(tick(m), tick(m), dict(enumerate(VALUES[m].tolist()))) for m in range(60)]
+    Running(site).store.write(Transaction(odd + good))
+    table = gapmend.read(site)
+    assert len(table) == 60 + len(odd) * (not stray)
+    assert [row["cells"] for row in table.attrs["set_aside"]] == ["a,7.0"] * len(odd) * stray
+
+
+def test_a_stray_time_in_a_store_of_version_1_blocks_no_fill(site, capsys):
+    restore(site, 1)
+    moment = "316135020" if url_of(site).drivername == "sqlite" else "to_timestamp(316135020)"
+    with sa.create_engine(url_of(site), poolclass=sa.NullPool).begin() as connection:
+        connection.exec_driver_sql(
+            f"INSERT INTO measurements SELECT {moment}, 'a', {moment}, 7, max(time) FROM estimates"
+        )
+    with pytest.raises(SystemExit, match="0"):
+        main(["fill", str(site), "--method=linear"])
+    assert len(pd.read_parquet(site.with_name("site.filled.parquet"))) == 3
+    assert "1980-01-07" in "".join(capsys.readouterr())
+
+
+def test_the_manuals_queries_run(site):
+    live = Running(site, ["tilt_x", "b"])
+    live.whole_rows(range(20))
+    sqlite, first, last = live.url.drivername == "sqlite", START + 300, START + 540
+    manual = (Path(__file__).parents[2] / "docs" / "live.md").read_text()
+    (block,) = re.findall(f"-- {'SQLite' if sqlite else 'PostgreSQL'}\n(.*?)```", manual, re.S)
+    for macro, text in {
+        "$__timeFilter(time)": f"time BETWEEN to_timestamp({first}) AND to_timestamp({last})",
+        "$__from": f"{first}000",
+        "$__to": f"{last}000",
+    }.items():
+        block = block.replace(macro, text)
+    panel, alert = block.split(";")[:2]
+    assert [row[1] for row in live.query(panel)] == VALUES[5:10, 0].tolist()
+    assert live.query(alert) == [(1,)]
+    for age, silent, faults in ((30, [], 0), (600, [], 1), (30, ["b"], 1)):
+        beat = {"heartbeat": str(int(time.time()) - age)}
+        live.store.write(Transaction(facts=beat, silent=silent))
+        assert live.query(alert) == [(faults,)]
+    live.store.close()
 
 
 def test_a_store_that_does_not_fit_is_refused_and_left_alone(tmp_path):

@@ -30,6 +30,12 @@ def replay(
     certificates: Annotated[
         Path | None, Option(metavar="FILE", help="The authorities that vouch for the broker.")
     ] = None,
+    client_certificate: Annotated[
+        Path | None, Option(metavar="FILE", help="A certificate to show to the broker.")
+    ] = None,
+    client_key: Annotated[
+        Path | None, Option(metavar="FILE", help="Its key, if that is in another file.")
+    ] = None,
     seed: options.Seed = 0,
     site: options.SiteFile = None,
     **reading: Any,
@@ -40,6 +46,7 @@ def replay(
     """
     from gapmend.inputs.prepared import prepare
     from gapmend.live.replay import Replay
+    from gapmend.live.service.address import Address
     from gapmend.live.stream.stream import Stream
 
     if broker and (model or method != "auto" or max_gap):
@@ -49,7 +56,8 @@ def replay(
     played = Replay.of(prepare(file, site, **reading), loss, late, delay, seed)
     with progress_bars(f"Playing {file.name}"):
         if broker:
-            report = f"Sent {played.publish(broker, topic, pace, certificates):,} messages."
+            address = Address.of(broker, certificates, client_certificate, client_key)
+            report = f"Sent {played.publish(address, topic, pace):,} messages."
         else:
             settings: dict[str, Any] = {"method": method, "max_gap": max_gap, "level": level}
             record = played.record

@@ -6,13 +6,13 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from gapmend.inputs.prepared import Prepared
+from gapmend.live.service.address import Address
 from gapmend.live.stream.rows import Change
 from gapmend.live.stream.stream import Stream
 from gapmend.live.stream.timeline import Timeline
@@ -22,6 +22,9 @@ from gapmend.support import progress
 from gapmend.support.arrays import Bools, Floats, Ints
 from gapmend.support.errors import InputError, import_extra
 from gapmend.support.text import aligned
+
+if TYPE_CHECKING:
+    from gapmend.live.service.broker import Broker
 
 PATIENCE = 10.0  # seconds for a broker to answer
 UNCONFIRMED = 500  # messages
@@ -92,21 +95,25 @@ class Replay:
         note(stream.settle())
         return ReplayScores(self, provisional, revised)
 
-    def publish(self, url: str, topic: str, rate: float, certificates: Path | None) -> int:
+    def publish(self, address: Address, topic: str, rate: float) -> int:
         """Send plain JSON at `rate` rows a second, and count the messages."""
         if not topic or {"+", "#"} & set(topic) or not rate > 0:
             raise InputError("Give a topic without + or #, and a pace above 0.")
-        broker = import_extra("gapmend.live.service.broker", "live").Broker(url, certificates)
-        broker.start()
+        broker = import_extra("gapmend.live.service.broker", "live").Broker(address)
         try:
-            if not broker.ready.wait(PATIENCE):
-                raise InputError(f"Cannot use the broker {broker.name}: {broker.fault}.")
+            _connect(broker)
             unconfirmed: deque[Any] = deque()
-            count, started = 0, time.monotonic()
-            for count, (arrival, payload) in enumerate(self.messages(), 1):  # noqa: B007
+            count, qos, started = 0, 1, time.monotonic()
+            for count, (arrival, payload) in enumerate(self.messages(), 1):
                 time.sleep(max(started + arrival / rate - time.monotonic(), 0))
-                unconfirmed.append(broker.publish(topic, payload))
-                _confirm(unconfirmed, UNCONFIRMED, broker.name)
+                if count == 1 and not broker.deliver(topic, payload, qos):
+                    qos = 0  # all that some brokers allow
+                    _connect(broker)
+                if not qos and not broker.deliver(topic, payload, qos):
+                    raise _stopped(broker.name)
+                if qos and count > 1:
+                    unconfirmed.append(broker.publish(topic, payload))
+                    _confirm(unconfirmed, UNCONFIRMED, broker.name)
             _confirm(unconfirmed, 0, broker.name)
         finally:
             broker.stop()
@@ -125,6 +132,11 @@ class Replay:
                 yield arrival, json.dumps({"time": stamps[row], **readings})
 
 
+def _connect(broker: "Broker") -> None:
+    if not broker.connect():
+        raise InputError(f"Cannot use the broker {broker.name}: {broker.fault}.")
+
+
 def _confirm(unconfirmed: "deque[Any]", leave: int, broker: str) -> None:
     while len(unconfirmed) > leave:
         message = unconfirmed.popleft()
@@ -132,9 +144,13 @@ def _confirm(unconfirmed: "deque[Any]", leave: int, broker: str) -> None:
             message.wait_for_publish(PATIENCE)
             if message.is_published():
                 continue
-        raise InputError(
-            f"The broker {broker} stopped taking messages. Replay again: repeats do no harm."
-        )
+        raise _stopped(broker)
+
+
+def _stopped(broker: str) -> InputError:
+    return InputError(
+        f"The broker {broker} stopped taking messages. Replay again: repeats do no harm."
+    )
 
 
 @dataclass(frozen=True)

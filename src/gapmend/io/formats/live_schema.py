@@ -1,19 +1,27 @@
 """The live store's schema, in SQLite or PostgreSQL. Every later release must open every version."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from sqlite3 import SQLITE_BUSY
 from typing import Any
+from urllib.parse import unquote
 
 import sqlalchemy as sa
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
 from gapmend.support.errors import InputError, import_extra
 
-VERSION = 1
+VERSION = 2
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
+PASSWORD = re.compile(r"\b(password|passwd|pass|pwd)\s*=", re.IGNORECASE)
+
+
+class StoreAway(InputError):
+    """The database is down or busy, and may yet answer."""
 
 
 class Moment(sa.TypeDecorator[int]):
@@ -69,12 +77,27 @@ estimates = sa.Table(
     *(sa.Column(name, sa.Text, nullable=False) for name in ("flag", "method", "reason")),
     sqlite_with_rowid=False,
 )
+set_aside = sa.Table(  # since version 2
+    "set_aside",
+    schema,
+    sa.Column("received_at", Moment, primary_key=True),
+    sa.Column("channel", sa.Text, primary_key=True),
+    sa.Column("stamp", sa.Text, primary_key=True),  # its time, as it was sent
+    sa.Column("value", sa.Double, primary_key=True),
+    sa.Column("sender", sa.Text, nullable=False),
+    sa.Column("reason", sa.Text, nullable=False),
+    sqlite_with_rowid=False,
+)
 SERIES = """
-CREATE VIEW series AS
 SELECT m.time, m.channel, m.value AS measured, NULL AS estimate, NULL AS lower, NULL AS upper,
        COALESCE(e.flag, 'measured') AS flag
 FROM measurements m
 LEFT JOIN estimates e ON e.time = m.time AND e.channel = m.channel AND e.flag = 'suspect'
+WHERE NOT EXISTS (
+    SELECT 1 FROM measurements earlier
+    WHERE earlier.time = m.time AND earlier.channel = m.channel
+      AND (earlier.received_at, earlier.measured_at) < (m.received_at, m.measured_at)
+)
 UNION ALL
 SELECT e.time, e.channel, NULL, e.estimate, e.lower, e.upper, e.flag
 FROM estimates e
@@ -83,24 +106,55 @@ WHERE NOT EXISTS (SELECT 1 FROM measurements m WHERE m.time = e.time AND m.chann
 
 
 def store_url(store: str | None, site: Path) -> sa.URL:
-    """The database that a site file names. By default it lies beside that file."""
-    if store is None or "://" not in store:
-        path = site.with_suffix(".db") if store is None else site.parent / Path(store).expanduser()
-        return sa.URL.create("sqlite", database=str(path))
+    """The database that a site file names. By default it lies beside that file.
+
+    No message repeats `store`, which may hold a secret.
+    """
+    if store is None:
+        return file_url(site.with_suffix(".db"))
+    if PASSWORD.search(unquote(store)):
+        raise _not_a_store(site)
+    if "://" not in store:
+        return file_url(_file_named(store, site))
     try:
         url = sa.make_url(store)
     except (ArgumentError, ValueError):
-        raise InputError(f"{site}: live.store is not a URL like postgresql://host/name.") from None
-    if url.password or "password" in url.query:
-        raise InputError(f"{site}: take the password out of live.store, and set PGPASSWORD.")
-    if url.get_backend_name() in ("postgres", "postgresql"):
-        import_extra("psycopg", "live")
-        return url.set(
-            drivername="postgresql+psycopg", query={"connect_timeout": "10", **url.query}
-        )
-    if url.drivername == "sqlite" and url.database:
+        raise _not_a_store(site) from None
+    if url.drivername == "sqlite" and url.database and not url.password:
         return store_url(url.database, site)
-    raise InputError(f"{site}: live.store is a file's name or a postgresql:// URL.")
+    # These parts are shown in messages, ours or the server's.
+    if url.password or re.search("[=:;]", f"{url.username}{url.database}"):
+        raise _not_a_store(site)
+    if url.get_backend_name() not in ("postgres", "postgresql") or re.search(
+        "[=;@]", f"{url.host}"
+    ):
+        raise _not_a_store(site)
+    import_extra("psycopg", "live")
+    return url.set(drivername="postgresql+psycopg", query={"connect_timeout": "10", **url.query})
+
+
+def file_url(path: Path) -> sa.URL:
+    return sa.URL.create("sqlite", database=str(path))
+
+
+def _file_named(store: str, site: Path) -> Path:
+    """A mistyped URL or a connection string must not become a file's name."""
+    path = site.parent / Path(store).expanduser()
+    unproven = path.name if path.parent.is_dir() else store.removeprefix(path.drive)
+    if re.search("[=:]" if path.is_file() else "[=:@]", unproven):
+        raise _not_a_store(site)
+    return path
+
+
+def _not_a_store(site: Path) -> InputError:
+    return InputError(
+        f"{site}: give live.store as postgresql://USER@HOST/NAME, or as a file's name without "
+        "=, : or @. A password belongs in PGPASSWORD, not in the site file."
+    )
+
+
+def iso_text(tick: int) -> str:
+    return (EPOCH + tick // 1000 * MICROSECOND).isoformat()
 
 
 def name_of(url: sa.URL) -> str:
@@ -120,7 +174,9 @@ def opened(engine: sa.Engine) -> Iterator[sa.Connection]:
         with engine.begin() as connection:
             yield connection
     except DBAPIError as error:
-        raise InputError(
+        code = getattr(error.orig, "sqlite_errorcode", None)
+        away = isinstance(error, OperationalError) if code is None else code & 0xFF == SQLITE_BUSY
+        raise (StoreAway if away else InputError)(
             f"Cannot use the store {name_of(engine.url)}: {cause_of(error)}."
         ) from None
 
@@ -138,10 +194,25 @@ def read_facts(connection: sa.Connection) -> dict[str, str]:
     return found
 
 
-def read_measurements(connection: sa.Connection, since: int = 0) -> list[Any]:
+def check_units(connection: sa.Connection, units: Mapping[str, str]) -> None:
+    """Readings that were stored in one unit are never given another."""
+    for each in connection.execute(channels.select()).all():
+        unit = units.get(each.channel)
+        stored = sa.exists().where(measurements.c.channel == each.channel)
+        if unit and each.unit and unit != each.unit and connection.scalar(sa.select(stored)):
+            new, name = (text.replace("'", "''") for text in (unit, each.channel))
+            raise InputError(
+                f"The store {name_of(connection.engine.url)} has {each.channel} in {each.unit}, "
+                f"but its unit is now given as {unit}. If the sensor's unit has changed, give the "
+                "channel a new name. If the stored unit was a mistake, correct it in the store: "
+                f"UPDATE channels SET unit = '{new}' WHERE channel = '{name}';"
+            )
+
+
+def read_measurements(connection: sa.Connection, since: int | None = None) -> list[Any]:
     """(time, channel, measured_at, value, received_at), with each cell's first reading first."""
     columns = measurements.c
-    query = measurements.select().where(columns.time >= since)
+    query = measurements.select().where(sa.true() if since is None else columns.time >= since)
     return list(
         connection.execute(query.order_by(columns.time, columns.received_at, columns.measured_at))
     )

@@ -1,28 +1,27 @@
 """`gapmend live`: from the broker, through the stream, into the store and back to the broker."""
 
-import hashlib
-import json
 import logging
 import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from itertools import islice
 from pathlib import Path
 from queue import Empty, Full, Queue
 from threading import Event
 
-from paho.mqtt.enums import MQTTErrorCode
 from sqlalchemy.exc import DBAPIError
 
 from gapmend.inputs.site import Site
 from gapmend.io.columns.numerals import codes_in
-from gapmend.io.formats.live_schema import EPOCH, MICROSECOND, cause_of, store_url
+from gapmend.io.formats.live_schema import StoreAway, cause_of, iso_text, store_url
 from gapmend.live.service.broker import BACK_OFF, Acknowledge, Broker
 from gapmend.live.service.intake import Intake
+from gapmend.live.service.local_times import tick_of
+from gapmend.live.service.publisher import WAYS, Publisher
+from gapmend.live.service.session import Session
 from gapmend.live.service.settings import LiveSettings, beside
 from gapmend.live.service.store import Store, Transaction, amounts_of
-from gapmend.live.service.uplinks import Decoder, Refusal, Uplink, quoted
+from gapmend.live.service.uplinks import Aside, Decoder, Refusal, Uplink, quoted
 from gapmend.live.stream.rows import Change
 from gapmend.live.stream.stream import Stream
 from gapmend.live.stream.timeline import Timeline
@@ -35,6 +34,8 @@ MOST_IN_BATCH = 500
 TIMER = 0.2  # seconds
 BACKLOG_WAIT = 5.0  # seconds after starting in which only readings close rows
 REPORT_EVERY = 600.0
+HEARTBEAT = 30.0  # seconds
+DEVICE = "device "  # before a name, in the store's facts
 
 log = logging.getLogger(__name__)
 
@@ -44,34 +45,27 @@ class Service:
         site = Site.load(path)
         self._settings = settings = LiveSettings.of(site, path)
         self.stream = stream = _stream_of(settings, site, path)
-        origin = (settings.origin - EPOCH) // MICROSECOND * 1000
-        stream.window.timeline = self._timeline = Timeline(stream.step, origin)
+        stream.window.timeline = self._timeline = Timeline(stream.step, tick_of(settings.origin))
         self.counts: Counter[str] = stream.counts
         zone = zone_named(site.read.timezone) if site.read.timezone else None
-        self._decoder = Decoder(
-            settings, stream.channels, zone, self._note, codes_in(site.read.missing)
-        )
-        certificates = beside(path, settings.certificates)
-        self._source = self._outlet = Broker(settings.broker, certificates)
-        if settings.publish_broker:
-            self._outlet = Broker(settings.publish_broker, credentials="GAPMEND_PUBLISH")
-        self._store = Store(store_url(settings.store, path), self._timeline, stream.window.channels)
-        # The session is the store's own, and holds no subscription that was given up.
-        session = hashlib.sha256(f"{self._store.facts['id']} {settings.subscription}".encode())
-        self._source.subscribe(settings.subscription, self._receive, session.hexdigest()[:16])
-        self._intake = Intake(stream, self._timeline, _grace(settings, stream.step), time.time_ns())
-        self._waiting: Queue[tuple[Uplink | None, Acknowledge]] = Queue(MOST_WAITING)
+        codes = codes_in(site.read.missing)
+        self._decoder = Decoder(settings, stream.channels, zone, self._note, codes, stream.step)
+        self._addresses = settings.addresses(path)
+        self._url = store_url(settings.store, path)
+        self._waiting: Queue[tuple[Uplink | Aside | None, Acknowledge]] = Queue(MOST_WAITING)
+        self._own_topics = {f"{settings.publish}/{kind}" for kind in WAYS}
+        self._publisher: Publisher | None = None
         self._silent: list[str] = []
+        self._next_heartbeat = 0.0
         self.stopping = Event()
 
     def run(self) -> None:
         """Serve until `stopping` is set."""
-        self._resume()
+        if not self._patiently(self._resume):
+            return
         with ExitStack() as stack:
             stack.callback(self._store.close)
-            for broker in {self._source, self._outlet}:
-                broker.start()
-                stack.callback(broker.stop)
+            self._connect(stack)
             stack.callback(self.stopping.set)
             started = reported = time.monotonic()
             while not self.stopping.is_set():
@@ -84,23 +78,50 @@ class Service:
         log.info("Stopped: %s.", self._tally())
 
     def _resume(self) -> None:
-        stream = self.stream
-        if past := self._store.past(stream.window.readings.size):
+        stream, grace = self.stream, _grace(self._settings, self.stream.step)
+        self._store = store = Store(self._url, self._timeline, stream.window.channels)
+        past = store.past(stream.window.readings.size)
+        self._session = Session.of(
+            store.facts, self._settings.subscription, self._addresses[0].name
+        )
+        store.write(Transaction(facts=self._session.facts))
+        self._intake = Intake(stream, self._timeline, grace, time.time_ns())
+        if past:
             self._intake.resume(past)
+            self._decoder.resume(past.uplinks)
+        self._resumed = past is not None
+        self._decoder.devices.holders.update(
+            {k.removeprefix(DEVICE): v for k, v in store.facts.items() if k.startswith(DEVICE)}
+        )
         log.info(
             "Filling %s every %s into %s. Gaps are revised within %d steps of their end.",
-            *(listing(stream.channels), duration_text(stream.step), self._store.name, stream.lag),
+            *(listing(stream.channels), duration_text(stream.step), store.name, stream.lag),
         )
 
+    def _connect(self, stack: ExitStack) -> None:
+        (source, outlet), session = self._addresses, self._session
+        self._source = Broker(source, session.name)
+        self._source.subscribe(session.topic, self._receive, session.former, self._resumed)
+        self._source.start()
+        stack.callback(self._source.stop)
+        if self._settings.publishes:
+            # Some brokers give a user one session. A clean one here would wipe out its backlog.
+            broker = Broker(outlet, f"p{session.name[1:]}")
+            self._publisher = Publisher(broker, self._source, self._settings.publish, self._note)
+            self._publisher.start()
+            stack.callback(self._publisher.stop)
+
     def _receive(self, topic: str, payload: bytes, acknowledge: Acknowledge) -> None:
-        uplink = None
+        uplink: Uplink | Aside | None = None
         if topic not in self._own_topics:
             self.counts["messages"] += 1
             try:
                 uplink = self._decoder.decode(topic, payload, time.time_ns())
             except Refusal as refusal:
                 kind, fault = refusal.args
-                self._note(kind, f"a message on {quoted(topic)}: {fault}")
+                uplink = refusal.aside
+                fate = "set aside a message" if uplink else "a message"
+                self._note(kind, f"{fate} on {quoted(topic)}: {fault}")
             except Exception as error:  # it would end the connection's thread, and come again
                 self._note("malformed", f"a message on {quoted(topic)}: {type(error)}")
         while not self.stopping.is_set():
@@ -116,15 +137,26 @@ class Service:
                 arrived.append(self._waiting.get_nowait())
         now = time.time_ns()
         for uplink, _ in arrived:
-            if uplink:
+            if isinstance(uplink, Uplink):
                 self._guarded(self._intake.add, uplink, now)
         self._guarded(self._intake.close_due, now, timer)
         batch = self._intake.take(now)
-        if batch and not self._stored(batch):
+        batch.asides = [each for each, _ in arrived if isinstance(each, Aside)]
+        batch.facts = self._new_facts()
+        if batch and not self._patiently(lambda: self._store.write(batch)):
             return
+        self._store.facts |= batch.facts
         for _, acknowledge in arrived:
             acknowledge()
         self._announce(batch)
+
+    def _new_facts(self) -> dict[str, str]:
+        holders = self._decoder.devices.holders.copy()
+        facts = {DEVICE + name: holder for name, holder in holders.items()}
+        if self._source.ready.is_set() and time.monotonic() >= self._next_heartbeat:
+            self._next_heartbeat = time.monotonic() + HEARTBEAT
+            facts["heartbeat"] = str(int(time.time()))
+        return dict(facts.items() - self._store.facts.items())
 
     def _guarded(self, work: Callable[..., None], *arguments: object) -> None:
         """Whatever goes wrong with an estimate, the readings must still be stored."""
@@ -133,28 +165,25 @@ class Service:
         except Exception as error:
             self._note("failed estimate", repr(error))
 
-    def _stored(self, batch: Transaction) -> bool:
-        pause: float = TIMER
+    def _patiently(self, work: Callable[[], None]) -> bool:
+        """Try until the database answers. False if the service is stopped first."""
+        pause: float = BACK_OFF[0]
         while True:
             try:
-                self._store.write(batch)
+                work()
+            except StoreAway as error:
+                log.warning("%s Trying again.", error)
             except DBAPIError as error:
                 log.warning("Cannot write to the store: %s. Trying again.", cause_of(error))
-                if self.stopping.wait(pause):
-                    return False
-                pause = min(2 * pause, BACK_OFF[1])
             else:
                 return True
-
-    @property
-    def _own_topics(self) -> tuple[str, str]:
-        return f"{self._settings.publish}/estimates", f"{self._settings.publish}/silent"
+            if self.stopping.wait(pause):
+                return False
+            pause = min(2 * pause, BACK_OFF[1])
 
     def _announce(self, batch: Transaction) -> None:
-        estimates, alarms = self._own_topics
-        changes = iter(batch.changes.values())
-        while self._settings.publishes and (some := list(islice(changes, MOST_IN_BATCH))):
-            self._publish(estimates, {"estimates": self._described(some)})
+        if self._publisher and batch.changes:
+            self._publisher.publish("estimates", self._described(list(batch.changes.values())))
         if batch.silent is None:
             return
         if fallen := [name for name in batch.silent if name not in self._silent]:
@@ -162,24 +191,16 @@ class Service:
         if woken := [name for name in self._silent if name not in batch.silent]:
             log.info("Heard again: %s.", listing(woken))
         self._silent = batch.silent
-        if self._settings.publishes:
-            self._publish(alarms, {"silent": batch.silent}, retain=True)
+        if self._publisher:
+            self._publisher.publish("silent", batch.silent)
 
     def _described(self, changes: list[Change]) -> list[dict[str, object]]:
         names = self.stream.channels
-        times = {
-            row: (EPOCH + self._timeline.tick(row) // 1000 * MICROSECOND).isoformat()
-            for row in {change.row for change in changes}
-        }
+        times = {row: iso_text(self._timeline.tick(row)) for row in {c.row for c in changes}}
         return [
             {"time": times[c.row], "channel": names[c.column], **amounts_of(c), "flag": c.flag}
             for c in changes
         ]
-
-    def _publish(self, topic: str, message: object, retain: bool = False) -> None:
-        sent = self._outlet.publish(topic, json.dumps(message), retain)
-        if sent.rc == MQTTErrorCode.MQTT_ERR_QUEUE_SIZE:
-            self._note("not published", "too many messages await the broker")
 
     def _note(self, kind: str, detail: str) -> None:
         """Count a fault. Log the first ten of its kind, then ever fewer."""

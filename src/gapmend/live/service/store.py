@@ -1,5 +1,6 @@
 """Writing a stream to its database, and taking it up again from there."""
 
+import logging
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,8 +13,8 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from gapmend.io.formats import live_schema
-from gapmend.io.formats.live_schema import estimates, facts, measurements
-from gapmend.live.service.uplinks import Uplink
+from gapmend.io.formats.live_schema import estimates, facts, measurements, set_aside
+from gapmend.live.service.uplinks import Aside, Uplink
 from gapmend.live.stream.rows import Change
 from gapmend.live.stream.timeline import Timeline
 from gapmend.record.channel import Channel
@@ -23,12 +24,18 @@ from gapmend.support.errors import InputError
 
 Cell = tuple[int, int]  # row, column
 
+SAME_TIME = "an earlier reading has the same time"
+
+log = logging.getLogger(__name__)
+
 
 @dataclass
 class Transaction:
     """What goes into the store in one transaction."""
 
     uplinks: list[Uplink] = field(default_factory=list)
+    asides: list[Aside] = field(default_factory=list)
+    facts: dict[str, str] = field(default_factory=dict)  # for the table `gapmend`
     changes: dict[Cell, Change] = field(default_factory=dict)
     superseded: set[Cell] = field(default_factory=set)  # by late readings
     closed: int | None = None  # the newest row that has had its estimates, if that has changed
@@ -65,21 +72,26 @@ class Store:
         add = self._insert(measurements).on_conflict_do_nothing()
         self._add_readings = str(add.compile(self._engine))
         self._set_estimates, self._set_facts = self._upsert(estimates), self._upsert(facts)
+        self._add_asides = self._insert(set_aside).on_conflict_do_nothing()
         with live_schema.opened(self._engine) as connection:
             self.facts = live_schema.read_facts(connection) or self._create(connection)
             self._check_timeline()
-            listed = [
-                {"channel": each.name, "position": k, "unit": each.unit, "silent": False}
-                for k, each in enumerate(channels)
-            ]
-            connection.execute(self._upsert(live_schema.channels), listed)
+            if self.facts["version"] == "1":
+                self._upgrade(connection)
+            self._list(connection, channels)
 
     def write(self, batch: Transaction) -> None:
         """All or nothing. Writing a batch twice does no harm."""
         readings = [each for uplink in batch.uplinks for each in self._readings(uplink)]
         with self._engine.begin() as connection:
+            asides = batch.asides
             if readings:
-                connection.exec_driver_sql(self._add_readings, readings)
+                added = connection.exec_driver_sql(self._add_readings, readings).rowcount
+                if added < len(readings):
+                    asides = asides + self._contradicting(connection, batch.uplinks)
+            if asides:
+                rows = [row for aside in asides for row in self._aside_rows(aside)]
+                connection.execute(self._add_asides, rows)
             if batch.superseded:
                 cell = [estimates.c[key] == sa.bindparam(key) for key in ("time", "channel")]
                 stale = estimates.delete().where(*cell, estimates.c.flag != "suspect")
@@ -87,8 +99,8 @@ class Store:
             if batch.changes:
                 told = list(map(self._estimate, batch.changes.values()))
                 connection.execute(self._set_estimates, told)
-            if batch.closed is not None:
-                connection.execute(self._set_facts, {"name": "closed", "value": str(batch.closed)})
+            closed = {} if batch.closed is None else {"closed": str(batch.closed)}
+            self._state(connection, batch.facts | closed)
             if batch.silent is not None:
                 silent = live_schema.channels.c.channel.in_(batch.silent)
                 connection.execute(live_schema.channels.update().values(silent=silent))
@@ -123,22 +135,74 @@ class Store:
         self._engine.dispose()
 
     def _create(self, connection: sa.Connection) -> dict[str, str]:
-        inspector = sa.inspect(connection)
-        if taken := [
-            name for name in (*live_schema.schema.tables, "series") if inspector.has_table(name)
-        ]:
+        self._check_unused(connection, *live_schema.schema.tables, "series")
+        live_schema.schema.create_all(connection)
+        connection.exec_driver_sql(f"CREATE VIEW series AS {live_schema.SERIES}")
+        told = {"version": str(live_schema.VERSION), "id": uuid.uuid4().hex}
+        self._state(connection, told := told | self._timeline_facts())
+        return told
+
+    def _upgrade(self, connection: sa.Connection) -> None:
+        """From version 1 to 2. No stored row changes."""
+        self._check_unused(connection, set_aside.name)
+        set_aside.create(connection)
+        if self._engine.dialect.name == "sqlite":
+            connection.exec_driver_sql("DROP VIEW IF EXISTS series")
+            connection.exec_driver_sql(f"CREATE VIEW series AS {live_schema.SERIES}")
+        else:  # this keeps the rights granted on it, and the views built on it
+            connection.exec_driver_sql(f"CREATE OR REPLACE VIEW series AS {live_schema.SERIES}")
+        self.facts["version"] = "2"
+        self._state(connection, {"version": "2"})
+        log.info("Upgrading the store %s to schema version 2.", self.name)
+
+    def _check_unused(self, connection: sa.Connection, *tables: str) -> None:
+        if taken := list(filter(sa.inspect(connection).has_table, tables)):
             raise InputError(
                 f"The database {self.name} has a table {taken[0]} that is not gapmend's. "
-                "Give the store a database of its own."
+                "Rename it, or give the store a database of its own."
             )
-        live_schema.schema.create_all(connection)
-        connection.exec_driver_sql(live_schema.SERIES)
-        told = {
-            "version": str(live_schema.VERSION),
-            "id": uuid.uuid4().hex,
-        } | self._timeline_facts()
-        connection.execute(facts.insert(), [{"name": k, "value": v} for k, v in told.items()])
-        return told
+
+    def _state(self, connection: sa.Connection, told: dict[str, str]) -> None:
+        if told:
+            connection.execute(self._set_facts, [{"name": k, "value": v} for k, v in told.items()])
+
+    def _list(self, connection: sa.Connection, channels: Sequence[Channel]) -> None:
+        live_schema.check_units(connection, {each.name: each.unit for each in channels})
+        stored = {
+            row.channel: row.unit for row in connection.execute(live_schema.channels.select())
+        }
+        listed = []
+        for position, each in enumerate(channels):
+            if each.unit and stored.get(each.name) == "":
+                log.warning(
+                    "%s had no unit. Its stored readings too now count as %s.", each.name, each.unit
+                )
+            unit = each.unit or stored.get(each.name, "")
+            listed.append(
+                {"channel": each.name, "position": position, "unit": unit, "silent": False}
+            )
+        connection.execute(self._upsert(live_schema.channels), listed)
+
+    def _contradicting(self, connection: sa.Connection, uplinks: list[Uplink]) -> list[Aside]:
+        """The readings whose channel and time are stored with another value."""
+        columns = measurements.c
+        times = {self._time(self._timeline.row(uplink.tick)) for uplink in uplinks}
+        query = sa.select(columns.measured_at, columns.channel, columns.value)
+        rows = connection.execute(query.where(columns.time.in_(times)))
+        stored = {(at, channel): value for at, channel, value in rows}
+        return [
+            Aside(received, live_schema.iso_text(tick), "", SAME_TIME, {column: value})
+            for tick, received, readings in uplinks
+            for column, value in readings.items()
+            if stored.get((tick // 1000, self._names[column]), value) != value
+        ]
+
+    def _aside_rows(self, aside: Aside) -> list[dict[str, Any]]:
+        shared = {"stamp": aside.stamp, "sender": aside.sender, "reason": aside.reason}
+        return [
+            {"received_at": aside.received // 1000, "channel": self._names[k], "value": v} | shared
+            for k, v in aside.readings.items()
+        ]
 
     def _timeline_facts(self) -> dict[str, str]:
         return {"step": repr(self._timeline.step), "origin": str(self._timeline.origin)}

@@ -10,14 +10,22 @@ from collections.abc import Callable, Sequence
 from datetime import datetime, tzinfo
 from typing import Any, NamedTuple
 
-from gapmend.io.formats.live_schema import EPOCH, MICROSECOND
+from gapmend.live.service.devices import Devices
+from gapmend.live.service.local_times import LocalTimes, tick_of
 from gapmend.live.service.settings import LiveSettings
-from gapmend.record.clock import MINUTE
+from gapmend.record.clock import DAY, MINUTE, SECOND
 from gapmend.record.record import LARGEST_READING
 
 LARGEST_MESSAGE = 256 * 1024  # bytes
 FURTHEST_AHEAD = 5 * MINUTE
 MILLISECONDS_FROM = 1e11  # as seconds, this would be the year 5138
+
+# Why readings are kept out of the measurements.
+NO_TIME = "its message has no usable time"
+AHEAD = "its time was still to come when it arrived"
+SIMULATED = "its uplink was simulated"
+NAMESAKE = "it is from another device of the same name"
+RESENT = "its uplink was sent again"
 
 
 class Uplink(NamedTuple):
@@ -26,14 +34,32 @@ class Uplink(NamedTuple):
     readings: dict[int, float]  # by column
 
 
+class Aside(NamedTuple):
+    """Readings that are kept, but not as measurements."""
+
+    received: int
+    stamp: str  # as it was sent
+    sender: str
+    reason: str
+    readings: dict[int, float]
+
+
 class Refusal(Exception):
     """A message that cannot be used: the kind of fault, then what exactly is wrong."""
 
+    def __init__(self, kind: str, fault: str, reason: str = "") -> None:
+        super().__init__(kind, fault)
+        self.reason = reason
+        self.aside: Aside | None = None
+
 
 class Envelope(NamedTuple):
-    device: tuple[Any, ...]  # its names
+    device: tuple[Any, ...]  # its names, the surest first
     time: Any
     fields: Any
+    identity: Any = None  # what tells it from a device of the same name
+    frame: Any = None  # what a frame that is sent again repeats
+    simulated: bool = False
 
 
 def _at(tree: Any, *keys: str) -> Any:
@@ -47,15 +73,24 @@ def _at(tree: Any, *keys: str) -> Any:
 
 
 def _chirpstack(message: dict[str, Any]) -> Envelope:
-    device = (_at(message, "deviceInfo", "deviceName"), _at(message, "deviceInfo", "devEui"))
-    time = message.get("time") or _at(message, "rxInfo", "0", "nsTime")
-    return Envelope(device, time, message.get("object"))
+    eui, name = (_at(message, "deviceInfo", key) for key in ("devEui", "deviceName"))
+    # `time` is by a gateway's clock, which may be minutes or decades out. `nsTime` is the server's.
+    heard = message["rxInfo"] if isinstance(message.get("rxInfo"), list) else []
+    time = next(filter(None, (_at(each, "nsTime") for each in heard)), message.get("time"))
+    frame = message.get("devAddr"), message.get("fCnt", 0)
+    return Envelope((eui, name), time, message.get("object"), eui, frame)
 
 
 def _things_stack(message: dict[str, Any]) -> Envelope:
-    device = tuple(_at(message, "end_device_ids", key) for key in ("device_id", "dev_eui"))
-    time = _at(message, "uplink_message", "received_at") or message.get("received_at")
-    return Envelope(device, time, _at(message, "uplink_message", "decoded_payload"))
+    ids, uplink = message.get("end_device_ids"), message.get("uplink_message")
+    return Envelope(
+        (_at(ids, "dev_eui"), _at(ids, "device_id")),
+        _at(uplink, "received_at") or message.get("received_at"),
+        _at(uplink, "decoded_payload"),
+        _at(ids, "dev_eui") or _at(ids, "application_ids", "application_id"),
+        (_at(ids, "dev_addr"), _at(uplink, "f_cnt") or 0),
+        bool(message.get("simulated")),
+    )
 
 
 class Decoder:
@@ -71,32 +106,64 @@ class Decoder:
         zone: tzinfo | None,
         note: Callable[[str, str], None],
         codes: Sequence[float] = (),
+        step: float = 0.0,
     ) -> None:
-        self._settings, self._zone, self._note, self._codes = settings, zone, note, codes
-        columns = {name: column for column, name in enumerate(names)}
-        self._devices = {
-            device.casefold(): {columns[name]: field for name, field in own.items()}
-            for device, own in settings.devices.items()
-        }
+        self._settings, self._note, self._codes = settings, note, codes
+        self.devices = Devices(settings, names, round(step * SECOND))
+        self._local = LocalTimes(zone, round(step * SECOND)) if zone else None
         self._all_fields = dict(enumerate(names))
+
+    def resume(self, stored: Sequence[Uplink]) -> None:
+        for uplink in stored:
+            if self._local and uplink.tick > stored[-1].tick - DAY:
+                self._local.recall(uplink.tick, uplink.readings)
 
     def decode(self, topic: str, payload: bytes, now: int) -> Uplink:
         envelope = self._opened(topic, payload)
-        wanted = self._fields_of(envelope.device)
-        if not isinstance(envelope.fields, dict):
+        listed = self.devices.listed_as(envelope.device)
+        if self.devices.fields and listed is None:
+            raise Refusal("unknown device", f"it is from {quoted(envelope.device)}")
+        wanted = self._all_fields if listed is None else self.devices.fields[listed]
+        readings = self._readings(envelope.fields, wanted)
+        try:
+            return Uplink(self._admitted(envelope, listed or "", readings, now), now, readings)
+        except Refusal as refusal:
+            stamp = "" if envelope.time is None else quoted(envelope.time).strip("'")
+            refusal.aside = Aside(now, stamp, topic, refusal.reason, readings)
+            raise
+
+    def _readings(self, fields: Any, wanted: dict[int, str]) -> dict[int, float]:
+        if not isinstance(fields, dict):
             raise Refusal("without readings", "it is no uplink, or the device has no codec")
-        tick = self._tick(envelope.time)
-        if tick > now + FURTHEST_AHEAD:
-            raise Refusal("far in the future", f"its time is {quoted(envelope.time)}")
         readings = {}
         for column, field in wanted.items():
-            given = envelope.fields.get(field)
-            given = _at(envelope.fields, *field.split(".")) if given is None else given
+            given = fields.get(field)
+            given = _at(fields, *field.split(".")) if given is None else given
             if given is not None and (value := self._number(field, given)) is not None:
                 readings[column] = value
         if not readings:
-            raise Refusal("without readings", f"its fields are {quoted(list(envelope.fields))}")
-        return Uplink(tick, now, readings)
+            raise Refusal("without readings", f"its fields are {quoted(list(fields))}")
+        return readings
+
+    def _admitted(
+        self, envelope: Envelope, listed: str, readings: dict[int, float], now: int
+    ) -> int:
+        """When the readings were measured, if they are measurements."""
+        if envelope.simulated:
+            raise Refusal("simulated", "no device sent it", SIMULATED)
+        if holder := self.devices.other_holder(listed, envelope.identity):
+            raise Refusal(
+                "two devices of one name",
+                f"{quoted(listed)} has been {quoted(holder)}, and this is "
+                f"{quoted(envelope.identity)}. In the site file, list the right one by its EUI",
+                NAMESAKE,
+            )
+        tick = self._tick(envelope.time, readings, now)
+        if tick > now + FURTHEST_AHEAD:
+            raise Refusal("far in the future", f"its time is {quoted(envelope.time)}", AHEAD)
+        if envelope.frame and self.devices.resent(listed, envelope.frame, readings, tick):
+            raise Refusal("sent again", "it repeats the device's last frame", RESENT)
+        return tick
 
     def _opened(self, topic: str, payload: bytes) -> Envelope:
         if len(payload) > LARGEST_MESSAGE:
@@ -107,36 +174,31 @@ class Decoder:
             raise Refusal("malformed", "it is not JSON") from None
         if not isinstance(message, dict):
             raise Refusal("malformed", "it is not a JSON object")
-        if self._settings.format != "json":
-            return (_chirpstack if self._settings.format == "chirpstack" else _things_stack)(
-                message
-            )
-        device = [message["device"]] if "device" in message else topic.split("/")[::-1]
-        return Envelope(tuple(device), _at(message, *self._settings.time_field.split(".")), message)
+        settings = self._settings
+        time = _at(message, *(settings.time_field or "time").split("."))
+        if settings.format == "json":
+            device = [message["device"]] if "device" in message else topic.split("/")[::-1]
+            return Envelope(tuple(device), time, message)
+        envelope = (_chirpstack if settings.format == "chirpstack" else _things_stack)(message)
+        return envelope._replace(time=time) if settings.time_field else envelope
 
-    def _fields_of(self, device: tuple[Any, ...]) -> dict[int, str]:
-        if not self._devices:
-            return self._all_fields
-        for name in device:
-            if str(name).casefold() in self._devices:
-                return self._devices[str(name).casefold()]
-        raise Refusal("unknown device", f"it is from {quoted(device[0])}")
-
-    def _tick(self, time: Any) -> int:
+    def _tick(self, time: Any, readings: dict[int, float], now: int) -> int:
         try:
             if type(time) in (int, float):
-                micro = round(time * (1000 if time > MILLISECONDS_FROM else 1_000_000))
+                tick = round(time * (1000 if time > MILLISECONDS_FROM else 1_000_000)) * 1000
+            elif (moment := datetime.fromisoformat(time)).tzinfo:
+                tick = tick_of(moment)
+            elif self._local:
+                tick = self._local.tick(moment, readings, now)
             else:
-                moment = datetime.fromisoformat(time)
-                if not (moment.tzinfo or self._zone):
-                    raise Refusal("malformed", "its time has no offset; set timezone under [read]")
-                moment = moment if moment.tzinfo else moment.replace(tzinfo=self._zone)
-                micro = (moment - EPOCH) // MICROSECOND
+                fault = "its time has no offset; set timezone under [read]"
+                raise Refusal("malformed", fault, NO_TIME)
         except (TypeError, ValueError, OverflowError):
-            micro = 0
-        if micro <= 0:
-            raise Refusal("malformed", f"its time is {quoted(time)}, not ISO 8601 or epoch seconds")
-        return int(micro) * 1000
+            tick = 0
+        if tick <= 0:
+            fault = f"its time is {quoted(time)}, not ISO 8601 or epoch seconds after 1970"
+            raise Refusal("malformed", fault, NO_TIME)
+        return int(tick)
 
     def _number(self, field: str, given: Any) -> float | None:
         try:
