@@ -73,7 +73,7 @@ READING: dict[str, tuple[Any, str, str]] = {
     "time": (_MANY, "COLUMN", "The time column. Repeat it for a date and a time of day."),
     "date_order": (str, "dmy|mdy|ymd", "The order of day, month and year."),
     "time_unit": (str, "UNIT", "What numeric times are: ns, us, ms, s, min, h, d, w, mo, yr, "
-                  "epoch, epoch-ms, epoch-us, epoch-ns, excel, matlab or year."),
+                  "epoch, epoch-ms, epoch-us, epoch-ns, excel, matlab, mjd, jd, j2000 or year."),
     "timezone": (str, "ZONE", "The logger's zone, such as Europe/Zurich or +01:00."),
     "rate": (float, "HZ", "Rows per second, for a file with no times or with rounded ones."),
     "missing": (_MANY, "MARK", "A further mark for no reading, as in --missing=-9999. Repeatable."),

@@ -1,21 +1,22 @@
 """Readings on their time grid, with absent rows restored."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from gapmend.inputs.grid_checks import Place, grid_findings, refuse_runaway, refuse_stray
+from gapmend.inputs.pace import pace_of
 from gapmend.inputs.schedule import SNAP, EvenRows, Pauses, grid_ticks, stretches
 from gapmend.io.readings import Readings
-from gapmend.record.clock import DAY, HOUR, MONTH, SECOND, Clock
-from gapmend.record.codes import Finding
+from gapmend.record.clock import SECOND, Clock
+from gapmend.record.codes import Code, Finding
 from gapmend.record.gaps import runs_in
 from gapmend.record.record import Record, Ruling
+from gapmend.record.summer_time import at_ticks
 from gapmend.support.arrays import Bools, Floats, Ints
 
 
@@ -44,6 +45,7 @@ class _Run:
     rows: list[Ints] = field(default_factory=list)  # each slot's reading, or -1
     stretches: list[EvenRows] = field(default_factory=list)
     jitter: float = 0.0
+    working_days: str = ""
 
 
 def lay_grid(readings: Readings, place: Place, pauses: Pauses = None) -> Grid:
@@ -71,10 +73,13 @@ def lay_grid(readings: Readings, place: Place, pauses: Pauses = None) -> Grid:
         before, ticks = before[order], ticks[order]
         restored = np.append(restored, np.zeros(len(events), dtype=bool))[order]
         on_grid = np.flatnonzero(order < len(rows))
-    clock = readings.clock[before].moved(ticks)
+    clock = at_ticks(readings.clock, ticks, before)
     notes = _notes(runs, record, restored, events)
     found, unused = [run.stretches for run in runs], events[has_reading[events]]
     findings = tuple(grid_findings(found, record.step, readings.clock, unused, place))
+    if week := notes.get("working_days"):
+        message = f"Readings are taken from {week}, so the other days are no gaps."
+        findings += (Finding(Code.ASSUMED, message, 0),)
     return Grid(clock, before, restored, on_grid, record, notes, findings)
 
 
@@ -82,7 +87,8 @@ def _lay_run(
     readings: Readings, rows: Ints, has_reading: Bools, place: Place, pauses: Pauses
 ) -> _Run:
     ticks = readings.clock.ticks
-    paced, to_ticks = _pace(readings.clock[rows])
+    pace = pace_of(readings.clock[rows])
+    paced = pace.times
     found = stretches(paced, has_reading[rows], pauses)
     if found is None and 2 < len(read := np.flatnonzero(has_reading[rows])) < len(rows):
         # Events may outnumber the readings, as the tips of a rain gauge do.
@@ -94,43 +100,17 @@ def _lay_run(
         refuse_stray(found, readings, rows, place)
     refuse_runaway(found, readings, rows, place)
     run = _Run(stretches=[replace(stretch, rows=rows[stretch.rows]) for stretch in found])
+    run.working_days = pace.working_days
     for stretch in found:
         every, jitter = grid_ticks(stretch, paced)
         even = every[0] + np.rint(np.arange(stretch.size) * stretch.step).astype(np.int64)
         slots = np.full(stretch.size, -1)
         slots[stretch.slots] = rows[stretch.rows]
-        run.ticks.append(np.where(slots < 0, to_ticks(every), ticks[slots]))
+        run.ticks.append(np.where(slots < 0, pace.to_ticks(every), ticks[slots]))
         run.even.append(even if np.abs(even - every).max() <= 2 * SNAP * stretch.step else every)
         run.rows.append(slots)
         run.jitter = max(run.jitter, jitter)
     return run
-
-
-def _pace(clock: Clock) -> tuple[Ints, Callable[[Ints], Ints]]:
-    """Times on a scale where the schedule is even, and the way back from that scale.
-
-    Monthly readings follow the calendar, and those at fixed hours of the day the site's clock.
-    """
-    if not clock.dated or len(clock) < 3 or np.diff(clock.ticks).min() < 2 * HOUR:
-        return clock.ticks, lambda ticks: ticks
-    wall = clock.wall
-
-    def from_wall(times: Ints) -> Ints:
-        before = np.maximum(np.searchsorted(wall, times, "right") - 1, 0)
-        near = clock[before].moved(times - (wall - clock.ticks)[before])
-        return near.ticks + times - near.wall
-
-    def from_months(into: int, paced: Ints) -> Ints:
-        return from_wall((paced // MONTH).astype("M8[M]").astype("M8[ns]").view(np.int64) + into)
-
-    for lead in (0, DAY):  # a day's lead turns the ends of months into beginnings
-        months = (wall + lead).view("M8[ns]").astype("M8[M]")
-        into = wall - months.astype("M8[ns]").view(np.int64)
-        if not np.ptp(into):
-            return months.view(np.int64) * MONTH, partial(from_months, int(into[0]))
-    if np.gcd.reduce(np.diff(wall)) > np.gcd.reduce(np.diff(clock.ticks)):
-        return wall, from_wall
-    return clock.ticks, lambda ticks: ticks
 
 
 def _with_empty_rows(stretch: EvenRows, read: Ints, ticks: Ints) -> EvenRows:
@@ -180,6 +160,7 @@ def _notes(runs: list[_Run], record: Record, restored: Bools, events: Ints) -> d
         "segments": len(record.bounds) - 1,
         **({"steps_seconds": steps} if len(steps) > 1 else {}),
         **({"bursts": bursts + 1} if (bursts := sum(each.scheduled for each in every)) else {}),
+        **({"working_days": week} if (week := max(run.working_days for run in runs)) else {}),
         **({"snap_tolerance_seconds": SNAP * record.step} if record.step else {}),
         "largest_jitter_seconds": jitter / SECOND if jitter > 2 else 0.0,
     }

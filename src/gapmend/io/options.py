@@ -9,7 +9,7 @@ from gapmend.support.settings import Settings, Texts
 DateOrder = Literal["dmy", "mdy", "ymd"]
 TimeUnit = Literal[
     "ns", "us", "ms", "s", "min", "h", "d", "w", "mo", "yr", "epoch", "epoch-ms", "epoch-us",
-    "epoch-ns", "excel", "matlab", "year",
+    "epoch-ns", "excel", "matlab", "mjd", "jd", "j2000", "year",
 ]  # fmt: skip
 
 

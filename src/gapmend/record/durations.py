@@ -15,6 +15,7 @@ from gapmend.support.errors import InputError
 _SECONDS_IN = {
     "us|µs": 1e-6, "ms": 1e-3, "s|secs?|seconds?": 1.0, "m|mins?|minutes?": 60.0,
     "[hH]|hrs?|hours?": 3600.0, "[dD]|days?": 86400.0, "[wW]|weeks?": 604800.0,
+    "mo|mos|months?": 30.4375 * 86400, "[yY]|yrs?|years?": 365.25 * 86400,  # on average
 }  # fmt: skip
 
 
@@ -40,7 +41,7 @@ def span_of(given: object, name: str = "max_gap") -> Span:
     if not terms or len(lengths) < len(terms):
         raise InputError(
             f"{given!r} is no length of time. Give {name} as a count of steps, such as 12, or "
-            "as a duration, such as 6h, 30min or 2d."
+            "as a duration, such as 30min, 6h, 2d or 3mo."
         )
     return Span(sum(lengths), "seconds")
 

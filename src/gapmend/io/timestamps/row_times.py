@@ -32,6 +32,7 @@ def with_times_only(table: Table, times: Times) -> tuple[Table, Times]:
     if times.valid.all():
         return table, times
     timeless = np.flatnonzero(~times.valid)
+    own = [column for column in times.writers if column not in times.other_forms]
     rest = table.take(timeless)
     cells = [
         rest.text(c).fill_null("")
@@ -42,13 +43,13 @@ def with_times_only(table: Table, times: Times) -> tuple[Table, Times]:
     unread, notes = timeless[numeric], _any_matches(cells, ".") & ~numeric
     if not times.valid.any() or len(unread) > max(3, len(table) // 10):
         row = int(unread[0] if unread.size else 0)
-        shown = " ".join(table.text(column)[row].as_py() or "" for column in times.writers)
+        shown = " ".join(table.text(column)[row].as_py() or "" for column in own)
         raise InputError(
             f"{table.place(row)}: cannot read the time {shown[:60]!r}, nor that of "
             f"{max(len(unread) - 1, 0)} more rows, in {times.form}. Write all times in one way, or "
             "check --time and --date-order."
         )
-    time_name = table.names[min(times.writers)]
+    time_name = table.names[min(own)]
     headings = np.logical_or.reduce([array_of(pc.equal(each, time_name)) for each in cells])
     for row in np.flatnonzero(headings).tolist():
         _check_heading(rest, row, [each[row].as_py() for each in cells])

@@ -37,6 +37,11 @@ _COMPACT = (
 )
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _WEEKDAY = rf"(?:(?P<weekday>(?:{'|'.join(day[:3] for day in WEEKDAYS)})[a-z]*),? )?"
+# 21FEB01 as in geodesy, or 01FEB2021 as SAS and Stata write it.
+_JOINED = (
+    r"(?P<a>[0-9]{4}|[0-9]{2})(?P<b>(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))"
+    r"(?P<c>[0-9]{4}|[0-9]{2})"
+)
 PATTERNS = tuple(
     re.compile(f"^{pattern}$")
     for pattern in (
@@ -46,6 +51,7 @@ PATTERNS = tuple(
         rf"{_WEEKDAY}(?P<a>{_MONTH}) +(?P<b>[0-9]{{1,2}}) {_TIME}{_ZONE} (?P<c>[0-9]{{4}})",
         r"(?P<a>(?:19|20)[0-9]{2})[-/](?P<b>[01][0-9])",
         rf"{_COMPACT}{_ZONE}",
+        rf"{_JOINED}(?:[T _:]{_TIME}{_ZONE})?",
     )
 )
 _ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9:.]+(Z)?)?")
@@ -87,7 +93,8 @@ class Stamps:
     valid: Bools
     order: DateOrder = "ymd"
     offset: Ints | None = None  # from UTC, where the stamps state it
-    summer: Bools | None = None  # where they name a zone such as CEST or EDT
+    summer: Ints | None = None  # see `ahead_in`, where they name a zone such as CEST or EDT
+    ends_at_24: bool = False  # midnight is 24:00, and never 00:00
 
 
 def read_stamps(
@@ -104,14 +111,21 @@ def read_stamps(
     parts = pc.extract_regex(cells, pattern.pattern)
     field = {name: pc.struct_field(parts, name).fill_null("") for name in pattern.groupindex}
     wall, valid = _time_of_day(field, array_of(parts.is_valid()))
+    ends_at_24 = bool((wall == DAY).any() and wall[valid].all())
     if "a" in field:
         order, days, valid = _dates(field, valid, order, sample[0], where)
         wall = wall + days * DAY
-    return _zoned(Stamps(wall, valid, order or "ymd"), field.get("zone"))
+    return _zoned(Stamps(wall, valid, order or "ymd", ends_at_24=ends_at_24), field.get("zone"))
 
 
 def is_summer(zone: str) -> bool:
     return re.fullmatch(r"[A-Z]{1,2}DT|[CEW]EST|BST|MESZ", zone) is not None
+
+
+def ahead_in(zone: str) -> int:
+    """How far ahead of standard time. Europe's clocks all change at once, so there, of UTC."""
+    east = {"CE": 1, "ME": 1, "EE": 2}.get(zone[:2], 0)
+    return (is_summer(zone) + east) * HOUR
 
 
 def _decoded(texts: Column, meaning: Any) -> Ints:
@@ -177,6 +191,9 @@ def _dates(
     fitting = {
         order: days[exists] for order, (days, exists) in readings.items() if exists.sum() == most
     }
+    if most and re.match(_JOINED, example):  # the wrong order puts consecutive days a year apart
+        spans = {order: np.ptp(days) for order, days in fitting.items()}
+        fitting = {order: fitting[order] for order in spans if spans[order] == min(spans.values())}
     order, *others = _weighing_year_first(fitting, "-" in example[:4]) if most else fitting
     if any(not np.array_equal(fitting[order], fitting[other]) for other in others):
         choice = "year first or last" if "ymd" in others else "day first or month first"
@@ -222,5 +239,5 @@ def _zoned(stamps: Stamps, zones: Column | None) -> Stamps:
     if stated.any():  # then a stamp without an offset cannot be placed
         offset = _decoded(zones, lambda text: offset_of(text.strip()) or 0)
         return replace(stamps, valid=stamps.valid & stated, offset=offset)
-    summer = _decoded(zones, is_summer).astype(bool)
-    return replace(stamps, summer=summer) if summer.any() else stamps
+    has_summer = _decoded(zones, is_summer).any()
+    return replace(stamps, summer=_decoded(zones, ahead_in)) if has_summer else stamps

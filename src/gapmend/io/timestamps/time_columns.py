@@ -1,6 +1,8 @@
 """Which columns hold a table's time, and the time of each row."""
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -8,31 +10,39 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gapmend.io.columns.names import SURELY_TIME, names_time, words_of
+from gapmend.io.columns.names import RUN, SURELY_TIME, names_time, words_of
 from gapmend.io.columns.numerals import is_numeral
 from gapmend.io.columns.roles import runs_one_way
 from gapmend.io.options import ReadOptions
-from gapmend.io.table import Column, Table, array_of, holds_text
+from gapmend.io.table import Column, Table, holds_text
 from gapmend.io.timestamps.calendar_columns import (
-    TIME_OF_DAY,
     calendar_parts,
     completing,
+    fields_by_values,
     fields_in_order,
     has_date,
     named_fields,
 )
-from gapmend.io.timestamps.stamps import is_summer, stamp_kind
+from gapmend.io.timestamps.calendar_fields import TIME_OF_DAY
+from gapmend.io.timestamps.midnight import closing_the_day, late_midnights
+from gapmend.io.timestamps.stamps import stamp_kind
+from gapmend.io.timestamps.stated_zones import says_utc, with_stated_zone
 from gapmend.io.timestamps.time_parts import (
+    NAMED_SERIALS,
     TimePart,
     Writer,
     is_numeric,
     numbers_of,
     numeric_part,
-    text_part,
+    stamp_part,
     typed_part,
 )
-from gapmend.record.clock import DAY, HOUR, OFFSET, SECOND, Clock, fixed_zone, offset_of
-from gapmend.support.arrays import Bools, Ints
+from gapmend.io.timestamps.time_repeats import repeats_of
+from gapmend.record.clock import DAY, MINUTE, SECOND, Clock, fixed_zone
+from gapmend.support.arrays import Bools
+from gapmend.support.errors import InputError
+
+Parts = dict[int, TimePart]  # by column
 
 
 @dataclass(frozen=True)
@@ -51,27 +61,67 @@ class Times:
 def find_times(table: Table, options: ReadOptions) -> Times | None:
     """Read the table's time, if it has one."""
     named = [table.position(name) for name in options.time or table.time]
-    among = named or list(range(len(table.names)))
-    kinds = _kinds(table, among, bool(named))
-    fields = named_fields(table, among)
-    if not kinds and len(named) > 1 and not has_date(fields):
-        fields = fields_in_order(table, named)
-    if stamped := _stamp_columns(table, kinds):
-        parts = {column: _stamp_part(table, column, kinds[column], options) for column in stamped}
-        fields = completing(fields, [kinds[column] for column in stamped], max(stamped))
-        return _combined(table, parts | calendar_parts(table, fields, options), options)
-    if has_date(fields):
-        return _combined(table, calendar_parts(table, fields, options), options)
-    numeric = named or [column for column in among if _is_numeric_time(table, column)]
-    if not numeric:
+    keys = [table.position(name) for name in (*options.sensor, options.runs) if name]
+    everywhere = [column for column in range(len(table.names)) if column not in keys]
+    kinds = _kinds(table, everywhere, False)
+    own_kinds = _kinds(table, named, True) if named else kinds
+    candidates = _candidates(table, named or everywhere, own_kinds, bool(named), options)
+    if (parts := next(candidates, None)) is None:
         return None
-    return _combined(table, {numeric[0]: numeric_part(table, numeric[0], options)}, options)
+    times = _combined(table, parts, options)
+    if not named:
+        times = _most_exact(table, times, candidates, options)
+    free = [column for column in everywhere if column not in times.writers]
+    heading = " ".join(table.names[column] for column in times.writers)
+    clock, forms = repeats_of(table, times.clock, times.valid, heading, free, kinds, options)
+    writers = times.writers | {column: form.write for column, form in forms.items()}
+    reasons = {column: f"another form of the time ({form.name})" for column, form in forms.items()}
+    return replace(times, clock=clock, writers=writers, other_forms=reasons)
 
 
-def _stamp_part(table: Table, column: int, kind: str, options: ReadOptions) -> TimePart:
-    if pa.types.is_temporal(table.columns[column].type):
-        return typed_part(table, column)
-    return text_part(table, column, options, is_clock=kind == "time")
+def _candidates(
+    table: Table, among: list[int], kinds: dict[int, str], named: bool, options: ReadOptions
+) -> Iterator[Parts]:
+    """The columns that could be the time, the likeliest first."""
+    fields = named_fields(table, among)
+    if not kinds and named and len(among) > 1 and not has_date(fields):
+        fields = fields_in_order(table, among)
+    stamped = _stamp_columns(table, kinds)
+    # A date may be no more than the name of a run, such as that of an earthquake.
+    names_runs = not named and any(RUN.match(words_of(table.names[c])) for c in stamped)
+    if stamped and not (names_runs and any(_is_numeric_time(table, c) for c in among)):
+        parts = {column: stamp_part(table, column, kinds[column], options) for column in stamped}
+        own = [kinds[column] for column in stamped]
+        if own == ["time"] and not has_date(fields) and not named:
+            fields |= fields_by_values(table, options)
+        yield parts | calendar_parts(table, completing(fields, own, max(stamped)), options)
+    if has_date(fields):
+        yield calendar_parts(table, fields, options)
+    numeric = among[:1] if named else [c for c in among if _is_numeric_time(table, c)]
+    is_vague = not numeric or table.names[numeric[0]] == "column 1"
+    is_year = bool(numeric) and numeric[0] == fields.get("year")
+    if not named and (is_vague or is_year) and (guessed := fields_by_values(table, options)):
+        yield calendar_parts(table, guessed, options)
+    for column in numeric:
+        yield {column: numeric_part(table, column, options)}
+
+
+def _most_exact(table: Table, times: Times, others: Iterator[Parts], options: ReadOptions) -> Times:
+    """Where times repeat because they are cut short, a form that has the rest takes over."""
+    head = times.clock[:10_000].wall[times.valid[:10_000]]
+    if not times.clock.dated or len(np.unique(head)) == len(head) or (head % MINUTE).any():
+        return times
+    with suppress(InputError):  # a column that cannot be read is no better time
+        for other in (_combined(table, each, options) for each in others):
+            both = times.valid & other.valid
+            coarse, fine = times.clock.wall[both], other.clock.wall[both]
+            if other.clock.dated and both.mean() > 0.9 * times.valid.mean():
+                rest, tick = fine - coarse, min(np.gcd.reduce(coarse, initial=DAY), DAY)
+                if 0 <= rest.min() <= rest.max() < tick and len(np.unique(fine)) > len(
+                    np.unique(coarse)
+                ):
+                    times = other
+    return times
 
 
 def _kinds(table: Table, among: list[int], named: bool) -> dict[int, str]:
@@ -134,54 +184,54 @@ def _is_numeric_time(table: Table, column: int) -> bool:
     """By its name; or, under a name that leaves doubt, only if it also runs one way."""
     name = table.names[column]
     is_temperature = name == "T" and column > 0
-    if (
-        is_temperature
-        or not (names_time(name) or name == "column 1")
-        or not is_numeric(table, column)
-    ):
+    if is_temperature:
+        return False
+    if not (names_time(name) or name == "column 1"):
+        return _is_named_serial(table, column)
+    if not is_numeric(table, column):
         return False
     if SURELY_TIME.fullmatch(words_of(name)):
         return True
     return runs_one_way(numbers_of(table, column, ReadOptions())[0])
 
 
+def _is_named_serial(table: Table, column: int) -> bool:
+    for names, low, high in NAMED_SERIALS.values():
+        if re.search(names, words_of(table.names[column])) and is_numeric(table, column):
+            values = numbers_of(table, column, ReadOptions())[0]
+            if runs_one_way(values) and low < np.nanmedian(values) < high:
+                return True
+    return False
+
+
 def _combined(table: Table, parts: dict[int, TimePart], options: ReadOptions) -> Times:
     first, *others = parts.values()
     wall = sum((part.stamps.wall for part in others), first.stamps.wall)
     valid = np.logical_and.reduce([part.stamps.valid for part in parts.values()])
-    clock = Clock(wall, any(part.dated for part in parts.values()), first.zone, None, first.seconds)
-    if clock.dated and clock.zone is None:
-        clock = _with_stated_zone(wall, valid, table, parts)
-        heading = words_of(" ".join(table.names[column] for column in parts))
-        if options.timezone and not clock.zone and re.search(r"\b(utc|gmt)\b", heading):
+    dated = any(part.dated for part in parts.values())
+    late = late_midnights(wall, valid) if dated and first.zone is None else np.zeros(0, np.int64)
+    if late.size:
+        wall = wall.copy()
+        wall[late] += DAY
+    clock = Clock(wall, dated, first.zone, None, first.seconds)
+    if dated and clock.zone is None:
+        heading = " ".join(table.names[column] for column in parts)
+        clock = with_stated_zone(wall, valid, heading, [part.stamps for part in parts.values()])
+        if options.timezone and not clock.zone and says_utc(heading):
             clock = Clock(wall, zone=fixed_zone(0))  # the site's zone is not these stamps'
     elif first.wraps:
         clock = _past_midnight(clock, valid)
     has_ms = any(part.form == "ms" for part in others)
-    writers = {
+    writers: dict[int, Writer] = {
         column: partial(_to_the_second, part.write) if has_ms and part.form != "ms" else part.write
         for column, part in parts.items()
     }
+    if late.size or (dated and any(part.write_day_end for part in parts.values())):
+        writers = {c: partial(closing_the_day, writers[c], parts[c].write_day_end) for c in parts}
     form = " + ".join(f"{table.names[column]} ({part.form})" for column, part in parts.items())
+    form += "; 00:00 is the end of its date" if late.size else ""
     guessed = {key: value for part in parts.values() for key, value in part.guessed.items()}
     return Times(clock, valid, writers, form, guessed)
-
-
-def _with_stated_zone(wall: Ints, valid: Bools, table: Table, parts: dict[int, TimePart]) -> Clock:
-    """Using what the stamps, their heading or a column of zone names say, and never a guess."""
-    stamps = [part.stamps for part in parts.values()]
-    offsets = [each.offset for each in stamps if each.offset is not None]
-    heading = re.search(rf"(?=UTC|GMT){OFFSET}", " ".join(table.names[column] for column in parts))
-    if heading and (ahead := offset_of(heading[0])) is not None:
-        offsets.append(np.full_like(wall, ahead))
-    if offsets:
-        stated = offsets[0][valid]
-        zone = fixed_zone(int(stated[0]) if stated.size and not np.ptp(stated) else 0)
-        return Clock(wall - offsets[0], zone=zone, shift=offsets[0])
-    for summer in (*(each.summer for each in stamps), _summer_column(table)):
-        if summer is not None:
-            return Clock(wall - summer * HOUR, shift=summer * HOUR)
-    return Clock(wall)
 
 
 def _to_the_second(write: Writer, clock: Clock) -> Column:
@@ -193,13 +243,3 @@ def _past_midnight(clock: Clock, valid: Bools) -> Clock:
     ticks = clock.ticks.copy()
     ticks[valid] += np.cumsum(np.diff(ticks[valid], prepend=0) < -DAY // 2) * DAY
     return replace(clock, ticks=ticks)
-
-
-def _summer_column(table: Table) -> Bools | None:
-    """Where a column of zone names, as in USGS files, says that summer time holds."""
-    for column, name in enumerate(table.names):
-        if re.match(r"tz\b|time ?zone", words_of(name)) and holds_text(table.columns[column]):
-            zones = table.text(column).fill_null("")
-            summers = [zone for zone in pc.unique(zones).to_pylist() if is_summer(zone)]
-            return array_of(pc.is_in(zones, pa.array(summers))) if summers else None
-    return None

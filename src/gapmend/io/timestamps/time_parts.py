@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 from functools import partial
+from pathlib import PurePath
 
 import numpy as np
 import pandas as pd
@@ -15,9 +16,20 @@ from gapmend.io.columns.names import words_of
 from gapmend.io.columns.number_style import NumberStyle
 from gapmend.io.columns.numerals import decimal_evidence, is_numeral, read_numerals
 from gapmend.io.options import DateOrder, ReadOptions, TimeUnit
-from gapmend.io.table import Column, Table, array_of, holds_numbers, holds_text
+from gapmend.io.table import Column, Table, TextLayout, array_of, holds_numbers, holds_text
+from gapmend.io.timestamps.serials import (
+    J2000_OF_1970,
+    JD_OF_1970,
+    MJD_OF_1970,
+    counted,
+    places_in,
+    read_decimal_years,
+    rounding_in,
+    to_nearest,
+    unrounded,
+)
 from gapmend.io.timestamps.stamp_writer import write_stamps
-from gapmend.io.timestamps.stamps import Stamps, read_stamps, stamp_kind
+from gapmend.io.timestamps.stamps import FIRST_YEAR, LAST_YEAR, Stamps, read_stamps, stamp_kind
 from gapmend.record.clock import DAY, HOUR, MINUTE, MONTH, SECOND, Clock
 from gapmend.support.arrays import Floats
 from gapmend.support.errors import InputError
@@ -35,6 +47,7 @@ class TimePart:
     seconds: Floats | None = None
     wraps: bool = False  # it starts again each midnight
     guessed: dict[str, str] = field(default_factory=dict)  # as reading options
+    write_day_end: Writer | None = None  # where midnight is hour 24 of the day before
 
 
 # unit: (nanoseconds in one, the number that stands for 1970 if it is dated, its name in words)
@@ -55,7 +68,9 @@ UNITS: dict[TimeUnit, tuple[int, float | None, str]] = {
     "epoch-ns": (1, 0, "nanoseconds since 1970, UTC"),
     "excel": (DAY, 25569, "spreadsheet serial days"),
     "matlab": (DAY, 719529, "MATLAB serial days"),
-    "year": (12 * MONTH, 2000 - 10957 / 365.25, "decimal years"),
+    "mjd": (DAY, MJD_OF_1970, "modified Julian days"),
+    "jd": (DAY, JD_OF_1970, "Julian days"),
+    "j2000": (SECOND, J2000_OF_1970, "seconds since noon on 1 January 2000"),
 }
 _UNIT_WORDS: dict[TimeUnit, str] = {
     "ns": "ns|nsec|nanos|nanoseconds?",
@@ -72,6 +87,14 @@ _UNIT_WORDS: dict[TimeUnit, str] = {
 _EPOCHS: tuple[TimeUnit, ...] = ("epoch", "epoch-ms", "epoch-us", "epoch-ns")
 LARGEST_TICK = 8.8e18
 EXCEL_DAYS, MATLAB_DAYS = (25_569, 60_000), (700_000, 760_000)  # serial dates of our era
+MJD_DAYS = (51_544, 70_000)  # from 2000 on; as spreadsheet days, they would lie after 2040
+# unit: (the names that show it, the numbers that it can have in our era)
+NAMED_SERIALS: dict[TimeUnit, tuple[str, float, float]] = {
+    "mjd": (r"\b(r?mjd|j{5}|(modified )?julian)\b", 15_000, 90_000),
+    "jd": (r"\b(jd|julian)\b", 2_415_000, 2_490_000),
+    "j2000": (r"\bj 2000\b", -1e9, 3e9),
+    "year": (r"\b(dec(imal)? ?(year|yr|date)|year|yr|yyyy|date|epoch)\b", 1700, 2250),
+}
 _USUAL_MINUTES = np.array([1, 2, 5, 10, 15, 20, 30, 60, 120, 180, 240, 360, 480, 720])
 
 
@@ -80,7 +103,13 @@ def is_numeric(table: Table, column: int) -> bool:
     return holds_numbers(table.columns[column]) or 2 * sum(map(is_numeral, sample)) > len(sample)
 
 
-def text_part(table: Table, column: int, options: ReadOptions, is_clock: bool) -> TimePart:
+def stamp_part(table: Table, column: int, kind: str, options: ReadOptions) -> TimePart:
+    if pa.types.is_temporal(table.columns[column].type):
+        return typed_part(table, column)
+    return _text_part(table, column, options, is_clock=kind == "time")
+
+
+def _text_part(table: Table, column: int, options: ReadOptions, is_clock: bool) -> TimePart:
     """With `is_clock`, cells are times of day even if they look like dates, as 10.15.00 does."""
     cells, name = table.text(column), table.names[column]
     sample = table.samples[column] or cells.drop_null().slice(0, 50).to_pylist()
@@ -97,13 +126,22 @@ def text_part(table: Table, column: int, options: ReadOptions, is_clock: bool) -
 
     form = f"text such as {example}" + ("" if is_clock else f", {stamps.order}")
     guessed: dict[str, str] = {} if is_clock else {"date_order": stamps.order}
-    return TimePart(stamps, write, form, dated=not is_clock, wraps=is_clock, guessed=guessed)
+    part = TimePart(stamps, write, form, dated=not is_clock, wraps=is_clock, guessed=guessed)
+    return replace(part, write_day_end=partial(_as_hour_24, write)) if stamps.ends_at_24 else part
+
+
+def _as_hour_24(write: Writer, clock: Clock) -> Column:
+    return pc.replace_substring_regex(
+        write(clock), r"(^|[ T_])00?([:h.]0)", r"\124\2", max_replacements=1
+    )
 
 
 def _order_in(heading: str) -> DateOrder | None:
     """The order that a heading such as `Date (dd/mm/yyyy)` spells out."""
     if re.search(r"(dd|tt|jj)\W+mm\W+(yy|jj|aa)", heading, re.IGNORECASE):
         return "dmy"
+    if re.search(r"\byy(yy)?\W?mmm?\W?dd", heading, re.IGNORECASE):
+        return "ymd"
     return "mdy" if re.search(r"mm\W+dd\W+yy", heading, re.IGNORECASE) else None
 
 
@@ -156,6 +194,8 @@ def numeric_part(table: Table, column: int, options: ReadOptions) -> TimePart:
     values, as_cells = numbers_of(table, column, options)
     valid = np.isfinite(values)
     unit = options.time_unit or _guess_unit(table, column, values[valid])
+    if unit == "year":
+        return _decimal_years(values, as_cells)
     size, zero, form = UNITS[unit]
     counts = np.where(valid, values - (zero or 0), 0)
     if (beyond := np.flatnonzero(np.abs(counts) > LARGEST_TICK / size)).size:
@@ -163,16 +203,28 @@ def numeric_part(table: Table, column: int, options: ReadOptions) -> TimePart:
             f"{table.place(beyond[0])}: the time {values[beyond[0]]:g} is out of range when read "
             f"as {form}. Correct that row, or give --time-unit."
         )
-    whole = np.floor(counts)
-    ticks = whole.astype(np.int64) * size + np.rint((counts - whole) * size).astype(np.int64)
+    ticks = counted(size, 0).ticks(counts)
     if zero is not None and size >= SECOND:
-        tick = _credible_tick(ticks[valid], size)
-        ticks = (ticks + tick // 2) // tick * tick
+        ticks = to_nearest(ticks, _credible_tick(ticks[valid], size))
+    if zero is not None and size == DAY and valid.any():
+        ticks[valid] = unrounded(ticks[valid], rounding_in(values[valid]) * DAY + SECOND)
     offset = np.zeros_like(ticks) if unit in _EPOCHS else None
     seconds = values if unit == "s" else None
     write = partial(_write_numbers, as_cells, size, zero or 0)
     stamps, dated = Stamps(ticks, valid, offset=offset), zero is not None
     return TimePart(stamps, write, form, dated, None, seconds, guessed={"time_unit": unit})
+
+
+def _decimal_years(values: Floats, as_cells: Callable[[Floats], Column]) -> TimePart:
+    valid = (values > FIRST_YEAR) & (values < LAST_YEAR)
+    years = values[valid] if valid.any() else np.full(1, 2000.0)
+    ticks, places = np.zeros(len(values), dtype=np.int64), places_in(years)
+    ticks[valid], serial = read_decimal_years(years)
+
+    def write(clock: Clock) -> Column:
+        return as_cells(serial.number(clock.wall).round(places))
+
+    return TimePart(Stamps(ticks, valid), write, "decimal years", guessed={"time_unit": "year"})
 
 
 def _write_numbers(
@@ -193,19 +245,42 @@ def _guess_unit(table: Table, column: int, values: Floats) -> TimeUnit:
     name = table.names[column]
     words = words_of(f"{name} {table.units.get(name, '')}")
     middle = float(np.median(values)) if len(values) else 0.0
+    for unit, (names, low, high) in NAMED_SERIALS.items():
+        if re.search(names, words) and low < middle < high:
+            return unit
+    if _is_hector(table):
+        return "mjd"
     for unit in _EPOCHS:
         if 3e17 < middle * UNITS[unit][0] < 4.2e18:
             return unit
-    if re.search(r"\b(year|yr|yyyy)\b", words) and 1700 < middle < 2250:
-        return "year"
     for unit, spellings in _UNIT_WORDS.items():
         if re.search(rf"\b({spellings})\b", words):
             return unit
-    serials: dict[TimeUnit, tuple[int, int]] = {"matlab": MATLAB_DAYS, "excel": EXCEL_DAYS}
+    if 1950 < middle < 2100 and _are_days_apart(values):
+        return "year"
+    serials: dict[TimeUnit, tuple[float, float]] = {
+        "matlab": MATLAB_DAYS, "jd": NAMED_SERIALS["jd"][1:], "mjd": MJD_DAYS, "excel": EXCEL_DAYS,
+    }  # fmt: skip
     for unit, (low, high) in serials.items():
         if low < middle < high and _is_serial(table, column, values, words):
             return unit
     return "s"
+
+
+def _is_hector(table: Table) -> bool:
+    """Hector's .mom files count in modified Julian days, and have no header to say so."""
+    above = table.layout.above if isinstance(table.layout, TextLayout) else ()
+    by_suffix = ".mom" in PurePath(table.files[0].lower()).suffixes
+    return by_suffix or any(line.startswith("# sampling period") for line in above)
+
+
+def _are_days_apart(years: Floats) -> bool:
+    """Whether, as years, they come daily, weekly, monthly or at a satellite's pace."""
+    days = np.abs(np.diff(years)) * 365.25
+    if len(days := days[days > 0]) < 3:
+        return False
+    step = days[np.abs(days / np.quantile(days, 0.5, method="lower") - 1) < 0.2].mean()
+    return bool(np.isclose(step, [1, 6, 7, 12, 30.44], rtol=0.015).any())
 
 
 def _is_serial(table: Table, column: int, values: Floats, words: str) -> bool:
@@ -213,12 +288,15 @@ def _is_serial(table: Table, column: int, values: Floats, words: str) -> bool:
     steps = np.abs(np.diff(values))
     if re.search(r"dat[eu]|serial|excel|matlab", words) or not steps.any():
         return True
+    if (values % 1 == 0.5).all():
+        return True  # noon of each day
     step = float(np.median(steps[steps > 0]))
+    step = float(steps[np.abs(steps / step - 1) < 0.2].mean()) if step in steps else step
     as_days = step >= 1 or np.isclose(step * 1440, _USUAL_MINUTES, rtol=0.002).any()
     as_seconds = abs(float(f"{step:.2g}") / step - 1) < 1e-4
     if as_days and as_seconds:
         raise InputError(
             f"{table.title}: the times in column {table.names[column]!r}, such as {values[0]:g}, "
-            "could be serial dates or seconds. Give --time-unit excel, matlab or s."
+            "could be serial dates or seconds. Give --time-unit excel, matlab, mjd, jd or s."
         )
     return not as_seconds
