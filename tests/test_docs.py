@@ -27,7 +27,7 @@ NEED_A_SERVER = ("gapmend live", "--scheduler")  # their own tests start one
 
 
 def blocks(page, language):
-    found = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    found = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
     return [text for kind, text in found if kind == language]
 
 
@@ -93,7 +93,7 @@ def test_site_files(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_and_scripts_exist(page):
-    text = page.read_text()
+    text = page.read_text("utf-8")
     links = [page.parent / link for link in re.findall(r"\]\((?!http)([^)#]+)", text)]
     scripts = [ROOT / name for name in re.findall(r"\b(?:benchmarks|tests)/\w+\.py", text)]
     assert [path for path in links + scripts if not path.exists()] == []

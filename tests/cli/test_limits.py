@@ -1,6 +1,7 @@
 """Refusals and failures as a user meets them: in a real process, under the system's own limits."""
 
 import gzip
+import os
 import subprocess
 import sys
 
@@ -8,16 +9,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-resource = pytest.importorskip("resource")
-
 MEMORY = 1 << 30
 
 
 def fill_under(limit, amount, path):
     """The exit status and message. One thread, as each reserves memory that it may never use."""
-    code = (
-        f"import os, resource, sys; resource.setrlimit({limit}, ({amount}, {amount})); "
-        "os.environ.update(OMP_NUM_THREADS='1', OPENBLAS_NUM_THREADS='1'); "
+    capped = f"import resource; resource.setrlimit(resource.{limit}, ({amount}, {amount})); "
+    code = capped * (os.name == "posix") + (  # on Windows the refusals are tested with no cap
+        "import os, sys; os.environ.update(OMP_NUM_THREADS='1', OPENBLAS_NUM_THREADS='1'); "
         "from gapmend.cli import main; main(sys.argv[1:])"
     )
     command = [sys.executable, "-c", code, "fill", path, "--method", "linear"]
@@ -63,17 +62,18 @@ def vast_grid(folder):
 def test_input_past_a_limit_is_refused_under_a_memory_cap(tmp_path, save, message):
     save(tmp_path)
     (path,) = tmp_path.iterdir()
-    status, said = fill_under(resource.RLIMIT_DATA, MEMORY, path)
+    status, said = fill_under("RLIMIT_DATA", MEMORY, path)
     assert (status, said.count("\n")) == (2, 1)
     assert message in said
     assert list(tmp_path.iterdir()) == [path]
 
 
+@pytest.mark.skipif(os.name != "posix", reason="Windows has no limit on the size of a file")
 def test_a_disk_that_takes_no_more_leaves_nothing(tmp_path):
     values = np.random.default_rng(0).normal(size=(30_000, 3))
     values[5] = np.nan
     table = pd.DataFrame(values).add_prefix("sensor_").rename_axis("time")
     table.to_csv(path := tmp_path / "a.csv")
-    status, said = fill_under(resource.RLIMIT_FSIZE, 1_000_000, path)
+    status, said = fill_under("RLIMIT_FSIZE", 1_000_000, path)
     assert (status, said.startswith("Error: Cannot write")) == (2, True)
     assert list(tmp_path.iterdir()) == [path]

@@ -91,7 +91,7 @@ def test_a_file_that_kills_its_process_fails_alone(sites, monkeypatch):
     assert len(list(sites.glob("*.filled.csv"))) == 2
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs process groups")
+@pytest.mark.skipif(os.name != "posix", reason="on Windows, Ctrl-C would reach pytest too")
 def test_ctrl_c_leaves_whole_files_only(sites):
     for number in range(200):
         (sites / f"more{number}.csv").write_bytes((sites / "site1.csv").read_bytes())
