@@ -122,7 +122,6 @@ def test_tdms_takes_its_time_from_the_waveform(tmp_path):
 
 @pytest.mark.parametrize("x_columns", ["No", "One"])
 def test_lvm(tmp_path, x_columns):
-    pytest.importorskip("lvm_read")
     head = [
         "LabVIEW Measurement\t",
         "Separator\tTab",
@@ -180,7 +179,7 @@ def test_miniseed_with_an_absent_record(tmp_path):
     assert list(gapmend.fill(tmp_path / "a.mseed", "linear").data["XX.DAM..HNZ"]) == list(range(42))
 
 
-@pytest.mark.parametrize("suffix", ["parquet", "tdms", "lvm", "uff", "mseed", "mat", "nc", "h5"])
+@pytest.mark.parametrize("suffix", ["parquet", "tdms", "uff", "mseed", "mat", "nc", "h5"])
 def test_a_damaged_binary_file_is_an_input_error(tmp_path, suffix):
     with pytest.raises(InputError, match=f"a.{suffix}|pip install"):
         gapmend.read(save(tmp_path, ramp_lines(), f"a.{suffix}"))

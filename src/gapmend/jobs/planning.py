@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from gapmend.io.formats.registry import format_named, format_of
+from gapmend.io.formats.registry import SEED_DAY, format_named, format_of
 from gapmend.io.own_outputs import is_own_output, refuse_own_output
 from gapmend.jobs.outputs import Outputs, stem_of
 from gapmend.support.errors import InputError
@@ -82,7 +82,8 @@ def _destinations(records: list[tuple[Path, ...]], output: str) -> list[Path]:
     paths = []
     for first, *joined in records:
         folder = target or first.parent
-        stem = first.name if stems[folder, stem_of(first)] > 1 else stem_of(first)
+        needs_suffix = stems[folder, stem_of(first)] > 1 or SEED_DAY.fullmatch(first.name)
+        stem = first.name if needs_suffix else stem_of(first)
         paths.append(folder / f"{stem}{'.joined' if joined else ''}.filled{_suffix(first)}")
     if len(set(paths)) < len(paths):
         raise InputError(
@@ -98,13 +99,13 @@ def _destinations(records: list[tuple[Path, ...]], output: str) -> list[Path]:
 
 
 def _suffix(path: Path) -> str:
-    """Text keeps its own suffix, a workbook becomes xlsx, and everything else Parquet."""
+    """Text keeps its own suffix, XML becomes CSV, a workbook xlsx, and all else Parquet."""
     try:
         name = format_of(path)
     except InputError:
         return path.suffix  # the file fails alone, when its turn comes
-    if name == "delimited text" and format_named(path) == "Excel":
+    if name == "delimited text" and format_named(path) not in (None, name):
         return ".txt"
     if name == "delimited text":
         return path.name.removeprefix(stem_of(path)) or ".txt"
-    return ".xlsx" if name == "Excel" else ".parquet"
+    return {"Excel": ".xlsx", "Solinst XML": ".csv"}.get(name, ".parquet")
