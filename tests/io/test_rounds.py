@@ -61,12 +61,26 @@ def test_a_prism_shot_out_of_turn_gets_no_estimate(tmp_path, prism, minute):
     assert_restored(tmp_path, shots)
 
 
-@pytest.mark.parametrize("second", [(5, 8, 11), (6, 9, 12), (20, 17, 14), (80, 50, 20)])
+@pytest.mark.parametrize("second", [(5, 8, 11), (6, 9, 12), (20, 17, 14)])
 def test_two_faces_are_one_round(tmp_path, second):
     shots = survey((5, 8, 11))
     for (number, prism), lines in shots.items():
         lines.append(shot(number, prism, 120 * number + second[prism], 0.01))
     assert_restored(tmp_path, shots)
+
+
+def test_a_slow_round_there_and_back_is_one_round(tmp_path):
+    shots = survey((5, 20, 35))
+    for (number, prism), lines in shots.items():
+        lines.append(shot(number, prism, 120 * number + 80 - 15 * prism, 0.01))
+    assert_restored(tmp_path, shots)
+
+
+def test_the_export_of_a_single_prism_may_repeat_a_shot(tmp_path):
+    shots = survey((5,))
+    shots[4, 0].append(shot(4, 0, 485, 0.03))
+    assert_restored(tmp_path, shots, lost={(14, 0)})
+    assert list(gapmend.read(tmp_path / "site.csv")) == ["Easting [m]"]
 
 
 def test_a_table_in_order_of_prism_stays_so(tmp_path):

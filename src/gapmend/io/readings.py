@@ -158,7 +158,7 @@ def _channels(origin: Origin) -> tuple[Channel, ...]:
     units = [
         table.units.get(name) or typed for name, typed in zip(names, origin.suffixes, strict=True)
     ]
-    if groups and not groups.are_runs:
+    if groups and not groups.are_runs and not (groups.is_survey and len(groups.names) == 1):
         units = [own or unit for own in groups.units(table) for unit in units]
         names = [
             f"{sensor} {name}" if len(names) > 1 else sensor

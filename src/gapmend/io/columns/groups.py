@@ -70,7 +70,7 @@ def find_groups(
         for column in sorted([*roles.carried, *roles.channels])
     }
     sensors = [c for c in words if SENSOR.match(words[c]) and _is_label(table, c, roles)]
-    repeats = 0 if (ticks[1:] > ticks[:-1]).all() else len(ticks) - len(np.unique(ticks))
+    repeats = 0 if (ticks[1:] > ticks[:-1]).all() else len(ticks) - len(pd.unique(ticks))
     runs = [column for column in words if RUN.match(words[column])]
     never = (COUNTER, QUALIFIER, REMARK, UNIT_COLUMN)
     others = [
@@ -80,12 +80,15 @@ def find_groups(
         and roles.carried[c] != SEXAGESIMAL
         and _is_label(table, c, roles)
     ]
-    is_survey = names_survey(table.names)
+    is_survey = not runs and names_survey(table.names)
     if is_survey or 10 * repeats < len(ticks):  # sensors that are read in turn share no time
         alone = np.zeros(len(ticks), dtype=np.int64)
         sensors = (
             sensors or [c for c in others if _are_read_in_turn(table, c, ticks, roles, alone)][:1]
         )
+    if is_survey and not sensors and (repeats or _come_in_pairs(ticks)):  # of a single prism?
+        named = [c for c in roles.carried if SENSOR.match(words[c])]
+        sensors = [c for c in named if len(table.columns[c].unique()) == 1]
     if 10 * repeats < len(ticks):
         chosen = _in_turn(table, sensors, ticks, roles)
         return _grouped(table, chosen, ticks, are_runs=False) if chosen else None
@@ -96,6 +99,13 @@ def find_groups(
         return _grouped(table, chosen, ticks, are_runs=False)
     chosen = _telling_apart(table, list(dict.fromkeys(runs + sensors + others)), ticks, repeats)
     return _grouped(table, chosen, ticks, are_runs=chosen[0] in runs) if chosen else None
+
+
+def _come_in_pairs(ticks: Ints) -> bool:
+    intervals = np.sort(np.abs(np.diff(ticks[:1000])))
+    return (
+        len(intervals) > 4 and 4 * intervals[len(intervals) // 3] < intervals[-len(intervals) // 3]
+    )
 
 
 def _in_turn(table: Table, sensors: list[int], ticks: Ints, roles: Roles) -> list[int]:
@@ -113,7 +123,7 @@ def _telling_apart(table: Table, candidates: list[int], ticks: Ints, repeats: in
     moment = pd.factorize(ticks)[0]
     for column in candidates:
         finer = pd.factorize(group * len(table) + _codes(table, column))[0]
-        left = len(ticks) - len(np.unique(finer * len(table) + moment))
+        left = len(ticks) - len(pd.unique(finer * len(table) + moment))
         if left < 0.9 * repeats:
             chosen.append(column)
             group, repeats = finer, left
