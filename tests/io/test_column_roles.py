@@ -57,13 +57,22 @@ def test_constant_text_is_repeated_unless_it_vouches_for_a_reading(tmp_path, nam
     assert filled.read_text("utf-8").splitlines()[8] == f"{ramp_lines()[7]},{restored}"
 
 
-@pytest.mark.parametrize("spelling", ["piezo north", "Piezo\u00a0North", "Ｐiezo  North\u200b"])
+@pytest.mark.parametrize(
+    "spelling", ["piezo north", "Piezo North\x01", "Piezo\u00a0North", "Ｐiezo  North\u200b"]
+)
 def test_another_spelling_is_the_same_sensor(tmp_path, spelling):
     rows = sorted(ramp_lines("{time},Piezo North,{level}") + ramp_lines("{time},South,{temp}"))
     rows[-2] = rows[-2].replace("Piezo North", spelling)
     path = save(tmp_path, ["time,sensor,value", *rows[:10], *rows[11:]])
     assert fill_file(path).read_text("utf-8").splitlines()[1:] == rows
     assert list(gapmend.read(path)) == ["Piezo North", "South"]
+
+
+def test_a_name_that_may_be_mistyped_is_warned_of(tmp_path):
+    rows = sorted(ramp_lines("{time},North,{level}") + ramp_lines("{time},South,{temp}"))
+    rows[10] = rows[10].replace("North", "Norht")
+    result = gapmend.fill(save(tmp_path, ["time,sensor,value", *rows]), "linear")
+    assert any("'Norht'" in each and "'North'" in each for each in result.warnings)
 
 
 @pytest.mark.parametrize("second", ["00", "07"])

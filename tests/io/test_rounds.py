@@ -120,7 +120,8 @@ def test_nodes_whose_clocks_drift_apart_are_filled_on_their_own_times():
     )
 
 
-def test_a_column_that_tells_rows_apart_is_not_mistaken_for_repeated_shots(tmp_path):
+@pytest.mark.parametrize("header", ["time,borehole,depth,tilt", "time,point,depth,easting"])
+def test_a_column_that_tells_rows_apart_is_not_mistaken_for_repeated_shots(tmp_path, header):
     rows = [
         f"2024-05-{day} 10:{hole}0,B{hole},{depth},{depth * day / 9:.2f}"
         for day in range(13, 25)
@@ -128,4 +129,15 @@ def test_a_column_that_tells_rows_apart_is_not_mistaken_for_repeated_shots(tmp_p
         for depth in (0.5, 1.5)
     ]
     with pytest.raises(InputError, match="same time"):
-        gapmend.read(save(tmp_path, ["time,borehole,depth,tilt", *rows]))
+        gapmend.read(save(tmp_path, [header, *rows]))
+
+
+def test_a_prisms_axes_on_rows_of_their_own_are_channels(tmp_path):
+    rows = [
+        f"2024-05-{day} 10:{prism}0,P{prism},{axis},{prism * 100 + day / 8 + ord(axis)}"
+        for day in range(13, 25)
+        for prism in (1, 2)
+        for axis in "xy"
+    ]
+    frame = gapmend.read(save(tmp_path, ["time,prism,axis,value", *rows]))
+    assert (list(frame), len(frame)) == (["P1 x", "P1 y", "P2 x", "P2 y"], 12)

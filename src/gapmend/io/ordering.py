@@ -3,12 +3,14 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapmend.io.columns.groups import Groups
+from gapmend.io.columns.names import FACE, words_of
 from gapmend.io.rounds import MOST_SHOTS, Turns, read_in_turn, round_ticks
-from gapmend.io.table import REPEAT, Table, array_of
+from gapmend.io.table import REPEAT, Column, Table, array_of
 from gapmend.record.clock import Clock
 from gapmend.support.arrays import Bools, Floats, Ints
 from gapmend.support.errors import InputError
@@ -53,7 +55,7 @@ def in_order(
     group = groups.codes if groups else np.zeros(len(table), dtype=np.int64)
     order = np.lexsort((clock.ticks, group))
     repeat = np.append(False, (np.diff(clock.ticks[order]) == 0) & (np.diff(group[order]) == 0))
-    if groups and repeat.any() and _may_be_shots(clock.ticks[order], repeat, groups, order):
+    if groups and repeat.any() and _may_be_shots(table, clock, groups, order, repeat):
         repeat[repeat] = ~_disagree(table, order[np.flatnonzero(repeat) - 1], order[repeat])
     kept = order[~repeat]
     if repeat.any():
@@ -65,20 +67,28 @@ def in_order(
     return replace(_side_by_side(table, clock, values, groups, kept), misplaced=misplaced)
 
 
-def _may_be_shots(ticks: Ints, repeat: Bools, groups: Groups, order: Ints) -> bool:
+def _may_be_shots(table: Table, clock: Clock, groups: Groups, order: Ints, repeat: Bools) -> bool:
     """Whether a sensor may be read twice under one stamp. If not, a column was overlooked."""
-    if groups.are_runs:
+    if groups.are_runs or np.bincount(np.cumsum(~repeat)).max() > MOST_SHOTS:
         return False
-    if groups.is_survey:
-        return bool(np.bincount(np.cumsum(~repeat)).max() <= MOST_SHOTS)
-    return bool(repeat.mean() < RARE) and read_in_turn(ticks, groups.codes[order])
+    if repeat.mean() < RARE:
+        return groups.is_survey or read_in_turn(clock.ticks, groups.codes)
+    one, other = order[np.flatnonzero(repeat) - 1], order[repeat]
+    return groups.is_survey and not any(
+        len(cells.unique()) <= MOST_SHOTS and np.mean(_differ(cells, one, other)) > 0.9
+        for name, cells in zip(table.names, table.columns, strict=True)
+        if not (FACE.search(words_of(name)) or pa.types.is_nested(cells.type))
+    )
+
+
+def _differ(cells: Column, one: Ints, other: Ints) -> Bools:
+    return np.asarray(array_of(pc.not_equal(cells.take(one), cells.take(other)).fill_null(False)))
 
 
 def _disagree(table: Table, one: Ints, other: Ints) -> Bools:
     """Whether rows differ in a cell that both have."""
     comparable = (each for each in table.columns if not pa.types.is_nested(each.type))
-    differ = (pc.not_equal(each.take(one), each.take(other)) for each in comparable)
-    return np.asarray(np.any([array_of(each.fill_null(False)) for each in differ], axis=0))
+    return np.asarray(np.any([_differ(each, one, other) for each in comparable], axis=0))
 
 
 def _side_by_side(
@@ -94,7 +104,7 @@ def _side_by_side(
             "by side. Split the file by logger."
         )
     rows = np.full((len(moments), len(groups.names)), -1)
-    first = np.unique(number * len(groups.names) + sensor, return_index=True)[1]
+    first = ~pd.Series(number * len(groups.names) + sensor).duplicated().to_numpy()
     rows[number[first], sensor[first]] = kept[first]
     values, shots = _with_shots(clock, values, kept, rows[number, sensor])
     wide = np.where(rows[..., None] < 0, np.nan, values[rows]).reshape(len(rows), -1)

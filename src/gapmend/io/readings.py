@@ -12,6 +12,7 @@ from gapmend.io.columns.groups import Groups, check_units, find_groups
 from gapmend.io.columns.names import channel_named
 from gapmend.io.columns.numerals import OUT_OF_RANGE
 from gapmend.io.columns.roles import Roles, read_channels
+from gapmend.io.columns.sensor_names import likely_misspelt
 from gapmend.io.options import ReadOptions
 from gapmend.io.ordering import Ordered, Shots, in_order
 from gapmend.io.rounds import Turns
@@ -211,6 +212,12 @@ def _assumed(ordered: Ordered, groups: Groups) -> Iterator[Finding]:
             f"one sensor: {pairs}. If they are different sensors, rename one."
         )
         yield Finding(Code.ASSUMED, message, len(groups.respelt))
+    for rare, usual in () if groups.are_runs else likely_misspelt(groups.names, ordered.rows >= 0):
+        message = (
+            f"{rare!r} is read as a sensor of its own, but has rows only where {usual!r} has none. "
+            "If they are one sensor, correct the name, or estimates will stand in for its readings."
+        )
+        yield Finding(Code.DOUBTFUL_READING, message, 1)
     if shots := ordered.shots:
         further = shots.rows[shots.further]
         message = (

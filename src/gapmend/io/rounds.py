@@ -235,7 +235,7 @@ class Turns:
         usual, elapsed = np.zeros_like(lags), rounds - rounds[0]
         for sensor, read in enumerate(was_read.T):
             own = np.pad(lags[read, sensor], 2, mode="reflect")
-            steady = np.median(np.lib.stride_tricks.sliding_window_view(own, 5), axis=1)
+            steady = np.sort(np.lib.stride_tricks.sliding_window_view(own, 5))[:, 2]
             usual[:, sensor] = np.interp(elapsed, elapsed[read], steady)
         return cls(lags, usual, was_read, int(np.gcd.reduce(ticks, initial=MINUTE)), width)
 

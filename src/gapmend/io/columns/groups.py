@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from gapmend.io.columns.names import (
     COUNTER,
-    FACE,
     QUALIFIER,
     REMARK,
     RUN,
@@ -48,7 +48,7 @@ class Groups:
 
     def units(self, table: Table) -> list[str]:
         """Each group's unit, where a column gives it."""
-        first = np.unique(self.codes, return_index=True)[1]
+        first = _first_rows(self.codes)
         for column, name in enumerate(table.names):
             if UNIT_COLUMN.match(words_of(name)):
                 return [unit or "" for unit in table.text(column).take(first).to_pylist()]
@@ -92,11 +92,11 @@ def find_groups(
     if 10 * repeats < len(ticks):
         chosen = _in_turn(table, sensors, ticks, roles)
         return _grouped(table, chosen, ticks, are_runs=False) if chosen else None
-    if is_survey and sensors:  # a prism's shots may share a time, and nothing need tell them apart
+    if is_survey and sensors:  # a few shots may share a time, and nothing need tell them apart
         chosen = _in_turn(table, sensors, ticks, roles)
-        named = [c for c in others if SENSOR.match(words[c]) or FACE.match(words[c])]
-        chosen = list(dict.fromkeys(chosen + _telling_apart(table, chosen + named, ticks, repeats)))
-        return _grouped(table, chosen, ticks, are_runs=False)
+        if 10 * _repeats(_combined(table, chosen), pd.factorize(ticks)[0]) >= len(ticks):
+            chosen += _telling_apart(table, chosen + sensors + others, ticks, repeats)
+        return _grouped(table, list(dict.fromkeys(chosen)), ticks, are_runs=False)
     chosen = _telling_apart(table, list(dict.fromkeys(runs + sensors + others)), ticks, repeats)
     return _grouped(table, chosen, ticks, are_runs=chosen[0] in runs) if chosen else None
 
@@ -117,13 +117,17 @@ def _in_turn(table: Table, sensors: list[int], ticks: Ints, roles: Roles) -> lis
     return chosen
 
 
+def _repeats(group: Ints, moment: Ints) -> int:
+    return len(group) - len(pd.unique(group * len(group) + moment))
+
+
 def _telling_apart(table: Table, candidates: list[int], ticks: Ints, repeats: int) -> list[int]:
     """Each candidate that explains many of the repeated times left by those before it."""
     chosen, group = [], np.zeros(len(ticks), dtype=np.int64)
     moment = pd.factorize(ticks)[0]
     for column in candidates:
         finer = pd.factorize(group * len(table) + _codes(table, column))[0]
-        left = len(ticks) - len(pd.unique(finer * len(table) + moment))
+        left = _repeats(finer, moment)
         if left < 0.9 * repeats:
             chosen.append(column)
             group, repeats = finer, left
@@ -181,7 +185,13 @@ def _is_label(table: Table, column: int, roles: Roles) -> bool:
 
 
 def _codes(table: Table, column: int) -> Ints:
-    return np.asarray(pd.factorize(array_of(table.text(column).fill_null("")))[0], dtype=np.int64)
+    labels = table.text(column).fill_null("")
+    return np.asarray(array_of(pc.index_in(labels, pc.unique(labels))), dtype=np.int64)
+
+
+def _first_rows(codes: Ints) -> Ints:
+    """Where each group first appears, given that they are numbered in that order."""
+    return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
 
 
 def _combined(table: Table, columns: list[int]) -> Ints:
@@ -193,7 +203,7 @@ def _combined(table: Table, columns: list[int]) -> Ints:
 
 def _grouped(table: Table, columns: list[int], ticks: Ints | None, are_runs: bool) -> Groups:
     codes = _combined(table, columns)
-    first = np.unique(codes, return_index=True)[1]
+    first = _first_rows(codes)
     if not are_runs and len(first) > MOST_SENSORS:
         raise InputError(
             f"{table.title}: column {table.names[columns[0]]!r} names {len(first)} sensors, and "

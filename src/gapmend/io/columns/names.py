@@ -80,9 +80,9 @@ SENSOR = re.compile(
     r"pt|punkt|punto|prisma|prisme|capteur|sensore)( ?(id|no|nr|number|nummer|name|code))?$"
     r"|^(dev ?eui|[测測]点(名称?|编号|番号|号)?|点[名号]|측점명?)$"
 )
-FACE = re.compile(r"^(face|lage)( (no|nr))?$")
+FACE = re.compile(r"\b(faces?|lage|set|satz|shot)\b")
 _SURVEY = re.compile(
-    r"\b(prism[ae]?|slope dist\w*|zenith|h(orizontal|z)? angle|hz (dms|gon|deg|grad|rad))\b|^hz$"
+    r"\b(prism[ae]?|slope dist\w*|zenith|h(orizontal|z)? angle|hz (dms|gon|deg|grad|rad))\b"
 )
 _POINT = re.compile(
     r"(point|pt|target|punkt|punto)( ?(id|no|nr|number|nummer|name))?|.*点.*|측점명?"
@@ -116,7 +116,7 @@ def names_survey(names: Sequence[str]) -> bool:
     """Whether these are the columns of a total station: its angles, or points and coordinates."""
     words = [words_of(name) for name in names]
     has_points = any(map(_POINT.fullmatch, words)) and any(map(_COORDINATE.search, words))
-    return has_points or any(map(_SURVEY.search, words))
+    return has_points or {"hz", "v"} <= set(words) or any(map(_SURVEY.search, words))
 
 
 def channel_named(name: str, unit: str = "") -> Channel:

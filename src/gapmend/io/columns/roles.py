@@ -104,6 +104,8 @@ def read_channels(
     def read(column: int, out: Floats) -> Numerals | str:
         if column in unwanted or (wanted and column not in wanted):
             return "as asked"
+        if column not in wanted and (stated := table.carried.get(table.names[column])):
+            return stated
         cells = table.columns[column]
         if not (holds_numbers(cells) or holds_text(cells)):
             return "not numbers"

@@ -2,14 +2,17 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
 
 import numpy as np
 import pandas as pd
 
-from gapmend.support.arrays import Ints
+from gapmend.support.arrays import Bools, Ints
 
-INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060\ufeff]")
+INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\u00ad\u200b-\u200f\u202a-\u202e\u2060\ufeff]")
 DASHES = re.compile("[\u2010-\u2015\u2212]")
+MOST_COMPARED = 50
 
 
 def _plain(name: str) -> str:
@@ -31,6 +34,18 @@ def same_sensors(names: list[str], codes: Ints, ticks: Ints | None) -> Ints:
             if ticks is None or not _side_by_side(ticks[codes == usual], ticks[codes == other]):
                 chosen[other] = usual
     return chosen
+
+
+def likely_misspelt(names: Sequence[str], was_read: Bools) -> Iterator[tuple[str, str]]:
+    """Rare names that occur only where a like one is absent. `was_read` is rounds × sensors."""
+    counts = was_read.sum(axis=0)
+    for rare in np.flatnonzero(10 * counts <= counts.max())[:MOST_COMPARED]:
+        absent = ~was_read[was_read[:, rare]].any(axis=0) & (counts >= 10 * counts[rare])
+        for usual in np.flatnonzero(absent)[:MOST_COMPARED]:
+            one, other = _plain(names[rare]), _plain(names[usual])
+            if one in other or other in one or SequenceMatcher(None, one, other).ratio() > 0.7:
+                yield names[rare], names[usual]
+                break
 
 
 def _side_by_side(usual: Ints, other: Ints) -> bool:
