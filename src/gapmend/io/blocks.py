@@ -26,7 +26,7 @@ from gapmend.io.text.date_headings import dated_columns
 from gapmend.io.text.delimited import table_in
 from gapmend.io.text.encoding import decoded
 from gapmend.io.text.head import GZIP_START, check_lines, unpacked
-from gapmend.io.text.influx import table_starts
+from gapmend.io.text.influx import has_tables
 from gapmend.io.text.row_shape import is_value
 from gapmend.io.text.splitting import LONGEST_LINE, bare_cells
 from gapmend.support.errors import InputError
@@ -166,7 +166,7 @@ def _text_blocks(
             return []  # a line's end is no single byte there
         check_lines(head, title)
         with mmap(file.fileno(), 0, access=ACCESS_READ) as mapped:
-            if len(table_starts(mapped)) > 1:
+            if has_tables(mapped):
                 return []
         head = head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1] or head
         first = table_in(decoded(head, options.encoding, title), title, options)

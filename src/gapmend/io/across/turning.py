@@ -44,6 +44,7 @@ def turned(table: Table, options: ReadOptions) -> Table:
         line=np.array(list(dates)) + 1,
         units=_units(table, dates, names[1:]),
         time=("date",),
+        carried={},
         notes=table.notes | {"dates_across": f"{count} points × {len(dates)} dates"},
         findings=(*table.findings, *_findings(table, labels, attributes, others)),
         across=Across(table, tuple(dates)),

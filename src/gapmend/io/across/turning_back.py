@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gapmend.io.readings import Origin
 from gapmend.io.restoring import Filled, Placement
 from gapmend.io.table import Across, Layout, SheetLayout, Table, array_of
 from gapmend.io.text.date_headings import date_in
@@ -45,16 +46,8 @@ def turned_back(filled: Filled) -> Filled:
     own = np.where(restored, np.nan, _numbers(table, list(dated), origin.decimal))
     flags = np.where(np.isnan(own), Flag.MISSING, Flag.MEASURED)
     each = np.arange(points)
-    back = replace(
-        origin,
-        table=table,
-        rows=each[:, None],
-        columns=tuple(dated),
-        writers={},
-        groups=None,
-        suffixes=("",) * len(dated),
-        newest_first=False,
-    )
+    suffixes = ("",) * len(dated)
+    back = Origin(table, each[:, None], tuple(dated), {}, None, origin.decimal, suffixes, False)
     return replace(
         filled,
         rows=Placement(back, each, np.zeros(points, dtype=bool), each, 0, rows.clock[each * 0]),

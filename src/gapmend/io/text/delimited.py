@@ -13,7 +13,7 @@ from gapmend.io.table import NO_TIME, NOTE, SetAside, Table, TextLayout, check_w
 from gapmend.io.text.column_names import column_names, may_split_numbers
 from gapmend.io.text.encoding import Bytes, Text
 from gapmend.io.text.head import find_separator, first_lines, read_text, usual_newline
-from gapmend.io.text.influx import read_tables, table_starts
+from gapmend.io.text.influx import bookkeeping, has_tables, read_tables
 from gapmend.io.text.preambles import CAMPBELL_CODES, is_campbell, stated_units
 from gapmend.io.text.row_shape import RowShape, is_comment, is_value
 from gapmend.io.text.splitting import (
@@ -54,7 +54,7 @@ class _Body:
 
 def read_delimited(path: Path, options: ReadOptions) -> Table:
     text = read_text(path, options.encoding)
-    if options.header_line is None and len(table_starts(text.data)) > 1:
+    if options.header_line is None and has_tables(text.data):
         return read_tables(text, path.name, options, table_in)
     return table_in(text, path.name, options)
 
@@ -102,6 +102,7 @@ def table_in(text: Text, title: str, options: ReadOptions, skipped: int = 0) -> 
     return replace(
         table,
         units=stated_units(above, table.names) | {n: u for n, u in units.items() if u != "-"},
+        carried=bookkeeping(table.names),
         codes=CAMPBELL_CODES if is_campbell(above) else (),
         set_aside=(*table.set_aside, *_spoilt_rows(body, int(table.line.max(initial=0)))),
         notes=_notes(body, structure),

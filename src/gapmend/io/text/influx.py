@@ -1,7 +1,7 @@
 """InfluxDB's CSV, in which each change of columns or of type begins a table of its own."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -49,7 +49,13 @@ class _Part:
         return all(is_value(cell) for row in self.rows if (cell := row.get("_value")))
 
 
-def table_starts(data: Bytes) -> list[int]:
+def has_tables(data: Bytes) -> bool:
+    """Whether this is an export from InfluxDB with more in it than one table of readings."""
+    starts = _table_starts(data)
+    return len(starts) > 1 or bool(starts and re.search(b"error.reference", data[:200]))
+
+
+def _table_starts(data: Bytes) -> list[int]:
     """Where each table begins; nowhere, if this is no export from InfluxDB."""
     if not re.match(f"{ANNOTATION}|{_NAMES}".encode(), data[:100]):
         return []
@@ -84,6 +90,12 @@ def read_tables(text: Text, title: str, options: ReadOptions, read: Reader) -> T
     return _named_by_field(replace(_united(tables, sections), findings=findings))
 
 
+def bookkeeping(names: Sequence[str]) -> dict[str, str]:
+    """The columns that InfluxDB adds to every table."""
+    is_influx = tuple(names[1:3]) == ("result", "table")
+    return {"result": "names the query", "table": "a counter"} if is_influx else {}
+
+
 def _named_by_field(table: Table) -> Table:
     """Where one field of several is left, no column tells channels apart, so it names its own."""
     if not {"_field", "_value"} <= set(table.names):
@@ -95,7 +107,7 @@ def _named_by_field(table: Table) -> Table:
 
 
 def _parts(data: Bytes) -> list[_Part]:
-    starts, parts, skipped = table_starts(data), [], 0
+    starts, parts, skipped = _table_starts(data), [], 0
     for start, stop in zip(starts, [*starts[1:], len(data)], strict=True):
         lines = [line.decode().rstrip("\r") for line in data[start:stop].split(b"\n", 12)[:12]]
         separator = re.findall(r"[,;\t]", lines[0])[0]

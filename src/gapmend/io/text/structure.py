@@ -43,9 +43,8 @@ def find_structure(
     if header_line is None:
         header_line = _line_of_dates(lines)
     written = [cells for cells in lines[header_line or 0 :] if any(cells)]
-    shape = shape_of(
-        probes([cells for cells in written if not is_comment(cells)] or written), title
-    )
+    plain = [cells for cells in written if not is_comment(cells)]
+    shape = shape_of(probes(plain or written), title)
     rows = [n for n in range(header_line or 0, len(lines)) if shape.is_row(lines[n])]
     if not rows:
         raise no_table(title)
