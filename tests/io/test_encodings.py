@@ -3,6 +3,7 @@
 import pytest
 
 import gapmend
+from gapmend.io.text.head import read_text
 from logger_files import fill_file, ramp_lines, save
 
 NAMES = [
@@ -57,4 +58,4 @@ def test_bytes_come_back_that_the_codec_would_change(tmp_path, name, options):
 def test_the_only_name_may_come_late_in_a_large_file(tmp_path):
     rows = [f"{n},{n % 7}.5,{'传感器更换后重新测量' * (n == 19_000)}" for n in range(20_000)]
     path = save(tmp_path, ["time,a,remark", *rows], encoding="gb18030")
-    assert gapmend.read(path).attrs["decisions"]["encoding"] == "gb18030"
+    assert read_text(path, None).encoding == "gb18030"

@@ -168,6 +168,9 @@ class Table:
             # In UTC, since Arrow has no zone database on Windows.
             utc = cells.cast(pa.timestamp(cells.type.unit)).cast(pa.string())
             return pc.binary_join_element_wise(utc, "Z", "")
+        if "binary" in str(getattr(cells.type, "storage_type", cells.type)):
+            shown = (c.hex() if isinstance(c, bytes) else c and str(c) for c in cells.to_pylist())
+            return pa.array(shown, pa.string())
         return pc.utf8_trim(cells.cast(pa.string()), PADDING)
 
     @cached_property

@@ -95,7 +95,8 @@ def _names_in(raw: bytes) -> bytes:
                 wording = b" ".join(_NOT_ASCII.findall(cell)) or re.sub(rb"[^A-Za-z]", b"", cell)
                 cells.setdefault(wording, cell)
     cells.pop(b"", None)
-    return b"".join(cells.values())
+    # A unit's sign is set apart, as "°C" and "µm" would otherwise each pass for one character.
+    return _UNIT_SIGN.sub(rb"\g<0> ", b"".join(cells.values()))
 
 
 def _losslessly(raw: bytes, encoding: str) -> tuple[bytes, dict[str, bytes]]:

@@ -165,6 +165,8 @@ def _headings(lines: Sequence[Cells], start: int, shape: RowShape, loose: bool) 
         cells = lines[number]
         if _is_heading(cells, shape):
             found.append(number)
+            if loose and _calls_time(cells, shape) and not _unit_count(cells, shape):
+                break
         elif (loose or found) and any(map(str.isalnum, "".join(cells))):
             break
         elif not any(cells) and any(_is_names(lines[n], shape.valued) for n in found):
@@ -188,14 +190,18 @@ def _far_names(lines: Sequence[Cells], start: int, near: int | None, shape: RowS
     return near
 
 
+def _calls_time(cells: Cells, shape: RowShape) -> bool:
+    key = "".join(cells[shape.key : shape.key + 1])
+    return names_time(key) or _CALENDAR_WORD.search(words_of(key)) is not None
+
+
 def _is_remark(cells: Cells, keys: list[str], shape: RowShape) -> bool:
     """Whether a comment line says something else than the names. `keys` are the first rows'."""
     if not is_comment(cells):
         return False
-    key = "".join(cells[shape.key : shape.key + 1])
     if re.search(r"[:=]$", cells[0]) or {":", "="} & set(cells):
         return True
-    if names_time(key) or _CALENDAR_WORD.search(words_of(key)):
+    if _calls_time(cells, shape):
         return False
     if any(map(is_value, cells)):
         return True
@@ -213,7 +219,7 @@ def _name_score(cells: Cells, shape: RowShape) -> float:
     if names_time(key) and not re.search(r"^(ts|sec|seconds)$|:$", key.lower()):
         score += 1 + shape.width / 4
     misfit = max(shape.width - len(cells), 0) + sum(map(bool, cells[shape.width :]))
-    return (score - misfit / 2) * (0.5 if is_comment(cells) else 1)
+    return (score - misfit / 2) * (0.5 if is_comment(cells) and cells[0][0] == "#" else 1)
 
 
 def _unit_count(cells: Cells, shape: RowShape) -> int:
