@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from gapmend.io.columns.names import UNIT, names_time, words_of
@@ -40,11 +40,13 @@ def find_structure(
     """`loose` is for cells split at blanks, where any sentence has the look of a header."""
     if header_line is not None and header_line >= len(lines):
         raise InputError(f"{title} has no rows after line {header_line}. Check --header-line.")
-    if header_line is None:
-        header_line = _line_of_dates(lines)
+    dates_line = _line_of_dates(lines) if header_line is None else None
+    header_line = dates_line or header_line
     written = [cells for cells in lines[header_line or 0 :] if any(cells)]
     plain = [cells for cells in written if not is_comment(cells)]
     shape = shape_of(probes(plain or written), title)
+    if dates_line and shape.key == 0 and len(shape.valued) > 1:  # points' names need be no numbers
+        shape = replace(shape, valued=shape.valued[1:], key=shape.valued[1])
     rows = [n for n in range(header_line or 0, len(lines)) if shape.is_row(lines[n])]
     if not rows:
         raise no_table(title)
