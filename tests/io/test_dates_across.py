@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from logger_files import fill_file, save
 
 import gapmend
 from gapmend.io.across.turning import MOST_POINTS
-from logger_files import fill_file, save
 
 DATES = pd.date_range("2020-01-05", periods=20, freq="12D")
 POINTS = pd.DataFrame(
@@ -88,5 +88,5 @@ def test_serial_numbers_over_a_column_of_times_are_no_dates(tmp_path):
 
 def test_too_many_points_are_refused(tmp_path):
     rows = [f"P{n},1.5,2.5,3.5" for n in range(MOST_POINTS + 1)]
-    with pytest.raises(gapmend.InputError, match="more than 5,000 points"):
+    with pytest.raises(gapmend.InputError, match="more than 2,000 points"):
         gapmend.read(save(tmp_path, ["pid,20200105,20200117,20200129", *rows]))

@@ -1,10 +1,10 @@
 """Names are read in the file's own encoding, and its bytes come back even if that is misjudged."""
 
 import pytest
+from logger_files import fill_file, ramp_lines, save
 
 import gapmend
 from gapmend.io.text.head import read_text
-from logger_files import fill_file, ramp_lines, save
 
 NAMES = [
     ("gb18030", "时间,累计位移(mm),库水位(m)"),

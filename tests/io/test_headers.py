@@ -2,12 +2,12 @@
 
 import pandas as pd
 import pytest
+from logger_files import RAMP, TIMES, assert_is_ramp, fill_file, ramp_lines, save
 
 import gapmend
 from gapmend.io.formats.registry import read_table
 from gapmend.io.options import ReadOptions
 from gapmend.record.codes import Code
-from logger_files import RAMP, TIMES, assert_is_ramp, fill_file, ramp_lines, save
 
 
 def table_of(folder, lines):

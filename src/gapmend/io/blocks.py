@@ -127,7 +127,7 @@ def _has_dates_across(path: Path, options: ReadOptions) -> bool:
             return False
         opening = pa.Table.from_batches([next(file.iter_batches(SAMPLED_ROWS))])
         if found := bool(dates_across(table_of(opening, path.name), options)):
-            check_points(path.name, file.metadata.num_rows)
+            check_points(path.name, file.metadata.num_rows, options)
     return found
 
 
@@ -174,7 +174,7 @@ def _text_blocks(
         header = b"".join(head.splitlines(keepends=True)[: first.notes["first_row_line"] - 1])
         row_bytes = (len(head) - len(header)) / len(first)
         if dates_across(first, options):
-            check_points(title, int(0.8 * size / row_bytes))  # before all of it is read
+            check_points(title, int(0.8 * size / row_bytes), options)  # before all of it is read
             return []
         count = round(size / row_bytes / block_rows(len(first.names)))
         if count < FEWEST_BLOCKS:

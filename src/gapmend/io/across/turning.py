@@ -11,14 +11,14 @@ from gapmend.io.columns.names import SURELY_TIME, UNIT, UNIT_COLUMN, words_of
 from gapmend.io.columns.numerals import is_numeral
 from gapmend.io.joining import stacked
 from gapmend.io.options import ReadOptions
-from gapmend.io.table import Across, Table, holds_text, unique_names
+from gapmend.io.table import MOST_COLUMNS, Across, Table, holds_text, unique_names
 from gapmend.io.text.date_headings import dated_columns
 from gapmend.io.timestamps.time_columns import find_times
 from gapmend.record.codes import Code, Finding
 from gapmend.support.errors import InputError
 from gapmend.support.text import listing
 
-MOST_POINTS = 5000
+MOST_POINTS = 2000  # as many channels as one fill takes
 _COORDINATE = re.compile(r"[xyzen]|(easting|northing|lat|latitude|lon|long|longitude)\b.*")
 
 
@@ -26,7 +26,7 @@ def turned(table: Table, options: ReadOptions) -> Table:
     """Any other table is given back as it is."""
     if not (sets := dates_across(table, options)):
         return table
-    check_points(table.title, len(table))
+    check_points(table.title, len(table), options)
     dates, *others = sets
     attributes = [column for column in range(len(table.names)) if column not in dates]
     table = _without_blank_rows(table)
@@ -66,10 +66,10 @@ def dates_across(table: Table, options: ReadOptions) -> list[dict[int, str]]:
     return sets
 
 
-def check_points(title: str, points: int) -> None:
-    if points > MOST_POINTS:
+def check_points(title: str, points: int, options: ReadOptions) -> None:
+    if points > (most := MOST_COLUMNS if options.channels else MOST_POINTS):
         raise InputError(
-            f"{title} has dates across and more than {MOST_POINTS:,} points, too many to fill "
+            f"{title} has dates across and more than {most:,} points, too many to fill "
             "together. Export only the points on and around the structure."
         )
 
