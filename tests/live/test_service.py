@@ -257,6 +257,15 @@ def test_a_new_topic_keeps_the_backlog_and_gives_up_the_old_one(tmp_path, mosqui
     assert [row["cells"] for row in gapmend.read(site).attrs["set_aside"]] == ["a,5.0"]
 
 
+def test_what_has_come_is_stored_before_the_service_stops(tmp_path, mosquitto, caplog):
+    with serving(site := site_file(tmp_path, mosquitto.url), caplog):
+        pass
+    send(mosquitto.url, map(message, range(60)))
+    with serving(site, caplog):
+        pass
+    assert stored(site) == 120
+
+
 def test_the_service_waits_for_its_database(tmp_path, mosquitto, postgres, caplog):
     postgres.stop()
     site = site_file(tmp_path, mosquitto.url, store=postgres.url)

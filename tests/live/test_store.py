@@ -271,7 +271,7 @@ def test_the_manuals_queries_run(site):
     live = Running(site, ["tilt_x", "b"])
     live.whole_rows(range(20))
     sqlite, first, last = live.url.drivername == "sqlite", START + 300, START + 540
-    manual = (Path(__file__).parents[2] / "docs" / "live.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "live.md").read_text("utf-8")
     (block,) = re.findall(f"-- {'SQLite' if sqlite else 'PostgreSQL'}\n(.*?)```", manual, re.S)
     for macro, text in {
         "$__timeFilter(time)": f"time BETWEEN to_timestamp({first}) AND to_timestamp({last})",

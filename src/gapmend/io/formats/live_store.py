@@ -9,11 +9,10 @@ import pandas as pd
 
 from gapmend.io.options import ReadOptions
 from gapmend.io.table import SetAside, Table, column_of
-from gapmend.record.codes import Code, Finding
 from gapmend.support.errors import InputError, import_extra
 
 SECOND_READING = "an earlier reading holds its row"
-STRAY_TIME = "its time lies far from the rest, as after a clock's reset"
+STRAY_TIME = "its time lies far from the rest (was the sender's clock reset?)"
 FAR = 1000  # steps without a reading, which part one spell from the next
 YEAR = 365 * 86400e6  # times are microseconds here
 
@@ -72,7 +71,6 @@ def read_store(path: Path, options: ReadOptions) -> Table:
             *(_refused(path, each) for each in refused),
             *_listed(path, long[second], SECOND_READING),
         ),
-        findings=_stray_findings(long.loc[stray, "measured_at"]),
     )
 
 
@@ -95,17 +93,6 @@ def _refused(path: Path, row: Any) -> SetAside:
     received = pd.Timestamp(row.received_at, unit="us", tz="UTC").floor("s")
     place = f"{path.name}, {row.stamp or 'no time'}, received {received}"
     return SetAside(place, row.reason, f"{row.channel},{row.value}")
-
-
-def _stray_findings(times: "pd.Series[Any]") -> tuple[Finding, ...]:
-    if times.empty:
-        return ()
-    days = " to ".join(dict.fromkeys(f"{time:%Y-%m-%d}" for time in (times.min(), times.max())))
-    message = (
-        f"Readings dated {days} lie far from the rest, and were set aside ({len(times):,} in "
-        "all). Check the sender's clock."
-    )
-    return (Finding(Code.ROWS_SET_ASIDE, message, len(times)),)
 
 
 def _strays(long: pd.DataFrame, step: float) -> "pd.Series[bool]":

@@ -57,7 +57,7 @@ class Address:
     def why_unanswered(self) -> str:
         """The likely reason that the broker hung up without a word."""
         if not self.tls:
-            return "If this port takes TLS, write mqtts://"
+            return "If this port takes TLS, write mqtts://. If not, it may have too many clients"
         if self.has_certificate:
             return "It may not trust the client certificate, or that may have expired"
         return "It may want a client certificate"

@@ -33,6 +33,7 @@ MOST_WAITING = 10_000  # messages; beyond this the broker must keep them
 MOST_IN_BATCH = 500
 TIMER = 0.2  # seconds
 BACKLOG_WAIT = 5.0  # seconds after starting in which only readings close rows
+LAST_MESSAGES = 3.0  # seconds after a request to stop in which a backlog is still taken
 REPORT_EVERY = 600.0
 HEARTBEAT = 30.0  # seconds
 DEVICE = "device "  # before a name, in the store's facts
@@ -73,9 +74,17 @@ class Service:
                 if time.monotonic() > reported + REPORT_EVERY:
                     reported = time.monotonic()
                     log.info("So far: %s.", self._tally())
-            while not self._waiting.empty():  # at QoS 0 these will not come again
-                self._serve(timer=False)
+            self._drain()
         log.info("Stopped: %s.", self._tally())
+
+    def _drain(self) -> None:
+        """Store what has come, which at QoS 0 will not come again."""
+        deadline = time.monotonic() + LAST_MESSAGES
+        while self._serve(timer=False) and time.monotonic() < deadline:
+            pass
+        self._source.stop()
+        while not self._waiting.empty():
+            self._serve(timer=False)
 
     def _resume(self) -> None:
         stream, grace = self.stream, _grace(self._settings, self.stream.step)
@@ -124,12 +133,14 @@ class Service:
                 self._note(kind, f"{fate} on {quoted(topic)}: {fault}")
             except Exception as error:  # it would end the connection's thread, and come again
                 self._note("malformed", f"a message on {quoted(topic)}: {type(error)}")
-        while not self.stopping.is_set():
+        while True:
             with suppress(Full):
                 return self._waiting.put((uplink, acknowledge), timeout=TIMER)
-        return None
+            if self.stopping.is_set():
+                return None
 
-    def _serve(self, timer: bool) -> None:
+    def _serve(self, timer: bool) -> bool:
+        """Store one batch, and say if any message was in it."""
         arrived = []
         with suppress(Empty):
             arrived.append(self._waiting.get(timeout=TIMER))
@@ -144,11 +155,12 @@ class Service:
         batch.asides = [each for each, _ in arrived if isinstance(each, Aside)]
         batch.facts = self._new_facts()
         if batch and not self._patiently(lambda: self._store.write(batch)):
-            return
+            return False
         self._store.facts |= batch.facts
         for _, acknowledge in arrived:
             acknowledge()
         self._announce(batch)
+        return bool(arrived)
 
     def _new_facts(self) -> dict[str, str]:
         holders = self._decoder.devices.holders.copy()
