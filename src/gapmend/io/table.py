@@ -73,6 +73,7 @@ class SheetLayout:
     beside: dict[tuple[int, int], Any] = field(default_factory=dict)  # cells to its right
     # For each column that mixes kinds of cell and so is text, the cell behind each text.
     originals: dict[str, dict[str, Any]] = field(default_factory=dict)
+    errors: dict[str, dict[int, Any]] = field(default_factory=dict)  # by column and row number
     hidden: dict[str, str] = field(default_factory=dict)  # by sheet: "hidden" or "very hidden"
     merged: dict[str, list[Any]] = field(default_factory=dict)  # by sheet: first and last cells
 

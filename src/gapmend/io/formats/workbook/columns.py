@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import date, datetime, time
 from itertools import islice
 from typing import Any
@@ -17,11 +18,18 @@ from gapmend.support.errors import InputError
 Cells = Sequence[Any]
 
 
+@dataclass(frozen=True)
+class Columns:
+    columns: list[Column]
+    originals: list[dict[str, Any]]  # where kinds are mixed, and so text: the cell behind each
+    errors: list[dict[int, Any]]  # by row. They are empty in `columns`
+
+
 def columns_of(
-    cells: Sequence[Cells], decimal: str | None, place: Callable[[int, int], str]
-) -> tuple[list[Column], list[dict[str, Any]]]:
-    """The columns; and for each that mixes kinds and so is text, the cells behind its texts."""
-    columns = [_of_one_kind(each) for each in cells]
+    given: Sequence[Cells], decimal: str | None, place: Callable[[int, int], str]
+) -> Columns:
+    cells, kinds, errors = zip(*map(_without_errors, given), strict=True)
+    columns = list(map(_of_one_kind, cells, kinds))
     mixed = [number for number, column in enumerate(columns) if column is None]
     originals: list[dict[str, Any]] = [{} for _ in columns]
     mark = (decimal or _typed_decimal(cells, mixed, place)) if mixed else "."
@@ -32,22 +40,31 @@ def columns_of(
         written = [texts[c] if type(c) is float else text_of(c) or None for c in cells[number]]
         columns[number] = pa.array(written, pa.string())
         pairs = zip(written, cells[number], strict=True)
-        originals[number] = {text: value_of(cell) for text, cell in pairs if text}
-    return columns, originals
+        originals[number] = {text: cell for text, cell in pairs if text}
+    return Columns(columns, originals, list(errors))
 
 
-def _of_one_kind(cells: Cells) -> Column | None:
-    kinds = set(map(type, cells))
-    if str in kinds:
+def _without_errors(cells: Cells) -> tuple[Cells, set[type], dict[int, Any]]:
+    """The cells, with None for errors and empty text; the kinds among them; and the errors."""
+    kinds, errors = set(map(type, cells)), {}
+    if CellError in kinds:
+        errors = {row: value_of(c) for row, c in enumerate(cells) if type(c) is CellError}
+        cells = list(cells)
+        for row in errors:
+            cells[row] = None
+    if str in kinds and "" in cells:
         cells = [None if cell == "" else cell for cell in cells]
-        kinds = set(map(type, cells)) - {type(None)}
-    if kinds == {date, datetime}:  # midnight comes as a bare date
-        cells = [datetime.combine(each, time()) if type(each) is date else each for each in cells]
-    elif kinds in ({float}, {int, float}):
-        return pa.array(cells, pa.float64(), from_pandas=True)
-    elif len(kinds) > 1 or CellError in kinds:
-        return None
-    return column_of(cells)
+        kinds = set(map(type, cells))
+    return cells, kinds - {CellError, type(None)}, errors
+
+
+def _of_one_kind(cells: Cells, kinds: set[type]) -> Column | None:
+    if kinds in ({datetime}, {date, datetime}):  # midnight comes as a bare date
+        times = [datetime.combine(each, time()) if type(each) is date else each for each in cells]
+        return pa.array(times, pa.timestamp("us"))
+    if kinds in ({float}, {int, float}):
+        return pa.array(cells, pa.float64())
+    return column_of(cells) if len(kinds) <= 1 else None
 
 
 def _typed_decimal(

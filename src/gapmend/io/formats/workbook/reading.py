@@ -16,6 +16,7 @@ from gapmend.io.formats.workbook.columns import Cells, columns_of
 from gapmend.io.formats.workbook.headings import Lines, heading_lines, names_in
 from gapmend.io.formats.workbook.sheets import (
     Sheet,
+    by_column,
     is_blank,
     kept,
     load_sheets,
@@ -68,13 +69,13 @@ def read_workbook(path: Path, options: ReadOptions) -> Table:
     if options.header_line:  # the user has said which row it is
         heading = range(options.header_line - 1, options.header_line)
     given = names_in(data.head, data.sheet.merged, data.found, heading)
-    cells = list(zip(*rows[start:stop], strict=True))
+    cells = by_column(rows[start:stop])
     given += [""] * (len(cells) - len(given))
     width = _width(cells, given, data.found.shape.key)
     check_width(path.name, width)
     _check_formulas(data, cells[:width], where)
     names, units_line = unique_names(given[:width]), data.found.units_line
-    columns, originals = columns_of(
+    read = columns_of(
         cells[:width],
         options.decimal,
         lambda row, column: f"{where}, cell {xl_rowcol_to_cell(start + row, column)}",
@@ -84,7 +85,7 @@ def read_workbook(path: Path, options: ReadOptions) -> Table:
         for column in range(width, len(cells))
         if not is_blank(cells[column])
         for row, cell in enumerate(cells[column], start)
-        if cell != ""
+        if cell not in (None, "")
     }
     layout = SheetLayout(
         {n: kept(rows[:start] if n == data.name else each.rows) for n, each in sheets.items()},
@@ -94,7 +95,12 @@ def read_workbook(path: Path, options: ReadOptions) -> Table:
         width,
         heading,
         beside,
-        {name: each for name, each in zip(names, originals, strict=True) if each},
+        {name: each for name, each in zip(names, read.originals, strict=True) if each},
+        {
+            name: {start + 1 + row: error for row, error in each.items()}
+            for name, each in zip(names, read.errors, strict=True)
+            if each
+        },
         {name: each.hidden for name, each in sheets.items() if each.hidden},
         {
             name: [span for span in each.merged if name != data.name or span[1][0] < start]
@@ -103,6 +109,7 @@ def read_workbook(path: Path, options: ReadOptions) -> Table:
     )
     unfilled = "its readings were not filled, and only an .xlsx output has them"
     notes = {
+        "error_cells": {name: len(each) for name, each in layout.errors.items()},
         "hidden_sheets": list(layout.hidden),
         "renamed_sheets": {old: new for old, new in legal_names(sheets).items() if old != new},
         "beside_the_table": beside and _columns_named(beside),
@@ -110,7 +117,7 @@ def read_workbook(path: Path, options: ReadOptions) -> Table:
     return Table.of(
         path.name,
         names,
-        columns,
+        read.columns,
         np.arange(start, stop) + 1,
         units=units_in(names, [] if units_line is None else data.head[units_line]),
         layout=layout,
@@ -132,7 +139,7 @@ def read_workbook(path: Path, options: ReadOptions) -> Table:
 
 def _candidate(name: str, sheet: Sheet, header_line: int | None, title: str) -> _Candidate:
     top = sheet.rows[: HEAD_LINES // 10]
-    used = [c for c, cells in enumerate(zip(*top, strict=True)) if not is_blank(cells)]
+    used = [c for c, cells in enumerate(by_column(top)) if not is_blank(cells)]
     width = next((a + 1 for a, b in pairwise(used) if b - a > 10 * FAR_COLUMNS), None)
     width = width or (used[-1] + 1 if used else 0)
     head = [texts_of(row[:width]) for row in top]
@@ -216,7 +223,7 @@ def _check_formulas(data: _Candidate, cells: Sequence[Cells], where: str) -> Non
     among_values = {
         column
         for column in {column for _, column in formulas if column < len(cells)}
-        if len(shape.valued) == 1 or not all(isinstance(cell, str) for cell in cells[column])
+        if len(shape.valued) == 1 or not all(isinstance(cell, str | None) for cell in cells[column])
     }
     for row, column in formulas:
         if column in among_values and data.found.start <= row < data.stop + (column == shape.key):

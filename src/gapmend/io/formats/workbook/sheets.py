@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from python_calamine import (
 from gapmend.io.formats.workbook.survey import Place, Span, Survey, surveyed
 from gapmend.support.errors import InputError
 
-Rows = list[list[Any]]  # an empty cell is ""
+Rows = list[list[Any]]  # an empty cell is None, or ""
 
 _HIDING = ((SheetVisibleEnum.Hidden, "hidden"), (SheetVisibleEnum.VeryHidden, "very hidden"))
 
@@ -63,13 +64,13 @@ def load_sheets(path: Path) -> dict[str, Sheet | None]:
 def _sheet(book: CalamineWorkbook, about: SheetMetadata, survey: Survey | None) -> Sheet:
     sheet = book.get_sheet_by_name(about.name, load_merged_cells=survey is None)
     survey = survey or Survey(sheet.merged_cell_ranges)
-    rows: Rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    rows: Rows = sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
     if survey.formulas:
         height, width = (max(each) + 1 for each in zip(*survey.formulas, strict=True))
         width = max(width, len(rows[0]) if rows else 0)
         rows += [[] for _ in range(height - len(rows))]
         for row in rows:
-            row += [""] * (width - len(row))
+            row += [None] * (width - len(row))
         for (number, column), formula in survey.formulas.items():
             rows[number][column] = formula
     hidden = next((word for state, word in _HIDING if about.visible == state), "")
@@ -77,17 +78,24 @@ def _sheet(book: CalamineWorkbook, about: SheetMetadata, survey: Survey | None) 
 
 
 def is_blank(cells: Sequence[Any]) -> bool:
-    return cells.count("") == len(cells)
+    return not any(cells) and cells.count(None) + cells.count("") == len(cells)
 
 
 def text_of(cell: Any) -> str:
+    if cell is None:
+        return ""
     if isinstance(cell, float):
         return str(int(cell) if cell.is_integer() else cell)
     return cell.value if isinstance(cell, CellError) else str(cell).strip()
 
 
 def texts_of(cells: Sequence[Any]) -> list[str]:
-    return ["" if cell == "" else text_of(cell) for cell in cells]
+    return list(map(text_of, cells))
+
+
+def by_column(rows: Rows) -> list[list[Any]]:
+    cells, width = list(chain.from_iterable(rows)), len(rows[0]) if rows else 0
+    return [cells[column::width] for column in range(width)]
 
 
 def value_of(cell: Any) -> Any:

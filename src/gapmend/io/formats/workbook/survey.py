@@ -21,12 +21,14 @@ Span = tuple[Place, Place]  # the first and last cell
 AFFORDABLE_BYTES = 200e6
 _LAST_ROW = re.compile(rb'(?s).* r="[A-Z]*(\d+)"')
 _DIMENSION = re.compile(rb'dimension ref="\w+:([A-Z]+)(\d+)"')
-_XLSX_CELL = rb' r="([A-Z]+\d+)"([^<>]*)(?<!/)>\s*<(?:\w+:)?'
 _XLSX_USED = re.compile(rb' r="([A-Z]+)(\d+)"[^<>]*(?<!/)>\s*<[^/]')
 _XLSX_FORMULA = re.compile(
-    _XLSX_CELL + rb"f\b[^<>]*>([^<]*)(?:</(?:\w+:)?f>)?\s*(?:<(?:\w+:)?v\b[^<>]*>([^<]*))?"
+    rb' r="(\w+)"([^<>]*)>\s*<(?:\w+:)?f\b[^<>]*>([^<]*)(?:</(?:\w+:)?f>)?'
+    rb"\s*(?:<(?:\w+:)?v\b[^<>]*>([^<]*))?"
 )
-_NO_RESULT = re.compile(rb"<(?:\w+:)?v ?/>|v></(?:\w+:)?v>|f>\s*</")
+_VALUE = rb"\s*<(?:\w+:)?v\b[^<>/]*>"
+_NO_RESULT = re.compile(rb"f>(?=\s*<)(?!%b[^<])" % _VALUE)
+_OTHER_THAN_ZERO = re.compile(rb"f>%b(?!0?<)" % _VALUE)
 _ODS_CELL = re.compile(rb"<table:(?:covered-)?table-cell\b([^>]*)>")
 _XLS_SHEET = b"\x09\x08\x10\x00\x00\x06\x10\x00"
 _XLS_SIZE = re.compile(rb"(?s)\x00\x02\x0e\x00.{4}(.{4})..(..)\x00\x00")
@@ -111,17 +113,19 @@ def _check_xlsx(xml: bytes, sheet: str) -> None:
 
 def _without_results(xml: bytes, to_be_calculated: bool) -> dict[Place, str]:
     """Programs that cannot calculate save no result, or 0 for every formula."""
-    if b"f>" not in xml or not (to_be_calculated or _NO_RESULT.search(xml)):
+    zeros = to_be_calculated and b"f>" in xml and not _OTHER_THAN_ZERO.search(xml)
+    if not (zeros or any(_is_no_text(xml, each.start()) for each in _NO_RESULT.finditer(xml))):
         return {}
-    cells = _XLSX_FORMULA.findall(xml)
-    zeros = to_be_calculated and not any(
-        b"t=" not in kind and v not in b"0" for _, kind, _, v in cells
-    )
     return {
         _place(cell): "=" + unescape(formula.decode())
-        for cell, kind, formula, value in cells
+        for cell, kind, formula, value in _XLSX_FORMULA.findall(xml)
         if (not value.strip() and b't="str"' not in kind) or (zeros and value == b"0")
     }
+
+
+def _is_no_text(xml: bytes, position: int) -> bool:
+    """A formula may well give empty text, and its cell then says so."""
+    return b't="str"' not in xml[xml.rfind(b' r="', 0, position) : position]
 
 
 def _ods_count(attributes: bytes, name: bytes) -> int:

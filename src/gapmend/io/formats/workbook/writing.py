@@ -108,7 +108,7 @@ def _cells(column: Column) -> list[Any]:
 def _put_back_originals(
     columns: list[list[Any]], channels: list[int], filled: Filled, layout: SheetLayout
 ) -> None:
-    """Words such as DRY that were left as they are, and cells that reading turned into text."""
+    """Unfilled errors and words such as DRY, and cells that reading turned into text."""
     rows, table = filled.rows, filled.rows.origin.table
     flags = [each + 1 for each in channels] if filled.flags is not None else []
     own = (cells for position, cells in enumerate(columns) if position not in flags)
@@ -122,6 +122,12 @@ def _put_back_originals(
                 cells[row] = originals.get(mark, mark)
         elif originals:
             cells[:] = [originals.get(cell, cell) for cell in cells]
+        if (errors := layout.errors.get(table.names[column])) and len(table.files) == 1:
+            lines = np.where(rows.new, 0, table.line[rows.model]).tolist()
+            cells[:] = [
+                errors.get(line) if cell is None else cell
+                for line, cell in zip(lines, cells, strict=True)
+            ]
 
 
 def _around(layout: SheetLayout, filled: Filled) -> tuple[Rows, Rows]:
