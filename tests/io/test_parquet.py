@@ -66,3 +66,14 @@ def test_bytes_do_not_stop_other_formats(tmp_path, suffix):
     path = saved(tmp_path, raw=[b"\xff\x00"] * len(KEPT))
     frame = gapmend.read(fill_file(path, "-o", tmp_path / f"out.{suffix}"))
     assert frame["a"].tolist() == (np.arange(30) * 1.5).tolist()
+
+
+@pytest.mark.parametrize("kind", [pa.binary(), pa.binary(16), pa.uuid()], ids=str)
+def test_sensors_may_be_named_by_bytes(tmp_path, kind):
+    names = [b"\xff" * 16, b"0x-pier-1-sensor"]
+    columns = {"time": TIMES[KEPT].repeat(2), "value": np.c_[KEPT * 1.5, KEPT + 0.25].ravel()}
+    table = pa.table(columns | {"sensor": pa.array(names * len(KEPT), kind)})
+    pq.write_table(table, path := tmp_path / "site.parquet")
+    filled = pq.read_table(fill_file(path))
+    assert filled["sensor"].combine_chunks() == pa.array(names * 30, kind)
+    assert filled["value"].to_pylist()[20:22] == [15, 10.25]

@@ -261,3 +261,37 @@ def test_a_stray_cell_at_the_right_edge_is_kept(tmp_path):
     path = workbook(tmp_path, edit=lambda _, sheet: sheet.write("XFD5", "end"))
     assert list(gapmend.read(path)) == ["a", "b"]
     assert rows_of(fill_file(path))[4][-1] == "end"
+
+
+def test_a_time_column_for_each_sensor_is_not_taken_for_one(tmp_path):
+    rows = [[time, a, time + timedelta(days=9), b] for time, a, b in ROWS]
+    path = workbook(tmp_path, ["Time 1", "a", "Time 2", "b"], *rows)
+    assert list(gapmend.read(path)) == ["a"]
+    assert "column C, column D" in findings_of(path)[0][1]
+
+
+def test_north_and_east_under_a_group_are_no_units(tmp_path):
+    heading = [["Date", "P1", None, "P2"], [None, *"NENE"], [None, *["mm"] * 4]]
+    frame = gapmend.read(workbook(tmp_path, *heading, *([*row, *row[1:]] for row in ROWS)))
+    assert frame.attrs["units"] == dict.fromkeys(["P1 N", "P1 E", "P2 N", "P2 E"], "mm")
+
+
+@pytest.mark.parametrize("shown", ["hh:mm", "[h]:mm"])
+def test_a_day_may_end_at_24_00(tmp_path, shown):
+    def hours(book, sheet):
+        cells = [(row[0].hour or 24) / 24 for row in ROWS]
+        sheet.write_column("B2", cells, book.add_format({"num_format": shown}))
+
+    rows = [[(time - timedelta(hours=1)).date(), None, a] for time, a, _ in ROWS]
+    frame = gapmend.read(workbook(tmp_path, ["Date", "Time", "a"], *rows, edit=hours))
+    assert list(frame.index) == [row[0] for row in ROWS]
+
+
+def test_last_rows_without_a_time_are_named(tmp_path):
+    [(code, message)] = findings_of(workbook(tmp_path, NAMES, *ROWS, [None, 1.5, 2.5]))
+    assert (code, "rows 31 to 31" in message) == ("left_out", True)
+
+
+def test_a_text_file_opened_in_one_column_is_refused(tmp_path):
+    with pytest.raises(InputError, match="Text to Columns"):
+        gapmend.read(workbook(tmp_path, ["time,a,b"], *([",".join(map(str, r))] for r in ROWS)))

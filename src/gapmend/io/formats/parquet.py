@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from gapmend.io.formats.plain_cells import bytes_of, holds_bytes, is_uuid, readable
 from gapmend.io.options import ReadOptions
 from gapmend.io.ordering import MOST_CELLS
 from gapmend.io.own_outputs import SIGNATURE
@@ -58,7 +59,7 @@ def table_of(table: pa.Table, title: str, skipped: int = 0) -> Table:
         title,
         table.column_names,
         [
-            _starts(column, periods[name]) if name in periods else plain(column)
+            _starts(column, periods[name]) if name in periods else plain(_names_as_text(column))
             for name, column in zip(table.column_names, table.columns, strict=True)
         ],
         np.arange(len(table)) + skipped + 1,
@@ -67,6 +68,26 @@ def table_of(table: pa.Table, title: str, skipped: int = 0) -> Table:
         metadata=(table.schema.metadata or {})
         | {_SOURCE: table.schema.remove_metadata().serialize().to_pybytes()},
     )
+
+
+def _names_as_text(column: Column) -> Column:
+    """A few UUIDs or strings of bytes that repeat may well name the sensors."""
+    if not (holds_bytes(column) or is_uuid(column.type)):
+        return column
+    stored = column.cast(column.type.storage_type) if is_uuid(column.type) else column
+    sample = stored[:10_000].cast(pa.large_binary())
+    if 2 * len(pc.unique(sample)) > len(sample):
+        return column
+    names = pc.unique(stored := stored.cast(pa.large_binary()))
+    texts = readable(names.cast(pa.binary(16)).cast(column.type) if is_uuid(column.type) else names)
+    return texts.take(pc.index_in(stored, names))
+
+
+def _text_as_bytes(cells: Column, kind: Any) -> Column:
+    texts = pc.unique(cells).drop_null()
+    names = pa.array([bytes_of(text, kind) for text in texts.to_pylist()], pa.binary())
+    stored = names.take(pc.index_in(cells, texts))
+    return (stored.cast(pa.binary(16)) if is_uuid(kind) else stored).cast(kind)
 
 
 def _periods(schema: pa.Schema) -> dict[str, str]:
@@ -102,6 +123,8 @@ def parquet_columns(filled: Filled) -> pa.Table:
         elif field.name in periods:
             counts = pd.DatetimeIndex(array_of(cells)).to_period(periods[field.name])
             cells = pa.array(counts).storage.cast(field.type)
+        elif holds_text(cells) and (holds_bytes(field) or is_uuid(field.type)):
+            cells = _text_as_bytes(cells, field.type)
         elif pa.types.is_dictionary(field.type) and holds_text(cells):
             cells = pc.dictionary_encode(cells.cast(field.type.value_type))
             cells = cells.cast(pa.dictionary(field.type.index_type, field.type.value_type))

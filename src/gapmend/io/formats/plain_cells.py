@@ -1,6 +1,7 @@
 """Typed columns as a CSV file or a sheet can hold them."""
 
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -30,12 +31,23 @@ def holds_bytes(column: Column) -> bool:
     return column.type == pa.binary_view() or any(is_kind(column.type) for is_kind in _BYTES)
 
 
+def is_uuid(kind: Any) -> bool:
+    return getattr(kind, "extension_name", "") == "arrow.uuid"
+
+
 def _text_of(cell: Any) -> str | None:
     if isinstance(cell, bytes):
         # Some databases store their text as bytes.
         text = cell.decode(errors="surrogateescape")
-        return text if text.isprintable() else f"0x{cell.hex()}"
+        return text if text.isprintable() and text[:2] != "0x" else f"0x{cell.hex()}"
     return None if cell is None else str(cell)
+
+
+def bytes_of(text: str, kind: Any) -> bytes:
+    """The bytes or the UUID that `readable` gave this text for."""
+    if is_uuid(kind):
+        return UUID(text).bytes
+    return bytes.fromhex(text[2:]) if text[:2] == "0x" else text.encode()
 
 
 def _coarsened(times: Column, coarsest: str) -> Column:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from itertools import islice
 from typing import Any
 
@@ -52,10 +52,19 @@ def _without_errors(cells: Cells) -> tuple[Cells, set[type], dict[int, Any]]:
         cells = list(cells)
         for row in errors:
             cells[row] = None
+    if time in kinds and kinds & {date, datetime}:
+        cells = list(map(_past_midnight, cells))
     if str in kinds and "" in cells:
         cells = [None if cell == "" else cell for cell in cells]
         kinds = set(map(type, cells))
     return cells, kinds - {CellError, type(None)}, errors
+
+
+def _past_midnight(cell: Any) -> Any:
+    """Among times of day, 24:00 comes as the first day of the sheet's calendar."""
+    if isinstance(cell, date) and cell.toordinal() == date(1900, 1, 1).toordinal():
+        return timedelta(days=1) + (datetime.fromisoformat(str(cell)) - datetime(1900, 1, 1))
+    return cell
 
 
 def _of_one_kind(cells: Cells, kinds: set[type]) -> Column | None:

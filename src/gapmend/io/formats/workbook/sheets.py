@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from gapmend.support.errors import InputError
 
 Rows = list[list[Any]]  # an empty cell is None, or ""
 
+RECALCULATE = "Open the workbook in a spreadsheet program, recalculate it and save it."
 _HIDING = ((SheetVisibleEnum.Hidden, "hidden"), (SheetVisibleEnum.VeryHidden, "very hidden"))
 
 
@@ -86,6 +88,8 @@ def text_of(cell: Any) -> str:
         return ""
     if isinstance(cell, float):
         return str(int(cell) if cell.is_integer() else cell)
+    if isinstance(cell, timedelta) and cell >= timedelta(days=1):  # as in 24:00
+        return f"{cell // timedelta(hours=1)}:{(datetime.min + cell).time().isoformat()[3:]}"
     return cell.value if isinstance(cell, CellError) else str(cell).strip()
 
 
@@ -106,4 +110,6 @@ def value_of(cell: Any) -> Any:
 def kept(rows: Rows) -> Rows:
     """Rows that are only to be written back. Blank ones take no room."""
     blank: list[Any] = []
-    return [blank if is_blank(row) else list(map(value_of, row)) for row in rows]
+    if CellError in set(map(type, chain.from_iterable(rows))):
+        rows = [blank if is_blank(row) else list(map(value_of, row)) for row in rows]
+    return [blank if is_blank(row) else row for row in rows]
