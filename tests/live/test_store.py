@@ -254,6 +254,13 @@ def test_a_stray_time_is_set_aside_and_an_outage_is_not(tmp_path, minutes, recei
     assert [row["cells"] for row in table.attrs["set_aside"]] == ["a,7.0"] * len(odd) * stray
 
 
+def test_a_stray_time_does_not_lengthen_the_history_after_a_restart(tmp_path):
+    (site := tmp_path / "site.toml").write_text("[live]")
+    (live := Running(site)).whole_rows(range(20))
+    live.at(20, (-30 * YEAR, {0: 1.0}))
+    assert len(Running(site).stream.window.readings) == 20
+
+
 def test_a_stray_time_in_a_store_of_version_1_blocks_no_fill(site, capsys):
     restore(site, 1)
     moment = "316135020" if url_of(site).drivername == "sqlite" else "to_timestamp(316135020)"

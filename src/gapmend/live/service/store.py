@@ -122,6 +122,8 @@ class Store:
                 )
                 if channel in columns
             ]
+            if uplinks and (heard := self._timeline.row(uplinks[0].tick)) <= closed:
+                first = heard  # the empty rows after a stray time must not count as history
             pending = np.zeros((closed + 1 - first, len(columns)), dtype=bool)
             query = sa.select(estimates.c.time, estimates.c.channel).where(
                 estimates.c.time >= self._time(first), estimates.c.flag == "provisional"
