@@ -38,6 +38,7 @@ GNSS = {
     "gsi.pos": (["+DATA", "*yyyy mm dd HH:MM:SS X Y Z"], "{t:%Y %m %d %H:%M:%S} {xyz}"),
     "a.series": ([], "{year:.8f} {xyz} {j2000}.00 {t:%Y %m %d %H %M %S}"),
     "a.neu": ([], "{share:.4f} {t:%Y %j} {xyz}"),
+    "bare.pos": ([], "{t:%Y%m%d %H%M%S} {mjd:.4f} {xyz}"),
     "a.lat": ([], "{year:.4f} {xyz}"),
     "a.kenv": (
         ["site sec-J2000 __MJD year mm dd doy s-day e(m) n(m) v(m)"],
@@ -144,3 +145,27 @@ def test_a_gap_limit_in_months():
     data.iloc[[6, 7, 8, 20, 21, 22, 23]] = np.nan
     assert gapmend.fill(data, method="linear", max_gap="3mo").data.isna().sum() == 4
     assert span_of("1y") == span_of("12 months")
+
+
+def test_a_dry_rain_gauge_beside_the_hour_is_not_the_minute(tmp_path):
+    times = pd.date_range("2022-02-27", periods=80, freq="h")
+    for header, row in (
+        ("rok,miesiac,dzien,godzina", "{t:%Y,%m,%d,%H}"),
+        ("time,hour", "{t},{t.hour}"),
+    ):
+        lines = [f"{row.format(t=t)},0,{n / 4}" for n, t in enumerate(times)]
+        read = gapmend.read(save(tmp_path, [f"{header},opad,x", *lines]))
+        assert list(read.columns) == ["opad", "x"]
+
+
+def test_a_day_of_the_year_without_the_year_runs_on_past_new_year(tmp_path):
+    times = pd.date_range("2021-12-30", periods=96, freq="h")
+    rows = [f"{t.day_of_year},{t.hour},{n / 2}" for n, t in enumerate(times)]
+    output = fill_file(save(tmp_path, ["DOY,Hour,x", *rows[:46], *rows[50:]]))
+    assert output.read_text(encoding="utf-8").splitlines()[1:] == rows
+
+
+def test_other_forms_survive_a_change_of_format(tmp_path):
+    rows = [f"{t},{t.day_of_year},{n / 2}" for n, t in enumerate(NOONS) if n not in ABSENT]
+    fill_file(save(tmp_path, ["date,doy,x", *rows]), "-o", tmp_path / "out.parquet")
+    assert list(pd.read_parquet(tmp_path / "out.parquet")["doy"]) == list(NOONS.day_of_year)

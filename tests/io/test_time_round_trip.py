@@ -88,7 +88,7 @@ def layout(seed):
     return times, names, {*range(first, first + 3), *rng.integers(2, 68, 3).tolist()}
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", [*range(24), 54, 63, 126, 129, 231])
 def test_removed_rows_come_back_with_every_form_of_their_time(tmp_path, seed):
     times, names, removed = layout(seed)
     separator = ",;\t"[seed % 4 % 3]

@@ -1,7 +1,7 @@
 """A time spread over columns of numbers: year, month, day, hour and so on."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -12,7 +12,7 @@ from gapmend.io.options import ReadOptions
 from gapmend.io.table import Column, Table
 from gapmend.io.timestamps import calendar_fields as called
 from gapmend.io.timestamps.calendar_fields import FIELDS
-from gapmend.io.timestamps.serials import GPS_OF_1970, evenness, rounding_in, unrounded
+from gapmend.io.timestamps.serials import GPS_OF_1970, rounding_in, unrounded
 from gapmend.io.timestamps.stamps import Stamps, days_of
 from gapmend.io.timestamps.time_parts import TimePart, is_numeric, numbers_of
 from gapmend.record.clock import DAY, HOUR, MINUTE, SECOND, Clock
@@ -32,26 +32,13 @@ NAMES = {
     "GPS week": called.GPS_WEEK,
     "second of GPS week": called.SECOND_OF_WEEK,
 }
+_ANY_NAME = re.compile("|".join(NAMES.values()))
 # The nanoseconds in one, for the fields that are simply added up.
 SIZES = {
     "day of year": DAY, "decimal day of year": DAY, "hour": HOUR, "decimal hour": HOUR,
     "minute": MINUTE, "second": SECOND, "ms": SECOND // 1000, "second of day": SECOND,
     "GPS week": 7 * DAY, "second of GPS week": SECOND,
 }  # fmt: skip
-# Calendars without telling names, and the least and most that each of their fields can be.
-LAYOUTS = (
-    ("year", "month", "day", "hour", "minute", "second"),
-    ("year", "month", "day", "clock", "second"),
-    ("year", "day of year", "hour", "minute", "second"),
-    ("year", "day of year", "clock", "second"),
-    ("day", "month", "year", "hour", "minute", "second"),
-    ("month", "day", "year", "hour", "minute", "second"),
-)
-RANGES = {
-    "year": (1900, 2100), "month": (1, 12), "day": (1, 31), "day of year": (1, 366.9999),
-    "hour": (0, 24), "minute": (0, 59), "second": (0, 60), "clock": (0, 240_000),
-}  # fmt: skip
-GUESSED_FROM_ROWS = 3000
 
 Fields = dict[str, int]  # the column of each
 
@@ -60,7 +47,7 @@ def named_fields(table: Table, among: list[int]) -> Fields:
     found: Fields = {}
     for column in among:
         words = re.sub(r"^# | \d$", "", words_of(table.names[column]))
-        for field, names in NAMES.items():
+        for field, names in NAMES.items() if _ANY_NAME.fullmatch(words) else ():
             if field not in found and re.fullmatch(names, words) and is_numeric(table, column):
                 found[field] = column
                 break
@@ -87,84 +74,6 @@ def _is_time_of_day(table: Table, column: int | None) -> bool:
     values = values[np.isfinite(values)]
     is_digits = not (values % 1).any() and (values % 100 < 60).all() and (values <= 240_000).all()
     return bool(values.size and (is_digits or values.max() <= 1))
-
-
-def fields_in_order(table: Table, columns: list[int]) -> Fields:
-    """For columns that are given without telling names: from the year down."""
-    _, second, *rest = (
-        np.nan_to_num(numbers_of(table, c, ReadOptions())[0]).max() for c in columns
-    )
-    by_day = second > 12 or (rest and rest[0] > 31)
-    return dict(zip(LAYOUTS[3 if by_day else 0], columns, strict=False))
-
-
-def fields_by_values(table: Table, options: ReadOptions) -> Fields:
-    """Neighbouring columns that together run on as a calendar does, whatever they are called."""
-    years = [
-        column
-        for column, cells in enumerate(table.columns)
-        if re.fullmatch(r"\W*(19|20)\d\d(\.0*)?\W*", str(cells[len(cells) // 2].as_py()))
-    ]
-    head = table.take(np.arange(min(len(table), GUESSED_FROM_ROWS))) if years else table
-    found = [
-        (merit, fields)
-        for year in years[:3]
-        for layout in LAYOUTS
-        if year >= layout.index("year")
-        for merit, fields in _calendars(head, layout, year - layout.index("year"), options)
-    ]
-    return max(found, key=lambda each: each[0])[1] if found else {}
-
-
-def _calendars(
-    table: Table, layout: tuple[str, ...], first: int, options: ReadOptions
-) -> Iterator[tuple[tuple[float, ...], Fields]]:
-    """Each beginning of this layout that the columns from `first` on could be, and its merit."""
-    fields: Fields = {}
-    told_apart = 0
-    for field, column in zip(layout, range(first, len(table.names)), strict=False):
-        if not _could_be(table, column, field, options):
-            return
-        fields = fields | {field: column}
-        if not has_date(fields):
-            continue
-        parts = list(calendar_parts(table, fields, options).values())
-        valid = np.logical_and.reduce([part.stamps.valid for part in parts])
-        wall = np.sum([part.stamps.wall for part in parts], axis=0)[valid]
-        signs, before, told_apart = np.sign(np.diff(wall)), told_apart, len(np.unique(wall))
-        runs_on = abs(signs.sum()) >= 0.8 * np.count_nonzero(signs) and valid.mean() > 0.9
-        # A field that tells no more rows apart may be a channel, unless it is a clock's zero.
-        is_zero = (
-            valid.all()
-            and field in ("minute", "second")
-            and _ends_a_clock(parts[-1].stamps.wall, wall)
-        )
-        belongs = told_apart > 1.2 * before or is_zero
-        if runs_on and belongs and told_apart >= 4:
-            yield (told_apart, _steadiness(wall), len(fields)), fields
-
-
-def _ends_a_clock(last: Ints, wall: Ints) -> bool:
-    """Mostly zero; or, as in GPS time, the seconds of 11:59:45."""
-    return bool(np.mean(last == 0) > 0.5 or np.mean(wall % HOUR > 59 * MINUTE) > 0.5)
-
-
-def _steadiness(wall: Ints) -> float:
-    """Months count as even, and a few seconds either way do not matter."""
-    steps = np.abs(np.diff(wall))
-    return round(evenness(np.cumsum(np.rint(4 * steps / np.median(steps[steps > 0])))), 2)
-
-
-def _could_be(table: Table, column: int, field: str, options: ReadOptions) -> bool:
-    if not is_numeric(table, column):
-        return False
-    values, (low, high) = numbers_of(table, column, options)[0], RANGES[field]
-    fits = (values >= low) & (values <= high)
-    if field not in ("day of year", "hour", "second"):
-        fits &= values % 1 == 0
-    if field == "clock":
-        fits &= values % 100 < 60
-    return bool(fits.mean() > 0.95)
 
 
 def has_date(fields: Fields) -> bool:
@@ -201,8 +110,8 @@ def calendar_parts(table: Table, fields: Fields, options: ReadOptions) -> dict[i
             date = (numbers.get(key, np.ones(len(table))) for key in ("year", "month", "day"))
             days, exists = days_of(*(each.astype(np.int64) for each in date))
             ticks, valid[field] = days * DAY, valid[field] & exists
-        elif field == "day of year" and (finer := fields.keys() & {"hour", "clock"}):
-            form, ticks = field, ticks // DAY * DAY if finer else ticks
+        elif field == "day of year" and fields.keys() & {"hour", "clock"}:
+            ticks = ticks // DAY * DAY
         write = partial(_write, form, read[field][1])
         part = TimePart(Stamps(ticks, valid[field]), write, form, field in ("year", "GPS week"))
         if field in ("hour", "clock") and (ticks == DAY).any() and ticks[valid[field]].all():
@@ -211,6 +120,26 @@ def calendar_parts(table: Table, fields: Fields, options: ReadOptions) -> dict[i
             )
         parts[column] = part
     return parts
+
+
+def without_year(table: Table, fields: Fields, options: ReadOptions) -> dict[int, TimePart]:
+    """A day of the year and a time of day, counted from the first New Year; none if days fall."""
+    if (column := fields.get("day of year")) is None or not fields.keys() & {"hour", "clock"}:
+        return {}
+    parts = calendar_parts(table, fields, options)
+    days, as_cells = numbers_of(table, column, options)
+    stamps = parts[column].stamps
+    ticks, length = stamps.wall.copy(), 366 if np.nanmax(days) == 366 else 365
+    ticks[stamps.valid] += np.cumsum(np.diff(days[stamps.valid], prepend=0) < -300) * length * DAY
+    if (np.diff(ticks[stamps.valid]) < 0).any():
+        return {}
+    wraps = (ticks != stamps.wall).any()
+
+    def write(clock: Clock) -> Column:
+        gone = clock.wall // DAY
+        return as_cells((gone % length if wraps else gone).astype(np.float64) + 1)
+
+    return parts | {column: replace(parts[column], stamps=replace(stamps, wall=ticks), write=write)}
 
 
 def _form(field: str, numbers: Floats, name: str) -> str:

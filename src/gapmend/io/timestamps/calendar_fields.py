@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from gapmend.io.timestamps.serials import GPS_OF_1970, MJD_OF_1970, periods, starts
 from gapmend.record.clock import DAY, HOUR, MINUTE, SECOND
@@ -68,7 +67,8 @@ def _gps(wall: Ints) -> Ints:
 
 
 def _week(wall: Ints) -> Ints:
-    return pd.DatetimeIndex(wall.view("M8[ns]")).isocalendar()["week"].to_numpy(np.int64)
+    """A week belongs to the year of its Thursday."""
+    return (_day_of_year(wall + (3 - (wall // DAY + 3) % 7) * DAY) + 6) // 7
 
 
 _YEARS, _DATES = ("year", "short year"), ("day", "day of year", "yyyymmdd")

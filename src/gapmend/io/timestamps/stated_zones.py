@@ -12,10 +12,10 @@ from gapmend.io.table import Column, Table, array_of, holds_text
 from gapmend.io.timestamps.other_forms import (
     Dated,
     Form,
-    changes_by_an_hour,
     own_times,
     serials_near,
 )
+from gapmend.io.timestamps.reckonings import changes_by_an_hour
 from gapmend.io.timestamps.serials import evenness, to_nearest
 from gapmend.io.timestamps.stamps import Stamps, ahead_in
 from gapmend.record.clock import DAY, HOUR, MINUTE, OFFSET, Clock, fixed_zone, offset_of

@@ -18,14 +18,14 @@ from gapmend.io.table import Column, Table, holds_text
 from gapmend.io.timestamps.calendar_columns import (
     calendar_parts,
     completing,
-    fields_by_values,
-    fields_in_order,
     has_date,
     named_fields,
+    without_year,
 )
 from gapmend.io.timestamps.calendar_fields import TIME_OF_DAY
+from gapmend.io.timestamps.calendar_search import clock_beside, fields_by_values, fields_in_order
 from gapmend.io.timestamps.midnight import closing_the_day, late_midnights
-from gapmend.io.timestamps.stamps import stamp_kind
+from gapmend.io.timestamps.stamps import read_stamps, stamp_kind
 from gapmend.io.timestamps.stated_zones import says_utc, with_stated_zone
 from gapmend.io.timestamps.time_parts import (
     NAMED_SERIALS,
@@ -94,9 +94,14 @@ def _candidates(
         own = [kinds[column] for column in stamped]
         if own == ["time"] and not has_date(fields) and not named:
             fields |= fields_by_values(table, options)
-        yield parts | calendar_parts(table, completing(fields, own, max(stamped)), options)
+        rest = completing(fields, own, max(stamped))
+        if own == ["date"] and not rest and not named:
+            rest = clock_beside(table, stamped[0], parts[stamped[0]].stamps.wall, options)
+        yield parts | calendar_parts(table, rest, options)
     if has_date(fields):
         yield calendar_parts(table, fields, options)
+    elif parts := without_year(table, fields, options):
+        yield parts
     numeric = among[:1] if named else [c for c in among if _is_numeric_time(table, c)]
     is_vague = not numeric or table.names[numeric[0]] == "column 1"
     is_year = bool(numeric) and numeric[0] == fields.get("year")
@@ -109,7 +114,7 @@ def _candidates(
 def _most_exact(table: Table, times: Times, others: Iterator[Parts], options: ReadOptions) -> Times:
     """Where times repeat because they are cut short, a form that has the rest takes over."""
     head = times.clock[:10_000].wall[times.valid[:10_000]]
-    if not times.clock.dated or len(np.unique(head)) == len(head) or (head % MINUTE).any():
+    if not times.clock.dated or np.diff(head).all() or (head % MINUTE).any():
         return times
     with suppress(InputError):  # a column that cannot be read is no better time
         for other in (_combined(table, each, options) for each in others):
@@ -148,8 +153,16 @@ def _kind(table: Table, column: int, named: bool) -> str | None:
     if pa.types.is_integer(cells.type):
         sample = [str(cell) for cell in cells.slice(0, 20).to_pylist()]
     if sample and is_numeral(sample[0]) and not (named or names_time(table.names[column])):
-        return None  # 20240131 is a date only under a heading that says so
+        # Under another heading, 20240131 may be a reading.
+        return stamp_kind(sample) if _leads_with_dates(table, column, sample) else None
     return stamp_kind(sample)
+
+
+def _leads_with_dates(table: Table, column: int, sample: list[str]) -> bool:
+    if column > 2 or table.names[column] != f"column {column + 1}":
+        return False
+    stamps = read_stamps(pa.array(sample), sample, "ymd", table.title)
+    return bool(stamps.valid.all() and np.ptp(stamps.wall))
 
 
 def _stamp_columns(table: Table, kinds: dict[int, str]) -> list[int]:
@@ -160,7 +173,9 @@ def _stamp_columns(table: Table, kinds: dict[int, str]) -> list[int]:
 
     def first(wanted: str) -> list[int]:
         """Passing over such as the bounds of a query, or the time of the export."""
-        found = {column: variety(column) for column, kind in kinds.items() if kind == wanted}
+        if len(alike := [column for column, kind in kinds.items() if kind == wanted]) < 2:
+            return alike
+        found = {column: variety(column) for column in alike}
         return [column for column, count in found.items() if 2 * count >= max(found.values())][:1]
 
     stamp, date, time = first("datetime"), first("date"), first("time")

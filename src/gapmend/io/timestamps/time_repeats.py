@@ -46,16 +46,16 @@ def repeats_of(
     zones = list(zone_columns(table, free)) if clock.dated else []
     free = [column for column in free if column not in zones]
     some, rows = _some_rows(table, valid)
-    forms = other_forms(Dated(some, clock[rows], options), kinds, free)
+    beside = Dated(some, clock[rows], options)
+    forms = other_forms(beside, kinds, free)
     if clock.dated and clock.zone is None and clock.shift is None and not says_utc(heading):
         shift = _shift_by_zone_column(table, clock, valid, zones)
         if shift is None:
-            beside = Dated(some, clock[rows], options)
             shift = _shift_by_steady_column(table, clock, valid, beside, kinds, free)
         if shift is not None:
             clock = Clock(clock.ticks - shift, shift=shift)
             forms = other_forms(Dated(some, clock[rows], options), kinds, free)
-    if not any(is_numeric(table, column) for column in free if column not in forms):
+    if forms and not any(is_numeric(table, column) for column in free if column not in forms):
         # Made-up readings such as 1, 2, 3 may well equal the day of the month.
         forms = {c: form for c, form in forms.items() if not form.may_be_channel}
     found = {column: zone_form(table, column, clock, valid) for column in zones}
