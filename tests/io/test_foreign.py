@@ -8,6 +8,7 @@ from logger_files import ramp_lines, save
 import gapmend
 from gapmend import InputError
 from gapmend.io.formats.registry import format_of
+from gapmend.jobs.planning import find_inputs
 
 NUMBERS = np.sin(np.arange(500)).astype("f4").tobytes()
 RINEX = b"     3.04           OBSERVATION DATA    M".ljust(60) + b"RINEX VERSION / TYPE\n"
@@ -57,3 +58,9 @@ def test_a_zip_is_no_workbook(tmp_path, name, message):
 def test_odd_text_is_still_text(tmp_path, encoding, header):
     path = save(tmp_path, [header, *ramp_lines()], "a.hobo", encoding=encoding)
     assert format_of(path) == "delimited text"
+
+
+def test_a_folder_of_files_that_are_not_read_says_what_it_has(tmp_path):
+    (tmp_path / "a.hobo").write_bytes(NUMBERS)
+    with pytest.raises(InputError, match=r"It has \.hobo files"):
+        find_inputs([str(tmp_path)])

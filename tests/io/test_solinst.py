@@ -1,8 +1,9 @@
 import pytest
-from logger_files import RAMP, assert_is_ramp, fill_file, ramp_lines, run, save
+from logger_files import RAMP, assert_is_ramp, fill_file, ramp_lines, save
 
 import gapmend
 from gapmend import InputError
+from gapmend.jobs.planning import find_inputs
 
 UNITS = {"LEVEL": "m", "TEMPERATURE": "°C"}
 LOG = '<Log id="{n}"><Date>{time}</Time><ms>0</ms><ch1>{level}</ch1><ch2>{temp}</ch2></Log>'
@@ -47,9 +48,5 @@ def test_entities_are_never_expanded(tmp_path):
 
 
 def test_a_folder_s_xml_and_gnss_files_are_found(tmp_path):
-    save(tmp_path, xle(), "well.xle")
-    for suffix in ("lev", "tenv3", "pos"):
-        save(tmp_path, ["time,level,temp", *ramp_lines(absent=[5])], f"{suffix}.{suffix}")
-    assert run("fill", tmp_path, "--method", "linear") == 0
-    for name in ("well.filled.csv", "lev.filled.lev", "tenv3.filled.tenv3", "pos.filled.pos"):
-        assert_is_ramp(gapmend.read(tmp_path / name))
+    paths = [save(tmp_path, ["1,2"], f"a.{end}") for end in ("lev", "pos", "tenv3", "xle", "zip")]
+    assert find_inputs([str(tmp_path)])[0] == paths[:-1]

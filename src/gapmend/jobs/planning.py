@@ -11,6 +11,7 @@ from gapmend.io.formats.registry import SEED_DAY, format_named, format_of
 from gapmend.io.own_outputs import is_own_output, refuse_own_output
 from gapmend.jobs.outputs import Outputs, stem_of
 from gapmend.support.errors import InputError
+from gapmend.support.text import listing
 
 Grouping = Literal["apart", "join", "runs"]
 
@@ -31,13 +32,23 @@ def find_inputs(given: Sequence[str]) -> tuple[list[Path], list[Path]]:
             each for each in matches if each.is_file() and not each.name.startswith((".", "~$"))
         ]
         if not matches:
-            raise InputError(f"There is no data file in {name}. Check the folder or the pattern.")
+            raise _no_data_in(name, path)
         for each in matches:
             found.setdefault(each.resolve(), each)
     skipped = [path for path in found.values() if path.is_file() and is_own_output(path)]
     if len(skipped) == len(found):
         refuse_own_output(skipped[0])
     return [path for path in found.values() if path not in skipped], skipped
+
+
+def _no_data_in(name: str, path: Path) -> InputError:
+    others = sorted({each.suffix.lower() for each in path.glob("*") if each.is_file()} - {""})
+    advice = (
+        f"It has {listing(others)} files. Name one to read it, or to learn what to export."
+        if others
+        else "Check the folder or the pattern."
+    )
+    return InputError(f"There is no data file in {name}. {advice}")
 
 
 @dataclass(frozen=True)

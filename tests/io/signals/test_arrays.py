@@ -58,10 +58,11 @@ def read_hdf5(file, **options):
     return gapmend.read(name, **options)
 
 
+@pytest.mark.parametrize("name", ["T", "t1", "t_air"])
 @pytest.mark.parametrize("time", [{"t": RAMP * 60}, {"dt": 60}], ids=["array", "step"])
-def test_a_rising_temperature_called_t_is_a_channel(matlab, time):
-    frame = matlab({"T": RAMP / 20, **time, "strain": -RAMP})
-    assert list(frame) == ["T", "strain"]
+def test_a_rising_temperature_called_t_is_a_channel(matlab, time, name):
+    frame = matlab({name: 5 + np.sqrt(RAMP), **time, "strain": -RAMP})
+    assert list(frame) == [name, "strain"]
     assert list(frame.index) == list(RAMP * 60)
 
 
@@ -113,7 +114,7 @@ def test_cells_and_arrays_of_structures(matlab):
 
 def test_a_matlab_object_is_named_as_such(matlab):
     with pytest.raises(InputError, match=r"when \(a MATLAB object.*datenum"):
-        matlab({"when": np.uint32([0xDD000000, 2, 1, 1, 1, 1])})
+        matlab({"when": np.uint32([0xDD000000, 2, 1, 1, 1, 1]), "a": RAMP})
 
 
 def test_matlab_7_3_columns_are_in_the_order_of_their_names(tmp_path):
@@ -205,6 +206,19 @@ def test_stations_in_one_list_of_readings_stay_apart(netcdf):
     add(netcdf, "row_size", np.int32([30, 30]), ("station",), sample_dimension="time")
     netcdf["time"][:] = RAMP % 30
     assert read(netcdf).iloc[1].to_dict() == {"P1": 1, "P2": 31}
+
+
+@pytest.mark.parametrize("length", [60, None], ids=["fixed", "unlimited"])
+def test_a_cut_classic_file_is_not_read_as_zeros(tmp_path, length):
+    path = tmp_path / "a.nc"
+    with pytest.importorskip("netCDF4").Dataset(path, "w", format="NETCDF3_CLASSIC") as file:
+        file.createDimension("time", length)
+        add(file, "time", RAMP)
+        add(file, "tilt", RAMP.astype("i2"))
+    assert list(gapmend.read(path)["tilt"]) == list(RAMP)
+    path.write_bytes(path.read_bytes()[:-8])
+    with pytest.raises(InputError, match="fewer values than its header"):
+        gapmend.read(path)
 
 
 def test_hdf5_obeys_the_same_attributes_and_its_own_fill_value(hdf5):

@@ -113,6 +113,13 @@ def test_a_channel_of_times_comes_before_the_default_step(save):
     assert list(gapmend.read(path).index) == list(RAMP * 600)
 
 
+def test_a_rising_waveform_called_t_is_no_time_and_lends_its_own(save):
+    frame = gapmend.read(
+        save([Channel("g", "T", RAMP * 9, waveform()), Channel("g", "b", RAMP[1:])])
+    )
+    assert (frame.count().to_dict(), seconds(frame)) == ({"T": 50, "b": 49}, list(RAMP))
+
+
 def test_seconds_since_1904(save):
     since = (T0 - np.datetime64("1904-01-01")) / np.timedelta64(1, "s")
     path = save([Channel("g", "Time", since + RAMP / 4), Channel("g", "a", RAMP)])

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.io import netcdf_file
 
 from gapmend.io.formats.signals.inventory import Inventory, group_of, leaf_of
 from gapmend.io.formats.signals.series import Series, as_text
 from gapmend.io.formats.signals.series_table import table_of_series
 from gapmend.io.options import ReadOptions
 from gapmend.io.table import Table
-from gapmend.support.errors import import_extra
+from gapmend.support.errors import InputError, import_extra
 
 
 def read_hdf5(path: Path, options: ReadOptions) -> Table:
@@ -53,10 +54,24 @@ def _hdf5_attributes(dataset: Any, h5py: Any) -> dict[str, Any]:
 def read_netcdf(path: Path, options: ReadOptions) -> Table:
     netcdf = import_extra("netCDF4", "formats")
     with netcdf.Dataset(path) as file:
+        if file.data_model in ("NETCDF3_CLASSIC", "NETCDF3_64BIT_OFFSET"):
+            _check_whole(path)
         file.set_auto_maskandscale(False)
         file.set_auto_chartostring(False)
         every = dict(_netcdf_series(file, netcdf, {}))
     return table_of_series(every, Inventory(path.name, options))
+
+
+def _check_whole(path: Path) -> None:
+    """The NetCDF library reads zeros where a classic file was cut off. SciPy's reader does not."""
+    try:
+        with path.open("rb") as source:
+            netcdf_file(source, mmap=False).close()
+    except ValueError:
+        raise InputError(
+            f"{path.name} is cut short: it holds fewer values than its header announces. "
+            "Copy or export it again."
+        ) from None
 
 
 def _netcdf_series(

@@ -43,7 +43,7 @@ class Inventory:
         self.report(Code.ASSUMED, message, len(names))
 
     def borrowed_times(self, path: str, model: str) -> None:
-        message = f"{path} states no times, and is given those of {model}, which is as long."
+        message = f"{path} states no times, and is given those of {model}, from the first on."
         self.report(Code.ASSUMED, message, 1, leaf_of(path))
 
     def is_wanted(self, path: str) -> bool:
@@ -69,6 +69,12 @@ class Inventory:
         faults = [each.message for each in self.findings if each.code is Code.INCOMPLETE_FILE]
         advice = held or "Check that it was exported whole."
         return InputError(" ".join([f"{self.title} holds no time series.", advice, *faults]))
+
+    def no_time(self) -> InputError:
+        return InputError(
+            f"{self.title} has no time that can be read. It may be in: "
+            f"{self._reasons(self.with_readings)}. Or give the rate in hertz with --rate."
+        )
 
     def entered_in(self, table: Table) -> Table:
         if lost := [path for path in self.with_readings if path in self.left_out]:

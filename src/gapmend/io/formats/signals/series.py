@@ -74,8 +74,10 @@ class Series:
     def step(self) -> float | None:
         """In seconds. A step in metres or hertz is none."""
         size = ticks_in(next(iter(self.told(TIME_UNIT, str)), ""))
-        for told in (self.attributes, self.beside) if size else ():
-            steps = [step * (size or 0) / SECOND for step in _entries(told, STEP, int | float)]
+        if size is None:
+            return None
+        for told in (self.attributes, self.beside):
+            steps = [step * size / SECOND for step in _entries(told, STEP, int | float)]
             steps += [1 / rate for rate in _entries(told, RATE, int | float) if rate]
             if step := next((float(step) for step in steps if step > 0), None):
                 return step
@@ -110,18 +112,14 @@ class Series:
             stored = stored.view(stored.dtype.str.replace("i", "u"))
         scale, offset = self._factor("scale factor", 1), self._factor("add offset", 0)
         values = stored if (scale, offset) == (1, 0) else stored.astype(float) * scale + offset
-        ends = self.own("valid range")
-        ends = ends if len(ends) == 2 else []
-        low, high = self.own("valid min") or ends[:1], self.own("valid max") or ends[1:]
-        # Limits are in the stored numbers' terms, unless only the unpacked ones are of their type.
-        judged = values if is_whole and isinstance([*low, *high, 0][0], float) else stored
-        invalid = ((judged < [*low, -np.inf][0]) | (judged > [*high, np.inf][0])) & ~absent
-        if (count := int(invalid.sum())) and inventory.is_wanted(path):
-            message = (
-                f"{path} has {counted(count, 'value')} outside the valid range that the file "
-                "states. They count as no reading."
-            )
-            inventory.report(Code.ASSUMED, message, count, leaf_of(path))
+        if (invalid := self._invalid(stored, values)) is not None:
+            if (count := int((invalid & ~absent).sum())) and inventory.is_wanted(path):
+                message = (
+                    f"{path} has {counted(count, 'value')} outside the valid range that the file "
+                    "states. They count as no reading."
+                )
+                inventory.report(Code.ASSUMED, message, count, leaf_of(path))
+            absent |= invalid
         unclear = self.own("scale|gain|slope|offset|intercept") if is_whole else []
         if set(unclear) - {0, 1} and inventory.is_wanted(path):
             message = (
@@ -129,8 +127,17 @@ class Series:
                 "The numbers are read as they are stored."
             )
             inventory.report(Code.DOUBTFUL_READING, message, 1, leaf_of(path))
-        absent |= invalid
         return np.where(absent, np.nan, values) if absent.any() else values
+
+    def _invalid(self, stored: np.ndarray, unpacked: np.ndarray) -> np.ndarray | None:
+        """Limits apply to the stored numbers, unless only the unpacked ones are of their type."""
+        ends = self.own("valid range")
+        ends = ends if len(ends) == 2 else []
+        low, high = self.own("valid min") or ends[:1], self.own("valid max") or ends[1:]
+        if not (limits := low + high):
+            return None
+        judged = unpacked if stored.dtype.kind != "f" and isinstance(limits[0], float) else stored
+        return np.asarray((judged < [*low, -np.inf][0]) | (judged > [*high, np.inf][0]))
 
     def _factor(self, key: str, otherwise: float) -> float:
         """A single-precision 0.01 means 0.01, and not 0.0099999998."""

@@ -147,6 +147,9 @@ def _without_time(
             f"{inventory.title}: no series has as many values as there are times: {times}, but "
             f"{others}. Save each with its own times, or give the rate in hertz with --rate."
         )
+    may_hold_time = any(every[path].array.ndim > 1 or names_time(leaf_of(path)) for path in paths)
+    if inventory.with_readings and not (may_hold_time or options.rate):
+        raise inventory.no_time()
     if not all(nearly(length, longest) for length in lengths.values()):
         alike = [[p for p in lengths if lengths[p] == n] for n in dict.fromkeys(lengths.values())]
         raise _different_times(alike, inventory)
@@ -156,7 +159,7 @@ def _without_time(
 
 def _leave_untimed(path: str, series: Series, is_time: bool, inventory: Inventory) -> None:
     if is_time:
-        inventory.leave(path, "a time that no other series needs")
+        inventory.leave(path, "a time that is not needed, or the same as that used")
     elif series.axes:
         inventory.leave(path, "it does not run along the time")
     else:

@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,14 +26,10 @@ _TIMING = ("wf_start_time", "wf_start_offset", "wf_increment")
 
 
 def read_tdms(path: Path, options: ReadOptions) -> Table:
-    nptdms, inventory = import_extra("nptdms", "formats"), Inventory(path.name, options)
-    logging.getLogger("nptdms.reader").setLevel(logging.ERROR)  # a cut file is reported below
-    logging.getLogger("nptdms.tdms_segment").setLevel(logging.ERROR)
+    inventory = Inventory(path.name, options)
     # Given a name, npTDMS would trust an index file beside it, which may be out of date.
     with path.open("rb") as source:
-        file = nptdms.TdmsFile.read(source)
-        source.seek(0)
-        histories, end = _histories(source)
+        file, histories, end = _read(source)
     if file.file_status.incomplete_final_segment or end < path.stat().st_size:
         inventory.cut_short("in its last block of readings")
     traces: list[Trace] = []
@@ -52,26 +49,32 @@ def read_tdms(path: Path, options: ReadOptions) -> Table:
     return table_of_series(plain, inventory, traces)
 
 
-def _histories(source: Any) -> tuple[dict[str, History], int]:
-    """Each channel's properties as they were written, and where the last whole segment ends.
+def _read(source: Any) -> tuple[Any, dict[str, History], int]:
+    """The file, each channel's properties as they were written, and the end of its last segment.
 
-    npTDMS keeps only a property's last value, which after a restart is wrong for what came before.
+    npTDMS keeps only a property's last value, which after a restart is wrong for what came before,
+    and has no public way to the earlier ones.
     """
-    reader = import_extra("nptdms.reader", "formats").TdmsReader(source)
-    read_segment, ends = reader._read_segment_metadata, [0]
+    nptdms, end = import_extra("nptdms", "formats"), 0
+    for module in ("reader", "tdms_segment"):  # they log a cut file, which becomes a finding
+        logging.getLogger(f"nptdms.{module}").setLevel(logging.ERROR)
     histories: dict[str, History] = defaultdict(dict)
 
-    def noting(*arguments: Any) -> Any:
+    def noting(reader: Any, read_segment: Any, *arguments: Any) -> Any:
+        nonlocal end
         segment, written = read_segment(*arguments)
-        ends[0] = segment.next_segment_pos
+        end = segment.next_segment_pos
         for path, properties in (written or {}).items():
             known = reader.object_metadata.get(path)
             histories[path].setdefault(known.num_values if known else 0, {}).update(properties)
         return segment, written
 
-    reader._read_segment_metadata = noting
-    reader.read_metadata()
-    return histories, ends[0]
+    class NotingFile(nptdms.TdmsFile):  # type: ignore[name-defined,misc]
+        def _read_file(self, reader: Any, *arguments: Any) -> None:
+            reader._read_segment_metadata = partial(noting, reader, reader._read_segment_metadata)
+            super()._read_file(reader, *arguments)
+
+    return NotingFile(source), histories, end
 
 
 def _series(channel: Any) -> Series:
@@ -148,19 +151,22 @@ def _timed_as_waveforms(
 
     LabVIEW gives any channel a step of one second, so times in a channel of their own come first.
     """
-    times = [series[name].array for name in time_ranks(series, inventory.options)]
+    stated = {n: own for n, own in waveforms.items() if own and (own[0].dated or own[0].step != 1)}
+    stepped = {n: replace(series[n], beside={"step": own[0].step}) for n, own in stated.items()}
+    times = [series[name].array for name in time_ranks(series | stepped, inventory.options)]
 
     def stands(name: str, first: Trace) -> bool:
         fitting = [each for each in times if nearly(len(series[name].array), len(each))]
         return not fitting or (not inventory.options.time and _dates(first, fitting[0]))
 
     kept = {name: own for name, own in waveforms.items() if own and stands(name, own[0])}
-    stated = {name: own for name, own in kept.items() if own[0].dated or own[0].step != 1}
-    models = {len(series[name].array): own for name, own in (stated or kept).items()}
+    models = {name: own for name, own in kept.items() if name in stated} or dict(kept)
+    by_length = {len(series[name].array): own for name, own in models.items()}
     for name, each in series.items():
-        model = models.get(len(each.array))
+        fitting = [n for n in by_length if 0 < len(each.array) <= n and nearly(len(each.array), n)]
+        model = by_length[min(fitting)] if fitting else None
         usable = name not in inventory.left_out and each.array.dtype.kind != "c"
-        if model and usable and name not in (stated or kept):
+        if model and usable and name not in models:
             parts = np.split(each.array, np.cumsum([len(t.samples) for t in model])[:-1])
             leaf, unit = name.removeprefix(f"{model[0].group}/"), each.text("unit string")
             kept[name] = [

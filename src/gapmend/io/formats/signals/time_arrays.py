@@ -16,7 +16,7 @@ from gapmend.support.errors import InputError
 from gapmend.support.text import listing
 
 # How sure it is that an array is the time.
-DOUBTFUL, LIKELY, NAMED, DATED, NAMED_AND_DATED = range(1, 6)
+DOUBTFUL, LIKELY, CALLED_T, NAMED, DATED = range(1, 6)
 
 
 def time_ranks(every: Mapping[str, Series], options: ReadOptions) -> dict[str, int]:
@@ -41,16 +41,18 @@ def _rank(name: str, series: Series, options: ReadOptions) -> int:
         return 0
     if (surely and name != "t") or series.text("axis") == "T":
         return NAMED
-    if not (names_time(name) or re.match(r"t(_|\d|[A-Z])", name)):
+    if name == "t" or (name != "T" and names_time(name)):
+        return (CALLED_T if surely else LIKELY) * runs_one_way(array.astype(float))
+    if not re.match(r"T$|t(_|\d|[A-Z])", name) or series.step or not ticks_in(series.text(UNIT)):
         return 0
+    # Such names are more often a temperature's, which may rise too, but does not count up.
     numbers = array.astype(float)
-    if not runs_one_way(numbers):
+    steps = np.diff(numbers)
+    counts = 0 <= numbers[0] <= steps[0] or numbers[0] > 25_000
+    is_even = np.mean(np.isclose(steps, np.median(steps))) > 0.9
+    if not runs_one_way(numbers) or not (counts or (is_even and name != "T")):
         return 0
-    if name != "T":
-        return NAMED if surely else LIKELY
-    # More often a temperature, which does not count up from zero, nor in serial dates.
-    counts = 0 <= numbers[0] <= np.diff(numbers[:2])[0] or numbers[0] > 25_000
-    return DOUBTFUL if counts and ticks_in(series.text(UNIT)) and not series.step else 0
+    return DOUBTFUL if name == "T" else LIKELY
 
 
 def nearly(length: int, other: int) -> bool:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -74,8 +75,7 @@ def table_of_traces(traces: Sequence[Trace], inventory: Inventory) -> Table:
         )
     channels = _channels(traces, inventory)
     placed = _on_stated_times(channels, _on_even_times(traces, inventory), inventory)
-    frame = _aligned({name: _joined(own, placed, inventory) for name, own in channels.items()})
-    ticks, first = frame.index.get_level_values(0).to_numpy(), traces[0]
+    (ticks, columns), first = _aligned(channels, placed, inventory), traces[0]
     time = (
         pa.array(ticks, pa.timestamp("ns", first.zone)) if first.dated else pa.array(ticks / SECOND)
     )
@@ -84,7 +84,7 @@ def table_of_traces(traces: Sequence[Trace], inventory: Inventory) -> Table:
     table = Table.of(
         inventory.title,
         names,
-        [time, *(column_of(frame[name]) for name in channels)],
+        [time, *map(column_of, columns)],
         units={"time": "s"} | {name: _unit(own, inventory) for name, own in pieces.items()},
         time=("time",),
         carried={name: own[0].carried for name, own in pieces.items() if own[0].carried},
@@ -129,6 +129,7 @@ def _on_even_times(traces: Sequence[Trace], inventory: Inventory) -> Placed:
     """Traces that run together share their rows. One that starts after a break has its own."""
     placed: Placed = {}
     leader, end, moved = None, 0, []
+    even_ticks = cache(_even_ticks)  # channels that share their times then share one array
     for trace in sorted((t for t in traces if t.offsets is None), key=lambda t: t.start):
         count = len(trace.samples)
         if leader is None or not (trace.start <= end or _continues(trace, leader, end)):
@@ -136,8 +137,8 @@ def _on_even_times(traces: Sequence[Trace], inventory: Inventory) -> Placed:
         elif not _same_rate(trace, leader):
             raise _several_rates(inventory, leader.path, leader.step, trace.path, trace.step)
         step = leader.step * SECOND
-        slots = round((trace.start - leader.start) / step) + np.arange(count)
-        placed[trace] = ticks = leader.start + np.rint(slots * step).astype(np.int64)
+        slot = round((trace.start - leader.start) / step)
+        placed[trace] = ticks = even_ticks(leader.start, step, slot, count)
         end = max(end, int(ticks[-1]))
         if abs(int(ticks[0]) - trace.start) > SAME_MOMENT * step:
             moved.append(trace)
@@ -149,6 +150,11 @@ def _on_even_times(traces: Sequence[Trace], inventory: Inventory) -> Placed:
         )
         inventory.report(Code.DOUBTFUL_READING, message, sum(len(t.samples) for t in moved))
     return placed
+
+
+def _even_ticks(start: int, step: float, slot: int, count: int) -> Ints:
+    ticks: Ints = start + np.rint(np.arange(slot, slot + count) * step).astype(np.int64)
+    return ticks
 
 
 def _continues(trace: Trace, leader: Trace, end: int) -> bool:
@@ -231,11 +237,16 @@ def _joined(own: list[Trace], placed: Placed, inventory: Inventory) -> "pd.Serie
     return whole[~clashes]
 
 
-def _aligned(channels: "dict[str, pd.Series[Any]]") -> pd.DataFrame:
-    if all(each.index.is_unique for each in channels.values()):
-        return pd.DataFrame(channels)
-    numbered = {
-        name: each.set_axis([each.index, each.groupby(level=0).cumcount()])
-        for name, each in channels.items()
-    }
-    return pd.DataFrame(numbered)
+def _aligned(channels: Channels, placed: Placed, inventory: Inventory) -> tuple[Ints, list[Any]]:
+    """The rows' times, and each channel's cells."""
+    ticks = next(iter(placed.values()))
+    if all(len(own) == 1 and placed[own[0]] is ticks for own in channels.values()):
+        return ticks, [own[0].samples for own in channels.values()]
+    whole = {name: _joined(own, placed, inventory) for name, own in channels.items()}
+    if not all(each.index.is_unique for each in whole.values()):
+        whole = {
+            name: each.set_axis([each.index, each.groupby(level=0).cumcount()])
+            for name, each in whole.items()
+        }
+    frame = pd.DataFrame(whole)
+    return frame.index.get_level_values(0).to_numpy(), [frame[name] for name in channels]
