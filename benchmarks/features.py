@@ -29,9 +29,9 @@ from peers_speed import ar_smoother
 import gapmend
 from gapmend.api.inspection import inspect
 from gapmend.io.writing import write_filled
-from gapmend.jobs.outputs import Outputs
 from gapmend.methods import METHODS
 from gapmend.report.fill_page import write_report
+from gapmend.results.outputs import Outputs
 
 HERE = Path(__file__).parent
 WARM_UP_ROWS = 300

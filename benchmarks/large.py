@@ -24,9 +24,10 @@ import pyarrow.parquet as pq
 from inputs import HOUR, RATE, command, gappy, measured, vibration
 
 from gapmend import simulation
-from gapmend.api.fill import Request
 from gapmend.engine.model import fit_model
+from gapmend.engine.policy import Policy
 from gapmend.inputs.prepared import prepare
+from gapmend.methods import Auto
 
 CHANNELS = 18
 SECOND = int(RATE)  # rows
@@ -74,8 +75,8 @@ def hours(folder: Path, args: argparse.Namespace) -> None:
 def error(folder: Path, args: argparse.Namespace) -> None:
     save_hours(path := folder / "record.parquet", 1, args.seed)
     measured(command("fill", path))
-    record, request = prepare(path).record, Request.of("auto", None, False, 0.9, 0, False)
-    whole = fit_model(record, request.recipe, request.policy, 0).fill(record, request.policy)
+    record = prepare(path).record
+    whole = fit_model(record, Auto(), Policy(), 0).fill(record, Policy())
     cells = np.nonzero(whole.flags)  # in the order of the estimates file
     pieced = pd.read_csv(
         folder / "record.filled.estimates.csv", usecols=["value", "lower", "upper"]

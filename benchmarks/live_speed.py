@@ -156,7 +156,7 @@ def record_errors(path: Path, method: str, rows: int) -> dict[str, float]:
     scored = later.isna().to_numpy() & ~np.isnan(real + value)
     ours, theirs = (np.where(scored, np.abs(each - real), 0).sum(axis=0) for each in (value, held))
     whole = model.fill(later, max_gap=3 * longest).data.to_numpy() / later.std().to_numpy()
-    changes = [*(change for row in pushed for change in row.changes), *stream.settle()]
+    changes = [*(change for row in pushed for change in row.changes), *stream._settle()]
     revisions = [change for change in changes if change.flag == "filled"]
     row, column, revised = map(np.array, list(zip(*revisions, strict=True))[:3])
     apart = np.abs(revised / later.std().to_numpy()[column] - whole[row, column])

@@ -16,9 +16,9 @@ from functools import partial
 import numba
 import numpy as np
 
-from gapmend.methods.tensor import ALS, LFT, RLFT
 from gapmend.methods.tensor.entries import Windows
 from gapmend.methods.tensor.factors import free_columns
+from gapmend.methods.tensor.settings import ALS, LFT, RLFT
 from gapmend.methods.tensor.starts import start
 from gapmend.methods.tensor.training import Descent
 from gapmend.methods.tensor.variants import balanced

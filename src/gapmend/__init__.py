@@ -7,7 +7,7 @@ from gapmend.support.errors import InputError, import_extra
 
 if TYPE_CHECKING:
     from gapmend import methods
-    from gapmend.api.fill import fill
+    from gapmend.api.fill import FindingsWarning, fill
     from gapmend.api.fit import SiteModel, fit, load
     from gapmend.api.read import read
     from gapmend.api.transformer import GapFiller as GapFiller
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "FindingsWarning",
     "InputError",
     "Result",
     "SiteModel",
@@ -35,6 +36,7 @@ __all__ = [
 
 # Each name's module is loaded on first use, which keeps the command line quick to start.
 _HOMES = {
+    "FindingsWarning": "api.fill",
     "Result": "results.result",
     "SiteModel": "api.fit",
     "Stream": "live.stream.stream",

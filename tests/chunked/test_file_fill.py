@@ -9,8 +9,8 @@ import pytest
 from logger_files import run
 
 import gapmend
-from gapmend.jobs import parts, report_data
-from gapmend.results import run_file
+from gapmend.jobs import excerpts
+from gapmend.results import run_file, writer
 
 STEPS = 5000
 TOLD_OF_A_GAP = ["channel", "start", "end", "steps", "flag", "kind", "method", "reason"]
@@ -226,8 +226,8 @@ def test_a_report_has_the_whole_records_figures(tmp_path, small_chunks, monkeypa
     table.iloc[2000:, 1], table.iloc[3500, 0] = np.nan, 9e5
     table.to_csv(tmp_path / "site.csv")
     (tmp_path / "site.toml").write_text('[channels.wind]\nkind = "angle"')
-    monkeypatch.setattr(report_data, "MOST_STRETCHES", 200)
-    monkeypatch.setattr(report_data, "MOST_GAPS", 30)
+    monkeypatch.setattr(excerpts, "MOST_STRETCHES", 200)
+    monkeypatch.setattr(excerpts, "MOST_GAPS", 30)
     compared(
         tmp_path / "site.csv", small_chunks, "--report", "--site", tmp_path / "site.toml", *period
     )
@@ -237,7 +237,7 @@ def test_a_report_has_the_whole_records_figures(tmp_path, small_chunks, monkeypa
         r"[\d.]+% of the expected.*?Filled [^<]*",
         r"There are [\d,]+ in all",
         r'<span class="ends.*?</span></span>',
-        r"Suspect readings of tilt lie beyond",
+        r"Suspect readings lie beyond[^<]* See tilt at [^<]*",
     ):
         whole, pieced = (re.findall(pattern, page, re.DOTALL) for page in pages)
         assert pieced == whole != []
@@ -292,6 +292,6 @@ def test_a_stop_in_mid_file_leaves_nothing(tmp_path, small_chunks, monkeypatch, 
 
     record().to_parquet(tmp_path / "site.parquet")
     small_chunks()
-    monkeypatch.setattr(parts, "write_csv", fail_late)
+    monkeypatch.setattr(writer, "write_csv", fail_late)
     assert run("fill", tmp_path / "site.parquet", "--method", "linear") == status
     assert [each.name for each in tmp_path.iterdir()] == ["site.parquet"]

@@ -81,7 +81,7 @@ def test_the_fill_does_not_start_from_a_wild_reading(filled, wild):
 def test_a_fill_that_strays_adds_no_detail_and_is_told_of(filled, monkeypatch):
     monkeypatch.setattr(coarse_trend, "STRAY", 0.01)
     result = filled(shaking())
-    assert any("has only its coarse course" in warning for warning in result.warnings)
+    assert any("has only its slow trend" in warning for warning in result.warnings)
     assert scores(result, shaking())[2] > 0.8
 
 
@@ -94,7 +94,7 @@ def test_a_saved_model_is_not_trusted_with_a_sensor_that_was_turned_round(small_
     result = model.fill(gappy)
     assert scores(result, truth)[2] > 0.8
     assert scores(result, truth, np.s_[9000:15_000:9, 0])[2] > 0.8
-    assert any("The model fails on hidden readings of 0" in each for each in result.warnings)
+    assert "0" in set(result.findings.query("code == 'model_misfit'")["channel"])
 
 
 def test_each_kind_of_channel_keeps_to_what_it_can_read(filled):

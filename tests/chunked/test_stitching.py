@@ -5,7 +5,6 @@ from scipy.signal import lfilter
 
 import gapmend
 from gapmend.engine.chunked import refit_windows
-from gapmend.engine.chunked.stitching import merged_warnings
 from gapmend.methods import Smoother
 
 STEPS = 8000  # eight chunks, whose longest own gap is 250 rows
@@ -130,7 +129,7 @@ def test_a_long_run_of_wrong_readings_is_judged_whole(
     np.testing.assert_allclose(pieced.data, whole.data, atol=1e-9)
     np.testing.assert_array_equal(pieced.flags, whole.flags)
     pd.testing.assert_frame_equal(pieced.gaps[[*PLACE, "kind"]], whole.gaps[[*PLACE, "kind"]])
-    reasons = pieced.gaps["reason"].str.replace(r"its course.*", "", regex=True)
+    reasons = pieced.gaps["reason"].str.replace(r"being very long.*", "", regex=True)
     assert reasons.tolist() == whole.gaps["reason"].tolist()
 
 
@@ -179,12 +178,3 @@ def test_a_method_that_cannot_carry_over_is_fitted_to_each_chunk(small_chunks):
     small_chunks()
     result = gapmend.fill(gappy, gapmend.methods.ALS(preset="paper", rank=2, epochs=20))
     assert np.abs(result.data - truth)[np.isnan(gappy)].mean() < 0.5  # a line's error is 2
-
-
-def test_warnings_that_differ_only_in_a_count_are_told_once():
-    said = [("4 rows are odd in s1.", "Same."), ("12 rows are odd in s1.", "Same.")]
-    assert merged_warnings([*said, ("4 rows are odd in s2.", "Same.")]) == (
-        "4 rows are odd in s1. So too in 1 more of the record's 3 chunks.",
-        "Same.",
-        "4 rows are odd in s2.",
-    )

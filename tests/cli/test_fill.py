@@ -56,7 +56,7 @@ def test_a_differing_output_is_replaced_only_on_request(site, capsys):
 )
 def test_an_impossible_output_is_refused_before_the_work(site, output, monkeypatch, capsys):
     site.with_name("link.csv").symlink_to(site)
-    monkeypatch.delattr("gapmend.api.fill.Request.carry_out")
+    monkeypatch.delattr("gapmend.results.filled_record.FilledRecord.of")
     before = contents(site.parent)
     assert run("fill", site, "-o", site.parent / output, "--overwrite") == 2
     assert "Cannot write" in capsys.readouterr().err
@@ -64,10 +64,10 @@ def test_an_impossible_output_is_refused_before_the_work(site, output, monkeypat
 
 
 def test_a_full_disk_leaves_nothing_behind(site, monkeypatch, capsys):
-    def fail(*_):
+    def fail(*_, **__):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("gapmend.jobs.outputs.write_csv", fail)
+    monkeypatch.setattr("gapmend.results.writer.write_csv", fail)
     assert run("fill", site, "--method", "linear") == 2
     assert "No space left" in capsys.readouterr().err
     assert list(contents(site.parent)) == ["site.csv"]

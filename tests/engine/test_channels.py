@@ -45,7 +45,7 @@ def test_a_cumulative_channel_runs_backwards_only_at_its_reset():
 
 def test_rain_and_status_are_neither_filled_nor_screened():
     values = with_gaps(np.random.default_rng(0).random(800).round(1), (100, 102))
-    values[300] = 900
+    values[300] = 90
     for kind in ("rain", "status"):
         gaps = filled(values, kind=kind).gaps
         assert list(gaps["reason"]) == [f"this {kind} channel is not filled"]

@@ -40,7 +40,7 @@ def test_a_model_that_no_longer_suits_says_so_and_its_intervals_still_hold(model
     truth = change(site(1))
     gappy = with_gaps_in_a(truth)
     result, lost = model.fill(gappy), gappy["a"].isna()
-    assert any("fails on hidden readings of a" in warning for warning in result.warnings)
+    assert "a" in set(result.findings.query("code == 'model_misfit'")["channel"])
     assert ((result.lower <= truth) & (truth <= result.upper))["a"][lost].mean() > 0.8
     error, line = ((each - truth)["a"].abs().sum() for each in (result.data, gappy.interpolate()))
     assert error < 1.5 * line

@@ -99,7 +99,7 @@ def test_errors_name_the_key(tmp_path, text, message):
         prepare(RAMP, save(tmp_path, [text], "site.toml"))
 
 
-def test_kinds_are_guessed_from_names_and_never_from_values():
+def test_kinds_are_guessed_from_names():
     kinds = {
         "Rain_mm_Tot": "rain",
         "strain": "level",
@@ -108,8 +108,8 @@ def test_kinds_are_guessed_from_names_and_never_from_values():
         "bearing_mm": "level",
         "pump_status": "status",
     }
-    zeros_and_ones = RAMP.assign(**dict.fromkeys(kinds, np.arange(30) % 2))[list(kinds)]
-    assert {each.name: each.kind for each in prepare(zeros_and_ones).record.channels} == kinds
+    ramps = RAMP.assign(**dict.fromkeys(kinds, np.arange(30) * 0.7))[list(kinds)]
+    assert {each.name: each.kind for each in prepare(ramps).record.channels} == kinds
 
 
 @pytest.mark.parametrize(

@@ -109,7 +109,7 @@ def test_the_tables_speak_in_names_and_times():
         ("nowhere.csv", {}, "no such file"),
         (RAMP, {"level": 90}, "between 0 and 1"),
         (RAMP, {"seed": -1}, "seed"),
-        (RAMP, {"maxgap": 3}, "maxgap is not a known key"),
+        (RAMP, {"maxgap": 3}, "no keyword 'maxgap'. Did you mean 'max_gap'"),
         (RAMP, {"timezone": "Mars"}, "no time zone"),
     ],
 )

@@ -11,8 +11,8 @@ import pytest
 from logger_files import ramp_lines, run, save
 
 import gapmend
-from gapmend.api.fill import Request
 from gapmend.engine.chunked import chunk_sizes
+from gapmend.engine.request import Request
 from gapmend.jobs import batch
 from gapmend.jobs.file_fill import FileFill
 from gapmend.jobs.planning import plan_jobs

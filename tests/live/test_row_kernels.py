@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from gapmend.live.stream.engine import _complete, _counted
-from gapmend.live.stream.forecasts import _bounded, _note, _within
+from gapmend.live.stream.forecasts import _intervals, _note, _within
 from gapmend.live.stream.window import PENDING, SETTLED, UNTOLD, _put, _wanted
 
 WIDTH = 600  # enough channels for every combination of the cases in one
@@ -100,11 +100,11 @@ def test_the_latest_reading_and_the_finest_change_are_kept(rng, ago):
     assert_array_equal([cells, last, depths, resolutions], expected)
 
 
-def test_an_interval_takes_in_the_outlier_and_the_offset_and_keeps_to_the_bounds(rng):
-    value, outlier, offsets, bounds = row(rng, 0.1), row(rng, 0.5), row(rng, 0), bounds_of(rng)
+def test_an_interval_takes_in_the_outlier_and_the_offset(rng):
+    value, outlier, offsets = row(rng, 0.1), row(rng, 0.5), row(rng, 0)
     half = rng.choice([0, 0.5, 2, np.inf], WIDTH)
     low, high = np.fmin(value, outlier) - half, np.fmax(value, outlier) + half
-    expected = (np.array([value, low, high]) + offsets).clip(*bounds)
-    found = _bounded(np.array([value, row(rng), half, row(rng)]), outlier, offsets, bounds)
+    expected = np.array([value, low, high]) + offsets
+    found = _intervals(np.array([value, row(rng), half, row(rng)]), outlier, offsets)
     assert_array_equal(found[0], expected[0])
     assert_array_equal(found[:, np.isfinite(value)], expected[:, np.isfinite(value)])

@@ -12,13 +12,14 @@ import pytest
 import sqlalchemy as sa
 
 import gapmend
-from gapmend import InputError, Stream
+from gapmend import InputError
 from gapmend.cli import main
 from gapmend.inputs.site import Site
 from gapmend.io.formats.live_schema import store_url
 from gapmend.live.service.intake import Intake
 from gapmend.live.service.store import Store, Transaction
 from gapmend.live.service.uplinks import Uplink
+from gapmend.live.stream.stream import NumberedStream
 from gapmend.live.stream.timeline import Timeline
 from gapmend.record.channel import Channel
 from gapmend.record.clock import SECOND
@@ -45,10 +46,9 @@ class Running:
 
     def __init__(self, site, names=("a", "b"), step=60.0):
         timeline = Timeline(step)
-        self.stream = Stream(
-            channels=names, step=step, refit=False, lag=4, max_gap=5, timeline=timeline
-        )
+        self.stream = NumberedStream(channels=names, step=step, refit=False, lag=4, max_gap=5)
         self.url = url_of(site)
+        self.stream.window.timeline = timeline
         self.store = Store(self.url, timeline, self.stream.window.channels)
         self.intake = Intake(self.stream, timeline, 15 * SECOND, tick(0))
         if past := self.store.past(100):

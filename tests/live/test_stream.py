@@ -261,10 +261,10 @@ def test_any_other_model_serves_by_its_own_fill(whole, gappy):
 def test_it_warms_up_by_itself_in_another_process_while_pushes_go_on(gappy, truth):
     stream = Stream(step=STEP, method="smoother")
     played(stream, gappy[:129])
-    assert not stream.model.members
+    assert not stream._engine.model.members
     assert stream.push(129 * STEP, [None] * 4).flags.tolist() == ["provisional"] * 4
-    stream.await_fit()
-    assert list(stream.model.members) == ["smoother"]
+    stream._engine.await_fit()
+    assert list(stream._engine.model.members) == ["smoother"]
 
 
 def test_it_refits_on_drift_and_on_schedule_and_not_otherwise():
@@ -287,9 +287,9 @@ def test_a_channel_that_comes_to_life_is_taken_into_the_model():
     values = walk(1400)
     values[:300, 1] = np.nan
     stream = Stream(gapmend.fit(values[:300], "linear"), refit=True, wait=True)
-    assert stream.model.columns.tolist() == [0]
+    assert stream._engine.model.columns.tolist() == [0]
     played(stream, values[300:])
-    assert stream.model.columns.tolist() == [0, 1]
+    assert stream._engine.model.columns.tolist() == [0, 1]
 
 
 def test_memory_does_not_grow(model, gappy):

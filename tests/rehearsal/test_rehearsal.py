@@ -98,6 +98,18 @@ def test_intervals_hold_the_truth_as_often_as_they_say(level):
     assert inside.mean() == pytest.approx(level, abs=0.12 * (1 - level) ** 0.5)
 
 
+def test_99_percent_intervals_are_no_wider_than_they_need_be():
+    rng = np.random.default_rng(0)
+    truth = rng.normal(size=(30_000, 2)).cumsum(axis=0)
+    lost = np.zeros(truth.shape, dtype=bool)
+    lost[1:-1:5] = rng.random((6000, 2)) < 0.5
+    result = gapmend.fill(np.where(lost, np.nan, truth), "linear", level=0.99)
+    misses = ((truth < result.lower) | (truth > result.upper))[lost].mean()
+    assert 0.005 < misses < 0.015
+    ideal = 2 * 2.576 / np.sqrt(2)  # of a unit random walk, between two readings
+    assert (result.upper - result.lower)[lost].mean() == pytest.approx(ideal, rel=0.06)
+
+
 def test_intervals_widen_in_mid_gap_and_in_lively_spells():
     rng = np.random.default_rng(0)
     values = (rng.normal(size=8000) * np.where(np.arange(8000) // 500 % 2, 10, 1)).cumsum()

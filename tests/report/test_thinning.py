@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gapmend.report.thinning import BREAK, outlines, thinned, with_breaks
+from gapmend.plots.thinning import BREAK, outlines, thinned, with_breaks
 
 STEPS = 100_000
 BOUNDS = np.array([0, STEPS])

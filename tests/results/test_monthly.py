@@ -96,7 +96,7 @@ def test_the_channel_figures_come_from_measurements_alone():
     assert (east["maximum"], east["maximum_time"]) == (100 - 0.55**2, table.index[189])
     assert (east["minimum"], east["net_change"]) == pytest.approx((0, 100 - 9.95**2))
     assert east["availability"] == (400 - 22) / 400
-    assert any("highest or lowest value of east" in text for text in result.warnings)
+    assert result.findings.query("code == 'new_extreme'")["channel"].tolist() == ["east"]
     north = result.between("2025-01-10", "2025-01-12").channels.iloc[1]
     assert (north["availability"], north["last"], north["last_time"]) == (0, 49, table.index[49])
     assert np.isnan(north["maximum"])
@@ -149,7 +149,7 @@ def test_a_kept_estimate_that_later_readings_contradict_is_a_warning():
     fill(first, "first")
     result = gapmend.fill(later, "linear").keeping("first.filled.run.json")
     assert abs(result.data["tilt"][80.0]) < 1
-    assert "in 1 cell(s): an estimate is kept, but a new fill contradicts it" in result.warnings[-1]
+    assert "in 1 cell: an estimate is kept, but a new fill contradicts it" in result.warnings[-1]
     assert abs(result.draws(1)[0]["tilt"][80.0]) < 10
 
 

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from gapmend.record.codes import Reason
 from gapmend.screening.level_shifts import find_steps
-from gapmend.screening.outliers import Verdict, resolution, screen
+from gapmend.screening.outliers import resolution, screen
 from gapmend.simulation import bridge, slope
 
 STEPS = np.arange(2000)
@@ -84,7 +85,7 @@ def test_a_stuck_sensor_is_found_but_a_dry_well_and_a_coarse_gauge_are_not():
     values = noisy(np.sin(STEPS / 50))
     values[700:760] = values[700]
     np.testing.assert_array_equal(
-        np.flatnonzero(verdicts_of(values) == Verdict.STUCK), np.arange(701, 760)
+        np.flatnonzero(verdicts_of(values) == Reason.STUCK), np.arange(701, 760)
     )
     assert not verdicts_of(np.maximum(noisy(np.sin(STEPS / 50)), 0)).any()
     assert not verdicts_of(noisy(np.sin(STEPS / 300), noise=0.01).round(1)).any()

@@ -1,75 +1,39 @@
 """`gapmend.fill`: fit a model to a record, and fill the record with it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self
+import warnings
+from collections.abc import Callable
+from inspect import signature
+from typing import Any
 
 import numpy as np
 
 from gapmend.api.tuned import recipe_of
-from gapmend.engine.chunked.chunk_sizes import is_large
-from gapmend.engine.chunked.stitching import fill_in_chunks
-from gapmend.engine.drift_check import checked_for_drift
-from gapmend.engine.filled_arrays import FilledArrays
-from gapmend.engine.model import Model, fit_and_fill
+from gapmend.engine.gap_table import CHECKS
 from gapmend.engine.policy import Policy
+from gapmend.engine.request import Request
 from gapmend.inputs.prepared import Prepared, prepare
-from gapmend.inputs.runs import stacked, unstacked
 from gapmend.inputs.site import SiteSource
+from gapmend.io.options import ReadOptions
 from gapmend.methods.contract import Recipe
+from gapmend.record.codes import Code
 from gapmend.record.durations import span_of
-from gapmend.record.record import Record
+from gapmend.results.filled_record import FilledRecord
 from gapmend.results.result import Result
 from gapmend.support.errors import InputError
+from gapmend.support.spelling import did_you_mean
+from gapmend.support.text import counted, listing
 
 
-@dataclass(frozen=True)
-class Request:
-    """How to fill: everything but the data."""
+class FindingsWarning(UserWarning):
+    """A result has findings to act on. They are the first rows of its `findings`.
 
-    recipe: Recipe
-    policy: Policy
-    seed: int
+    Examples:
+        To stop a script at any such finding:
 
-    @classmethod
-    def of(
-        cls,
-        method: str | Recipe,
-        max_gap: object,
-        edges: bool,
-        level: float,
-        seed: int,
-        replace_suspects: bool,
-    ) -> Self:
-        if not isinstance(level, float | int | np.floating):
-            raise InputError(f"The level must be a number such as 0.9, not {level!r}.")
-        recipe = recipe_of(method)
-        longest = None if max_gap is None else span_of(max_gap)
-        return cls(recipe, Policy(longest, edges, float(level), replace_suspects), seed)
-
-    def carry_out(self, parts: Sequence[Prepared]) -> list[Result]:
-        """Fill one record, or several as runs of the same sensors."""
-        shares = unstacked(self.fill(stacked(parts)), parts)
-        return [Result(*each, self.policy, self.seed) for each in zip(parts, shares, strict=True)]
-
-    @property
-    def fitted(self) -> Model | None:
-        """The model to fill with, if it is not to be fitted afresh."""
-        return None
-
-    def arranged(self, record: Record) -> tuple[Record, list[int]]:
-        """The record as `fill` takes it, and where each of its channels came from."""
-        return record, list(range(len(record.channels)))
-
-    def fill(self, record: Record) -> FilledArrays:
-        request = self.recipe, self.policy, self.seed
-        if is_large(*record.values.shape) and not record.runs:
-            return fill_in_chunks(record, request, self.fitted)
-        if self.fitted is None:
-            return fit_and_fill(record, *request)[1]
-        model, warnings = checked_for_drift(self.fitted, record, self.policy)
-        filled_arrays = model.fill(record, self.policy)
-        return replace(filled_arrays, warnings=warnings + filled_arrays.warnings)
+        >>> import warnings
+        >>> with warnings.catch_warnings(action="error", category=gapmend.FindingsWarning):
+        ...     result = gapmend.fill(gapmend.simulation.example())
+    """
 
 
 def fill(
@@ -87,8 +51,8 @@ def fill(
     """Fill the gaps in a record, with a flag for every cell and an interval for every estimate.
 
     Args:
-        data: A path (or a list of one logger's files, to be joined), a pandas or Polars table, a
-            Series, or an array of steps, steps × channels, or steps × channels × runs.
+        data: A path (or a list of one logger's files, to be joined); a pandas, Polars or xarray
+            object; or an array of steps, steps × channels, or steps × channels × runs.
         method: A method's name, a file from `gapmend tune`, or a configured method such as
             `gapmend.methods.RLFT(rank=5)`.
         max_gap: The longest gap to fill, as a count of steps or a duration such as `"6h"`.
@@ -99,6 +63,53 @@ def fill(
         replace_suspects: Replace spikes by estimates, rather than only flag them.
         site: A site file, or its keys as a dict.
         **reading: Any of `gapmend.read`'s options, such as `runs="event"` or `missing=-9999`.
+
+    Returns:
+        The filled data, with flags, intervals and findings.
+
+    Raises:
+        InputError: The data or a setting cannot be used. The message says why.
+
+    Warns:
+        FindingsWarning: There are findings to act on, such as a jump in level.
+
+    Examples:
+        >>> readings = gapmend.simulation.example()
+        >>> result = gapmend.fill(readings, max_gap="12h")
+        >>> result.gaps[["channel", "steps", "flag"]].to_numpy().tolist()
+        [['tilt', 6, 'filled']]
     """
-    request = Request.of(method, max_gap, edges, level, seed, replace_suspects)
-    return request.carry_out([prepare(data, site, **reading)])[0]
+    check_keywords(fill, reading)
+    request = Request(recipe_of(method), policy_of(max_gap, edges, level, replace_suspects), seed)
+    return result_of(prepare(data, site, **reading), request)
+
+
+def policy_of(
+    max_gap: object = None, edges: bool = False, level: float = 0.9, replace_suspects: bool = False
+) -> Policy:
+    if not isinstance(level, float | int | np.floating):
+        raise InputError(f"The level must be a number such as 0.9, not {level!r}.")
+    longest = None if max_gap is None else span_of(max_gap)
+    return Policy(longest, edges, float(level), replace_suspects)
+
+
+def result_of(prepared: Prepared, request: Request) -> Result:
+    """For a public function to return, as the warning points at that function's caller."""
+    (filled,) = FilledRecord.of([prepared], request)
+    codes = [each.code for each in filled.findings if each.code.severity == "act"]
+    codes += [Code.TRIGGER] * int(
+        np.count_nonzero(filled.arrays.gap_table["checks"].to_numpy() >> len(CHECKS))
+    )
+    if codes:
+        told = f"{counted(len(codes), 'finding')} to act on ({listing(dict.fromkeys(codes))})"
+        warnings.warn(f"The result has {told}. See its findings.", FindingsWarning, stacklevel=3)
+    return Result(filled)
+
+
+def check_keywords(function: Callable[..., Any], reading: dict[str, Any]) -> None:
+    """Name a misspelt keyword, which `**reading` would otherwise have taken in."""
+    known = [*signature(function).parameters, *ReadOptions.model_fields]
+    for keyword in reading:
+        if keyword not in ReadOptions.model_fields:
+            hint = did_you_mean(keyword, known)
+            raise InputError(f"{function.__qualname__}() has no keyword {keyword!r}.{hint}")

@@ -1,52 +1,48 @@
 """`gapmend.fit` and `gapmend.load`: fit once, and fill other data from the same sensors."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
-from math import isclose
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from gapmend.api import model_file
-from gapmend.api.fill import Request
-from gapmend.engine.model import Model, fit_model
+from gapmend.api.fill import check_keywords, policy_of, result_of
+from gapmend.api.tuned import recipe_of
 from gapmend.engine.policy import Policy
-from gapmend.inputs.prepared import Prepared, described_like, prepare
-from gapmend.inputs.runs import stacked
+from gapmend.engine.request import Request
+from gapmend.engine.saved_model import SavedModel, pace_text
+from gapmend.inputs.prepared import prepare
 from gapmend.inputs.site import SiteSource
 from gapmend.io.atomic import save_whole
 from gapmend.methods.contract import Recipe
-from gapmend.record.channel import Channel
-from gapmend.record.clock import duration_text
-from gapmend.record.record import Record
 from gapmend.results.result import Result
 from gapmend.support.errors import InputError
 from gapmend.support.text import listing
 
-STEP_TOLERANCE = 0.01  # loggers' clocks differ a little
 
-
-@dataclass(frozen=True, eq=False, repr=False)
 class SiteModel:
-    """A fitted method with its calibrated intervals, and what it knows of the site's channels."""
+    """A fitted method with its calibrated intervals, from `gapmend.fit` or `gapmend.load`.
 
-    model: Model
-    channels: tuple[Channel, ...]
+    Examples:
+        >>> readings = gapmend.simulation.example()
+        >>> gapmend.fit(readings)
+        Model (auto) of tilt, temperature, every 1 h.
+    """
 
-    @classmethod
-    def of(cls, parts: Sequence[Prepared], method: str | Recipe, seed: int) -> Self:
-        """Fit to one record, or to several as runs of the same sensors."""
-        request, record = Request.of(method, None, False, Policy.level, seed, False), stacked(parts)
-        model = fit_model(record, request.recipe, request.policy, request.seed, general=True)
-        if not len(model.columns):
-            raise InputError("There is nothing to fit: no channel has several differing readings.")
-        if not model.portable:
-            raise InputError(
-                f"With these settings, {model.recipe.name} learns a factor for each step of "
-                "this record, which cannot carry over to other data. Set layout=delay "
-                "without a preset, or use another method."
-            )
-        return cls(model, record.channels)
+    def __init__(self, saved: SavedModel) -> None:
+        self._saved = saved
+
+    @property
+    def channels(self) -> list[str]:
+        """The names of the channels that it was fitted to."""
+        return list(self._saved.model.channels)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What the model could not learn."""
+        columns, channels = self._saved.model.columns, self._saved.channels
+        left_out = [c.name for k, c in enumerate(channels) if c.fillable and k not in columns]
+        text = f"Too few differing readings of {listing(left_out)}, which get straight lines."
+        return (text,) if left_out else ()
 
     def fill(
         self,
@@ -59,103 +55,52 @@ class SiteModel:
         site: SiteSource = None,
         **reading: Any,
     ) -> Result:
-        """Fill data from the same sensors without fitting again. See `gapmend.fill`."""
-        request = self.request(max_gap, edges, level, replace_suspects)
-        return request.carry_out([prepare(data, site, **reading)])[0]
+        """Fill data from the same sensors without fitting again.
 
-    def request(
-        self, max_gap: object, edges: bool, level: float, replace_suspects: bool
-    ) -> Request:
-        """A request to fill with this model."""
-        recipe, seed = self.model.recipe, self.model.seed
-        policy = Request.of(recipe, max_gap, edges, level, seed, replace_suspects).policy
-        return ModelRequest(recipe, policy, seed, self)
+        Args:
+            data: As for `gapmend.fill`, with the model's channels and step.
+            max_gap: The longest gap to fill, as a count of steps or a duration.
+            edges: Also fill gaps at either end.
+            level: The share of true values that the intervals should hold.
+            replace_suspects: Replace spikes by estimates.
+            site: A site file. Without one, the channel settings from fitting apply.
+            **reading: Any of `gapmend.read`'s options.
 
-    def arranged(self, record: Record) -> tuple[Record, list[int]]:
-        """The record with the model's channels, in order, and where each of them came from."""
-        own = self._columns_in(record)
-        self._check_step(record)
-        channels = tuple(map(_merged, self.channels, (record.channels[column] for column in own)))
-        return replace(record.reordered(own), channels=channels), own
+        Returns:
+            The filled data, with flags, intervals and findings.
+
+        Examples:
+            >>> readings = gapmend.simulation.example()
+            >>> model = gapmend.fit(readings)
+            >>> int(model.fill(readings.iloc[50:150]).data.isna().sum().sum())
+            0
+        """
+        check_keywords(self.fill, reading)
+        request = saved_request(self, policy_of(max_gap, edges, level, replace_suspects))
+        return result_of(prepare(data, site, **reading), request)
 
     def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
-        """Write the model to one file. A different file already there needs `overwrite`."""
-        save_whole(path, model_file.to_bytes(self), overwrite)
+        """Write the model to one file.
 
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        """What the model could not learn."""
-        left_out = [
-            c.name
-            for k, c in enumerate(self.channels)
-            if c.fillable and k not in self.model.columns
-        ]
-        if not left_out:
-            return ()
-        return (f"Too few differing readings of {listing(left_out)}, which get straight lines.",)
+        Args:
+            path: The file.
+            overwrite: Replace a different file that is already there.
+
+        Examples:
+            >>> readings = gapmend.simulation.example()
+            >>> gapmend.fit(readings).save("site.gapmend")
+        """
+        save_whole(path, model_file.to_bytes(self._saved), overwrite)
 
     def __repr__(self) -> str:
-        names = [channel.name for channel in self.channels]
-        return f"Model ({self.model.recipe.name}) of {listing(names)}, {_pace(self.model.step)}."
-
-    def _columns_in(self, record: Record) -> list[int]:
-        """Where each of the model's channels is in `record`."""
-        own, wanted = ([channel.name for channel in each.channels] for each in (record, self))
-        if absent := [name for name in wanted if name not in own]:
-            raise InputError(
-                f"The model needs the channels {listing(absent)}, but the data have "
-                f"{listing(own)}. Rename them, add a lost sensor as an empty column, "
-                "or fit a model to these data."
-            )
-        if unknown := [name for name in own if name not in wanted]:
-            raise InputError(
-                f"The model was fitted without the channels {listing(unknown)}. "
-                "Leave them out with --channels, or fit a model to these data."
-            )
-        return [own.index(name) for name in wanted]
-
-    def _check_step(self, record: Record) -> None:
-        step = self.model.step
-        if step and len(record) > 1 and not isclose(record.step or 0, step, rel_tol=STEP_TOLERANCE):
-            raise InputError(
-                f"The model's step differs: it was fitted to readings {_pace(step)}, but these "
-                f"come {_pace(record.step)}. Fit a model to data with this step."
-            )
+        model = self._saved.model
+        return f"Model ({model.recipe.name}) of {listing(model.channels)}, {pace_text(model.step)}."
 
 
-@dataclass(frozen=True)
-class ModelRequest(Request):
-    model: SiteModel
-
-    def carry_out(self, parts: Sequence[Prepared]) -> list[Result]:
-        return list(map(self._result, parts))
-
-    @property
-    def fitted(self) -> Model:
-        return self.model.model
-
-    def arranged(self, record: Record) -> tuple[Record, list[int]]:
-        return self.model.arranged(record)
-
-    def _result(self, part: Prepared) -> Result:
-        ordered, own = self.arranged(part.record)
-        filled_arrays = self.fill(ordered).with_columns(own)
-        return Result(described_like(part, ordered, own), filled_arrays, self.policy, self.seed)
-
-
-def _pace(step: float | None) -> str:
-    return f"every {duration_text(step)}" if step else "at irregular times"
-
-
-def _merged(fitted: Channel, given: Channel) -> Channel:
-    """What was known of a channel at fitting holds, except where the new data's site differs."""
-    if fitted.unit and given.unit and fitted.unit != given.unit:
-        raise InputError(
-            f"Channel {given.name} is in {given.unit}, but the model was fitted to it in "
-            f"{fitted.unit}. Convert the readings, or fit a model to these data."
-        )
-    settings = {field.name: (getattr(given, field.name), field.default) for field in fields(given)}
-    return replace(fitted, **{name: new for name, (new, usual) in settings.items() if new != usual})
+def saved_request(model: SiteModel, policy: Policy) -> Request:
+    """A request to fill with a model."""
+    saved = model._saved
+    return Request(saved.model.recipe, policy, saved.model.seed, saved)
 
 
 def fit(
@@ -166,13 +111,43 @@ def fit(
     site: SiteSource = None,
     **reading: Any,
 ) -> SiteModel:
-    """Fit a method, and calibrate its intervals on every usual kind of gap. See `gapmend.fill`."""
-    return SiteModel.of([prepare(data, site, **reading)], method, seed)
+    """Fit a method once, and calibrate its intervals on every usual kind of gap.
+
+    Args:
+        data: As for `gapmend.fill`. It needs no gaps of its own.
+        method: A method's name, a file from `gapmend tune`, or a configured method.
+        seed: The same data and seed give the same model.
+        site: A site file, or its keys as a dict. Its channel settings are kept in the model.
+        **reading: Any of `gapmend.read`'s options.
+
+    Returns:
+        A model that fills other data from the same sensors, and streams.
+
+    Examples:
+        >>> readings = gapmend.simulation.example()
+        >>> gapmend.fit(readings, "smoother").channels
+        ['tilt', 'temperature']
+    """
+    check_keywords(fit, reading)
+    recipe = recipe_of(method)
+    return SiteModel(SavedModel.of(prepare(data, site, **reading).record, recipe, seed))
 
 
 def load(path: str | PathLike[str]) -> SiteModel:
-    """Open a saved model. No code in the file is run."""
-    model = model_file.from_file(Path(path).expanduser())
-    if not isinstance(model, SiteModel):
+    """Open a saved model. No code in the file is run.
+
+    Args:
+        path: A file from `SiteModel.save` or `gapmend fit`, of this or an earlier release.
+
+    Returns:
+        The model.
+
+    Examples:
+        >>> readings = gapmend.simulation.example()
+        >>> gapmend.fit(readings).save("site.gapmend")
+        >>> result = gapmend.load("site.gapmend").fill(readings)
+    """
+    saved = model_file.from_file(Path(path).expanduser())
+    if not isinstance(saved, SavedModel):
         raise InputError(f"{path} is not a gapmend model. Make one with: gapmend fit")
-    return model
+    return SiteModel(saved)

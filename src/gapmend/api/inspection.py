@@ -9,6 +9,7 @@ from gapmend.inputs.site import SiteSource
 from gapmend.inputs.sources import paths_in
 from gapmend.io.own_outputs import is_own_output
 from gapmend.record.clock import duration_text
+from gapmend.record.codes import warnings_in
 from gapmend.record.gaps import Gaps
 from gapmend.results.summary_text import outline
 from gapmend.support.text import aligned, paragraphs
@@ -40,7 +41,7 @@ def inspect(data: Any, site: SiteSource = None, **reading: Any) -> dict[str, Any
         "channels": _channels(prepared, gaps),
         "gaps_by_length": _by_length(gaps),
         "set_aside": [vars(row) for row in readings.set_aside],
-        "warnings": [*own, *prepared.warnings],
+        "warnings": [*own, *warnings_in(prepared.findings)],
     }
 
 

@@ -40,11 +40,12 @@ STORED = {
     "rehearsal.gap_context": ("Scales",),
     "rehearsal.blend": ("Blend",),
     "engine.model": ("Model",),
-    "api.fit": ("SiteModel",),
+    "engine.saved_model": ("SavedModel",),
 }
 HOMES = {name: f"gapmend.{module}" for module, names in STORED.items() for name in names}
 # The classes and fields that a file calls by another name than the source does.
 STORED_NAMES = {
+    "SavedModel": "SiteModel",
     "InputSizes": "Shape",
     "level_spacing": "lattice",
     "border": "rim",

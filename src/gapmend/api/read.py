@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from gapmend.api.fill import check_keywords
 from gapmend.inputs.site import Site, SiteSource
 from gapmend.inputs.sources import open_files, paths_in
 from gapmend.io.own_outputs import HOLDS_ESTIMATES, flags_estimates, is_own_output
@@ -29,7 +30,17 @@ def read(
         **reading: Overrides for what is otherwise worked out from the file: `encoding`,
             `separator`, `decimal`, `header_line`, `sheet`, `dataset`, `time`, `date_order`,
             `time_unit`, `timezone`, `rate`, `missing`, `channels`, `carry`, `sensor` and `runs`.
+
+    Returns:
+        The readings, with NaN where a cell holds none.
+
+    Examples:
+        >>> readings = gapmend.simulation.example()
+        >>> readings.to_csv("site.csv")
+        >>> gapmend.read("site.csv", missing=-9999).shape
+        (240, 2)
     """
+    check_keywords(read, reading)
     paths = paths_in(path)
     if not paths:
         raise InputError(

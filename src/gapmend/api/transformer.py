@@ -16,11 +16,21 @@ class GapFiller(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type:
     """Fill the NaNs in steps × channels with a model fitted in `fit`. The rows stay as they are.
 
     The rows are consecutive steps, unless a pandas index gives their times or step numbers.
-    The arguments are those of `gapmend.fill`. A gap that they do not allow stays NaN, so set
-    `edges=True` and a `max_gap` ahead of an estimator that takes none.
+    A gap that the settings do not allow stays NaN, so set `edges=True` and a `max_gap` ahead of an
+    estimator that takes none.
+
+    Args:
+        method: A method's name, or a configured method.
+        max_gap: The longest gap to fill, as a count of steps or a duration.
+        edges: Also fill gaps at either end.
+        seed: The same data and seed give the same result.
 
     Attributes:
         model_: The fitted model, as from `gapmend.fit`.
+
+    Examples:
+        >>> gapmend.GapFiller().fit_transform(gapmend.simulation.example()).shape
+        (240, 2)
     """
 
     def __init__(

@@ -26,15 +26,16 @@ def demo(
 ) -> None:
     """Simulate a slope and a bridge, fill their gaps, and write a report on each."""
     from gapmend import simulation
-    from gapmend.api.fill import Request
+    from gapmend.engine.policy import Policy
+    from gapmend.engine.request import Request
     from gapmend.jobs.file_fill import FileFill
-    from gapmend.jobs.outputs import REPORT_SUFFIX
     from gapmend.jobs.planning import plan_jobs
+    from gapmend.methods.auto import Auto
     from gapmend.report.fill_page import fill_page
+    from gapmend.results.outputs import REPORT_SUFFIX
+    from gapmend.results.result import Result
 
-    work = FileFill(
-        Request.of("auto", None, False, 0.9, seed, False), overwrite=True, page=fill_page
-    )
+    work = FileFill(Request(Auto(), Policy(), seed), overwrite=True, page=fill_page)
     sites = {
         "slope": simulation.slope(seed=seed).readings,
         "bridge": simulation.bridge(runs=1, seed=seed).table().round(6),
@@ -45,7 +46,8 @@ def demo(
         _save(simulation.with_outages(whole, seed=seed), path)
         (job,) = plan_jobs([path], None, "apart", extras=(REPORT_SUFFIX,))
         with progress_bars(f"Filling {path.name}"):
-            (result,) = work.run(job, work.check(job))
+            ((filled, _),) = work.run(job, work.check(job))
+        result = Result(filled)
         tell(job, [result.summary()])
         say(_against_the_truth(result, whole) + "\n")
     say("Open a report in a browser. Then try a file of your own: gapmend fill FILE --report")

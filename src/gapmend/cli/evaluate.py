@@ -76,7 +76,7 @@ def evaluate(
     from gapmend.inputs.prepared import prepare
     from gapmend.io.atomic import check_writable, staged
     from gapmend.io.writing import write_csv
-    from gapmend.jobs.outputs import fingerprint
+    from gapmend.results.outputs import fingerprint
 
     recipes = _recipes(_listed(methods) or list(USUAL_METHODS), settings or [], device)
     shares = [options.value_of(each) for each in _listed(rates)] or [0.1]
@@ -100,7 +100,7 @@ def evaluate(
 
 def destination(inputs: list[Path], output: Path | None, suffix: str) -> Path:
     """The file that -o names, or one named after the input, in -o's folder or beside it."""
-    from gapmend.jobs.outputs import stem_of
+    from gapmend.results.outputs import stem_of
 
     target = output.expanduser() if output else inputs[0].parent
     if not output or target.is_dir():

@@ -66,7 +66,7 @@ def fill(
         ),
     ] = None,
     strict: Annotated[
-        bool, Option("--strict", help="Exit with status 1 on any warning, or gap left missing.")
+        bool, Option("--strict", help="Exit with status 1 on any finding to act on or check.")
     ] = False,
     overwrite: options.Overwrite = False,
     scheduler: options.Scheduler = None,
@@ -79,22 +79,24 @@ def fill(
     """
     if join and as_runs:
         raise InputError("Files are either joined or taken as runs. Give --join or --as-runs.")
-    from gapmend.api.fill import Request
-    from gapmend.api.fit import load
+    from gapmend.api.fill import policy_of
+    from gapmend.api.fit import load, saved_request
+    from gapmend.engine.request import Request
     from gapmend.jobs.batch import fill_files
     from gapmend.jobs.file_fill import FileFill
-    from gapmend.jobs.outputs import CHANGES_SUFFIX, REPORT_SUFFIX
     from gapmend.jobs.planning import find_inputs, plan_jobs
+    from gapmend.results.outputs import CHANGES_SUFFIX, REPORT_SUFFIX
     from gapmend.results.previous_run import PreviousRun
 
     recipe = options.recipe_from(method, settings, device)
+    policy = policy_of(max_gap, edges, level, replace_suspects)
     if model is None:
-        request = Request.of(recipe, max_gap, edges, level, seed, replace_suspects)
+        request = Request(recipe, policy, seed)
     elif method != "auto" or settings or seed:
         raise InputError("A model is already fitted. Leave out --method, --set and --seed.")
     else:
         model = model.expanduser()
-        request = load(model).request(max_gap, edges, level, replace_suspects)
+        request = saved_request(load(model), policy)
     earlier = tuple(map(PreviousRun.load, previous or ()))
     if report:
         from gapmend.report.fill_page import fill_page

@@ -26,9 +26,12 @@ def fit(
 ) -> None:
     """Fit a model once, to fill other files with `gapmend fill --model`."""
     from gapmend.api.fit import SiteModel
+    from gapmend.engine.saved_model import SavedModel
     from gapmend.inputs.prepared import prepare
+    from gapmend.inputs.runs import stacked
     from gapmend.io.atomic import check_writable
     from gapmend.jobs.planning import find_inputs
+    from gapmend.record.codes import warnings_in
 
     recipe = options.recipe_from(method, settings, device)
     paths, output = find_inputs(inputs)[0], output.expanduser()
@@ -41,9 +44,12 @@ def fit(
     records = [[path] for path in paths] if as_runs else [paths]
     with progress_bars(f"Fitting to {paths[0].name}"):
         parts = [prepare(record, site, **reading) for record in records]
-        model = SiteModel.of(parts, recipe, seed)
+        model = SiteModel(SavedModel.of(stacked(parts), recipe, seed))
     model.save(output, overwrite)
     say(repr(model))
-    for warning in (*(text for part in parts for text in part.warnings), *model.warnings):
+    for warning in (
+        *(text for part in parts for text in warnings_in(part.findings)),
+        *model.warnings,
+    ):
         say(f"Warning: {warning}")
     say(f"Wrote {output}")

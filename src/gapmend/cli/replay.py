@@ -47,7 +47,7 @@ def replay(
     from gapmend.inputs.prepared import prepare
     from gapmend.live.replay import Replay
     from gapmend.live.service.address import Address
-    from gapmend.live.stream.stream import Stream
+    from gapmend.live.stream.stream import NumberedStream
 
     if broker and (model or method != "auto" or max_gap):
         raise InputError(
@@ -62,6 +62,6 @@ def replay(
             settings: dict[str, Any] = {"method": method, "max_gap": max_gap, "level": level}
             record = played.record
             settings |= {"channels": record.channels, "step": record.step, "site": site}
-            stream = Stream(model, wait=True, timeline=played.timeline, **settings)
+            stream = NumberedStream(model, wait=True, **settings)
             report = played.through(stream).summary()
     say(report)

@@ -1,12 +1,13 @@
 """Random realisations of the gaps. A mean fill loses energy; these keep it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
 
-from gapmend.engine.estimates import Estimates, hold_to_limits
-from gapmend.record.gaps import Gaps
+from gapmend.engine.estimates import Estimates
+from gapmend.engine.limits import limit_gaps
+from gapmend.record.gaps import Gaps, places_in
 from gapmend.rehearsal.blend import Blend
 from gapmend.screening.cleaning import Cleaned
 from gapmend.support.arrays import Bools, Floats, Ints
@@ -32,19 +33,21 @@ class Sampler:
         """
         rng, found = np.random.default_rng([seed, 2]), self.found
         rows, channels = found.gaps.cells
-        modelled = np.isin(channels, self.columns)
-        place = rows[modelled], np.searchsorted(self.columns, channels[modelled])
+        place = places_in(self.columns, channels)
+        modelled = place >= 0
+        # Random numbers are dealt out in an order that is not that of the record's columns.
+        gaps = found.gaps
+        order = np.lexsort((gaps.stop, gaps.start, places_in(self.columns, gaps.channel)))
         deviations = self.blend.deviations(self.cleaned.record.select(self.columns), count, rng)
         sigma = (found.upper - found.lower) / 2 / NormalDist().inv_cdf((1 + self.level) / 2)
         draws = []
         for number in range(count):
-            deviation = sigma * _standard_bridges(found.gaps, rng)
+            deviation = sigma.copy()
+            deviation[gaps.cells_of(order)] *= _standard_bridges(gaps[order], rng)
             if deviations is not None:
-                deviation[modelled] = deviations[number][place]
-            value = found.value + deviation
-            hold_to_limits(
-                self.cleaned, replace(found, value=value, lower=value * 1, upper=value * 1)
-            )
+                deviation[modelled] = deviations[number][rows[modelled], place[modelled]]
+            numbers = np.tile(found.value + deviation, (3, 1))
+            value = limit_gaps(self.cleaned, found.gaps, numbers, found.stepped)[0]
             draws.append(self.values.copy())
             draws[-1][rows[self.written], channels[self.written]] = value[self.written]
         return draws

@@ -14,38 +14,46 @@ from gapmend.engine.model import Model
 from gapmend.engine.policy import Policy, gaps_to_fill
 from gapmend.methods.baselines import interpolate
 from gapmend.record.channel import Channel
+from gapmend.record.codes import Code, Finding
 from gapmend.record.gaps import GapKind, Gaps
 from gapmend.record.masks import inner_gaps
 from gapmend.record.record import Record
+from gapmend.rehearsal.holdout import Holdout
 from gapmend.rehearsal.planning import plan_rehearsal
 from gapmend.screening.cleaning import Cleaned, clean
 from gapmend.support.arrays import Bools, Floats
-from gapmend.support.text import listing
 
 HIDDEN_SHARE = 0.12
 MOST_HIDDEN = 30_000  # cells; more would only take longer
 EVIDENCE = 3.0  # standard errors by which the misses must exceed their share
 NOTABLE = 1.5  # times too narrow, or times a straight line's error
+MISFIT = (
+    "The model fails on hidden readings. It gives way to straight lines where they are far "
+    "better, and the intervals are widened. Check the sensors and their units, then fit again."
+)
 
 
 @dataclass(frozen=True)
-class _HoldoutScores:
+class HoldoutScores:
     """How a model fared on hidden readings, for each of its columns."""
 
     failed: Bools  # its intervals are clearly too narrow
-    misled: Bools  # and its fills are far worse than straight lines too
+    error: Floats
+    linear_error: Floats
     factors: Floats  # columns × kinds of gap: by which the intervals must grow to hold
+
+    @property
+    def misled(self) -> Bools:
+        return self.failed & (self.error > NOTABLE * self.linear_error)
 
     @classmethod
     def of(cls, model: Model, cleaned: Cleaned, hidden: Bools, level: float) -> Self:
-        gappy = cleaned.record.without(hidden)
-        gaps = Gaps.of(~gappy.known, gappy.bounds)
-        gaps = gaps[gaps.inner & (gaps.total(hidden[gaps.cells]) > 0)]
+        holdout = Holdout(cleaned.record, hidden)
+        gappy, gaps, truth, scored = holdout.gappy, holdout.gaps, holdout.truth, holdout.scored
         # As plain levels, no interval is cut at a bound or wrapped round.
         plain = replace(gappy, channels=tuple(Channel(each.name) for each in gappy.channels))
         trial = replace(cleaned, record=plain, offsets=np.zeros_like(cleaned.offsets))
         found = estimate(trial, gaps, model.blend, model.columns, level)
-        truth, scored = cleaned.record.values[gaps.cells], hidden[gaps.cells]
         widths = np.maximum(found.upper - found.lower, 1e-100)
         ratios = np.abs(2 * truth - found.lower - found.upper) / widths
         missed = gaps.total(scored & (ratios > 1)) / gaps.total(scored)
@@ -58,38 +66,35 @@ class _HoldoutScores:
             factors.flat[number] = max(np.quantile(ratios[own[gaps.owner] & scored], level), 1)
             proven.flat[number] = missed[own].mean() > 1 - level + EVIDENCE * chance
         factors[:, GapKind.EDGE] = factors.max(axis=1)
-        error, line_error = (
-            np.bincount(gaps.cells[1][scored], np.abs(fill - truth)[scored], shape[0])
-            for fill in (found.value, interpolate(gappy)[gaps.cells])
+        error, linear_error = map(
+            holdout.mean_errors, (found.value, interpolate(gappy)[gaps.cells])
         )
         failed = np.asarray((proven & (factors > NOTABLE)).any(axis=1))
-        misled = failed & (error > NOTABLE * line_error)
-        return cls(failed[model.columns], misled[model.columns], factors[model.columns])
+        columns = model.columns
+        return cls(failed[columns], error[columns], linear_error[columns], factors[columns])
 
 
 def checked_for_drift(
     model: Model, record: Record, policy: Policy
-) -> tuple[Model, tuple[str, ...]]:
-    """The model made safe in the channels where it fails on hidden readings, and a warning."""
+) -> tuple[Model, tuple[Finding, ...]]:
+    """The model made safe in the channels where it fails on hidden readings."""
     cleaned, columns = clean(record), model.columns
     wanted = gaps_to_fill(record, policy, model.longest_gap).among(columns)
     if not len(wanted):
         return model, ()
     hidden = _hidden(model, cleaned, wanted)
-    first = last = _HoldoutScores.of(model, cleaned, hidden, policy.level)
+    first = last = HoldoutScores.of(model, cleaned, hidden, policy.level)
     if not (failed := np.intersect1d(np.flatnonzero(first.failed), wanted.channel)).size:
         return model, ()
     if first.misled.any():
         weights = model.blend.weights * ~first.misled[:, None, None]
         model = replace(model, blend=replace(model.blend, weights=weights))
-        last = _HoldoutScores.of(model, cleaned, hidden, policy.level)
-    names = listing(model.channels[column] for column in columns[failed])
-    warning = (
-        f"The model fails on hidden readings of {names}. It gives way to straight lines where they "
-        "are far better, and the intervals are widened. Check the sensors and their units, then "
-        "fit again."
+        last = HoldoutScores.of(model, cleaned, hidden, policy.level)
+    findings = tuple(
+        Finding(Code.MODEL_MISFIT, MISFIT, first.error[k], model.channels[columns[k]])
+        for k in failed
     )
-    return _widened(model, np.where(first.failed[:, None], last.factors, 1.0)), (warning,)
+    return _widened(model, np.where(first.failed[:, None], last.factors, 1.0)), findings
 
 
 def _hidden(model: Model, cleaned: Cleaned, wanted: Gaps) -> Bools:

@@ -5,15 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from gapmend.engine.policy import Texts, no_texts
-from gapmend.record.channel import nearest_state
+from gapmend.engine.limits import limit_gaps
 from gapmend.record.gaps import Gaps
 from gapmend.rehearsal.blend import Blend, values_of
 from gapmend.rehearsal.gap_context import GapContext, Scales
 from gapmend.rehearsal.intervals import Mixture, widening
 from gapmend.screening.cleaning import Cleaned
-from gapmend.screening.level_shifts import direction
-from gapmend.support.arrays import Bools, Floats, Ints
+from gapmend.support.arrays import Bools, Floats, Ints, Texts, no_texts
 from gapmend.support.compute import both
 
 STRAYED = "it gave no fill near the readings around the gap"
@@ -68,54 +66,6 @@ def _describe(blend: Blend, mixture: Mixture, gaps: Gaps) -> tuple[Texts, Texts]
     return methods[alike], remarks[alike]
 
 
-def hold_to_limits(cleaned: Cleaned, found: Estimates) -> None:
-    """Hold the estimates to what each kind of channel can do."""
-    gaps, record = found.gaps, cleaned.record
-    triple = (found.value, found.lower, found.upper)
-    for column, channel in enumerate(record.channels):
-        own = slice(*np.searchsorted(gaps.cells[1], [column, column + 1]))
-        if channel.kind == "level" and channel.minimum == -np.inf and channel.maximum == np.inf:
-            continue
-        readings = record.values[:, column] + cleaned.offsets[:, column]
-        if channel.kind == "cumulative":
-            _never_backwards(cleaned, found, column)
-        elif channel.kind == "angle":
-            wrap = channel.whole_turns(found.value[own], np.nanmin(readings, initial=0))
-            for amounts in triple:
-                amounts[own] -= wrap
-            if channel.maximum - channel.minimum >= channel.turn:
-                continue  # the interval goes on round the circle
-        elif channel.kind == "status":
-            states = np.unique(readings[record.known[:, column]])
-            if len(states):
-                found.value[own] = nearest_state(states, found.value[own])
-                found.lower[own], found.upper[own] = states[0], states[-1]
-        for amounts in triple:
-            amounts[own] = channel.bounded(amounts[own])
-
-
-def _never_backwards(cleaned: Cleaned, found: Estimates, column: int) -> None:
-    """The estimates run one way between the readings; a reading may still go back by its noise."""
-    gaps, series = found.gaps, cleaned.record.values[:, column]
-    course = series[~np.isnan(series)]
-    sign, ends = direction(course), np.cumsum(gaps.length)
-    falls = -sign * np.diff(course)
-    noise = max(1.5 * np.quantile(falls, 0.99, method="lower"), 0.0) if len(falls) else 0.0
-    readings = sign * (series + cleaned.offsets[:, column])
-    bounds = (found.lower, found.upper)[:: int(sign)]
-    for gap in np.flatnonzero((gaps.channel == column) & ~found.stepped):
-        own = slice(ends[gap] - gaps.length[gap], ends[gap])
-        low = -np.inf if gaps.leading[gap] else readings[gaps.start[gap] - 1]
-        high = np.inf if gaps.trailing[gap] else readings[gaps.stop[gap]]
-        low, high = min(low, high), max(low, high)
-        value = sign * found.value[own]
-        rising = (np.maximum.accumulate(value) + np.minimum.accumulate(value[::-1])[::-1]) / 2
-        value = np.clip(rising, low, high)
-        found.value[own] = sign * value
-        bounds[0][own] = sign * np.clip(sign * bounds[0][own], low - noise, value)
-        bounds[1][own] = sign * np.clip(sign * bounds[1][own], value, high + noise)
-
-
 def estimate(cleaned: Cleaned, gaps: Gaps, blend: Blend, columns: Ints, level: float) -> Estimates:
     """Fill `gaps` with the blend where it covers the channel, and with straight lines elsewhere."""
     record = cleaned.record
@@ -125,8 +75,7 @@ def estimate(cleaned: Cleaned, gaps: Gaps, blend: Blend, columns: Ints, level: f
     others = np.setdiff1d(gaps.channel, columns)
     plain = Blend.straight(Scales.of(record.select(others), cleaned.resolutions[others]))
     for model, own in ((blend, columns), (plain, others)):
-        chosen = np.isin(gaps.channel, own)
-        if not chosen.any():
+        if not len(chosen := gaps.order_in(own)):
             continue
         part = gaps.among(own)
         around = GapContext(record.select(own), part, model.scales)
@@ -136,7 +85,7 @@ def estimate(cleaned: Cleaned, gaps: Gaps, blend: Blend, columns: Ints, level: f
             partial(_describe, model, mixture, part),
         )
         widths, sure = sized
-        unit, cells = model.scales.change[part.cells[1]], chosen[gaps.owner]
+        unit, cells = model.scales.change[part.cells[1]], gaps.cells_of(chosen)
         value[cells] = values_of(mixture, model.scales)
         centre[cells], half[cells] = (
             (mixture.predictions.linear + mixture.offset_from_linear) * unit,
@@ -162,8 +111,7 @@ def estimate(cleaned: Cleaned, gaps: Gaps, blend: Blend, columns: Ints, level: f
     half += spans * swing
     lower = np.minimum(centre - half, value) + np.where(spans, levels.min(axis=0), offsets)
     upper = np.maximum(centre + half, value) + np.where(spans, levels.max(axis=0), offsets)
-    found = Estimates(
-        gaps, value + offsets, lower, upper, method, remark, checked, accelerating, stepped
+    value, lower, upper = limit_gaps(
+        cleaned, gaps, np.array([value + offsets, lower, upper]), stepped
     )
-    hold_to_limits(cleaned, found)
-    return found
+    return Estimates(gaps, value, lower, upper, method, remark, checked, accelerating, stepped)

@@ -1,4 +1,4 @@
-"""Put readings, estimates, flags and reasons together."""
+"""Fill a record's gaps with a fitted blend: put readings, estimates, flags and reasons together."""
 
 import numpy as np
 import pandas as pd
@@ -6,108 +6,15 @@ import pandas as pd
 from gapmend.engine.draws import Sampler
 from gapmend.engine.estimates import Estimates, estimate
 from gapmend.engine.filled_arrays import FilledArrays
-from gapmend.engine.findings import cautions
-from gapmend.engine.policy import Policy, Texts, no_texts, refusals
-from gapmend.record.gaps import LONGEST_SHORT_GAP, GapKind, Gaps
+from gapmend.engine.findings import gap_checks
+from gapmend.engine.gap_table import KIND_NAMES, in_gap_order, revise, rows_holding, unfilled_table
+from gapmend.engine.policy import Policy, refusals
+from gapmend.record.codes import Code, Finding, Reason
+from gapmend.record.gaps import LONGEST_SHORT_GAP, Gaps
 from gapmend.record.record import Flag, Record
 from gapmend.rehearsal.blend import SCORES, Blend
 from gapmend.screening.cleaning import Cleaned, clean
-from gapmend.screening.outliers import Verdict
-from gapmend.support.arrays import Bools, Floats, Ints
-
-SUSPICIONS = {
-    Verdict.SPIKE: "a spike",
-    Verdict.WILD: "far outside the channel's range",
-    Verdict.STUCK: "stuck at one value",
-    Verdict.OUT_OF_BOUNDS: "outside the channel's bounds",
-    Verdict.EXCLUDED: "excluded",
-}
-DISPUTED = (
-    "the fill depends on whether the suspect readings beside it are real; "
-    "confirm or exclude them in the site file"
-)
-TOO_WIDE = "the interval is wider than the tolerance of ±{:g}"
-REPLACES = "replaces a suspect reading: "
-KIND_NAMES = np.array([kind.name.lower() for kind in GapKind], dtype=object)
-
-
-def _second_thoughts(record: Record, cleaned: Cleaned, found: Estimates) -> Texts:
-    """Why a gap that was allowed should stay unfilled after all; empty if it should not."""
-    gaps = found.gaps
-    reasons = no_texts(len(gaps))
-    verdicts, readings = cleaned.verdicts[gaps.cells], record.values[gaps.cells]
-    lost = gaps.total(np.isnan(readings))
-    # With them, the fill would pass through the suspect readings. That matters if they lie
-    # outside the interval, and only a short gap or a gross error settles which fill is right.
-    disputed = (readings < found.lower) | (readings > found.upper)
-    spiked = gaps.total(disputed & (verdicts == Verdict.SPIKE)) > 0
-    stuck = gaps.total(disputed & (verdicts == Verdict.STUCK)) > 0
-    reasons[(spiked & (lost > LONGEST_SHORT_GAP)) | (stuck & (lost > 0))] = DISPUTED
-    widest = gaps.largest(np.maximum(found.upper - found.value, found.value - found.lower))
-    for column, channel in enumerate(record.channels):
-        if channel.tolerance is not None:
-            reasons[(gaps.channel == column) & (widest > channel.tolerance)] = TOO_WIDE.format(
-                channel.tolerance
-            )
-    return reasons
-
-
-def _suspicions(record: Record, cleaned: Cleaned, runs: Gaps) -> Texts:
-    """Why the first reading of each run is suspect."""
-    names = np.array([SUSPICIONS.get(verdict, "") for verdict in Verdict], dtype=object)
-    verdicts = cleaned.verdicts[runs.start, runs.channel]
-    texts = names[verdicts]
-    for ruling in record.rulings:
-        if ruling.action == "exclude":
-            inside = (runs.start >= ruling.start) & (runs.start < ruling.stop)
-            texts[inside & (runs.channel == ruling.channel)] = f"excluded: {ruling.reason}"
-    return texts
-
-
-def _run_table(
-    record: Record, cleaned: Cleaned, flags: Ints, notes: pd.DataFrame, gaps: Gaps
-) -> pd.DataFrame:
-    """Split each gap's row of `notes` where suspect readings interrupt it."""
-    keys = gaps.channel * len(record) + gaps.start
-    classes = [Verdict.SOUND, *np.unique(cleaned.verdicts[cleaned.verdicts > 0])]
-    tables = []
-    for verdict in classes:
-        runs = Gaps.of((cleaned.verdicts == verdict) & ~cleaned.record.known, record.bounds)
-        parent = np.searchsorted(keys, runs.channel * len(record) + runs.start, side="right") - 1
-        flag = flags[runs.start, runs.channel]
-        table = notes.iloc[parent].reset_index(drop=True)
-        if verdict != Verdict.SOUND:
-            why, replaced = _suspicions(record, cleaned, runs), flag == Flag.FILLED
-            table["reason"] = np.where(replaced, REPLACES + why, why)
-            table.loc[~replaced, ["method", "warning"]] = ""
-        place = {"channel": runs.channel, "start": runs.start, "stop": runs.stop, "flag": flag}
-        tables.append(pd.concat([pd.DataFrame(place), table], axis=1))
-    if len(tables) == 1:
-        return tables[0]
-    return pd.concat(tables).sort_values(["channel", "start"], ignore_index=True)
-
-
-def _score_table(scores: Floats, columns: Ints, name: str, labels: np.ndarray) -> pd.DataFrame:
-    channel, place = np.nonzero(scores[..., 0])
-    table = pd.DataFrame(scores[channel, place], columns=list(SCORES)).astype({"cells": int})
-    table.insert(0, name, labels[place])
-    table.insert(0, "channel", columns[channel])
-    return table
-
-
-def _record_warnings(cleaned: Cleaned, blend: Blend, unchecked: Bools) -> list[str]:
-    warnings = [f"A candidate was left out. {failure}" for failure in blend.failures]
-    if unchecked.any():
-        warnings.append(
-            f"The intervals of {unchecked.sum():,} filled gap(s) are cautious guesses: the record "
-            "is too short, or holds too little like them, to check them."
-        )
-    if cleaned.unexplained:
-        warnings.append(
-            f"The level jumps in {', '.join(cleaned.unexplained)}. The jumps are kept in the data, "
-            "and were left out of the fit. Declare any that you know of as events in the site file."
-        )
-    return warnings
+from gapmend.support.arrays import Floats, Ints, Texts
 
 
 def fill_gaps(
@@ -116,16 +23,15 @@ def fill_gaps(
     """Fill what `policy` allows, with `blend` for the channels in `columns`."""
     cleaned = clean(record)
     gaps = Gaps.of(~cleaned.record.known, record.bounds)
-    reason = refusals(record, gaps, policy, longest_gap)
+    reason, detail = refusals(record, gaps, policy, longest_gap)
     open_cells = ~cleaned.record.known if policy.replace_suspects else ~record.known
-    tried = np.flatnonzero((reason == "") & (gaps.total(open_cells[gaps.cells]) > 0))
+    tried = np.flatnonzero((reason == Reason.NONE) & (gaps.total(open_cells[gaps.cells]) > 0))
     found = estimate(cleaned, gaps[tried], blend, columns, policy.level)
-    doubts = _second_thoughts(record, cleaned, found)
-    kept = doubts == ""
-    method, warning = no_texts(len(gaps)), no_texts(len(gaps))
-    reason[tried] = np.where(kept, found.remark, doubts)
-    method[tried[kept]] = found.method[kept]
-    warning[tried[kept]] = cautions(record, cleaned, found, blend, columns)[kept]
+    reason[tried], detail[tried] = _withdrawals(record, cleaned, found)
+    kept = reason[tried] == Reason.NONE
+    table = unfilled_table(gaps, gaps.kinds(cleaned.record.known), reason, detail)
+    checks = gap_checks(record, cleaned, found, blend, columns)
+    revise(table, tried[kept], method=found.method[kept], checks=checks[kept])
 
     flags = np.where(cleaned.verdicts > 0, np.int8(Flag.SUSPECT), np.int8(Flag.MEASURED))
     flags[~record.known] = Flag.MISSING
@@ -135,16 +41,66 @@ def fill_gaps(
     values, lower, upper = (record.values.copy() for _ in range(3))
     for array, amounts in ((values, found.value), (lower, found.lower), (upper, found.upper)):
         array[cells] = amounts[written]
-    kinds = KIND_NAMES[gaps.kinds(cleaned.record.known)]
-    texts = {"kind": kinds, "method": method, "reason": reason, "warning": warning}
+    failures = (f"A candidate was left out. {failure}" for failure in blend.failures)
     return FilledArrays(
         values,
         lower,
         upper,
         flags,
-        runs=_run_table(record, cleaned, flags, pd.DataFrame(texts, dtype=object), gaps),
+        gap_table=_split_at_suspects(record, cleaned, flags, table),
         rehearsal=_score_table(blend.scores, columns, "kind", KIND_NAMES),
         by_length=_score_table(blend.scores_by_length, columns, "steps", 2 ** np.arange(48)),
-        warnings=tuple(_record_warnings(cleaned, blend, kept & ~found.checked)),
+        findings=(*(Finding(Code.METHOD_FAILED, each, 1) for each in failures), *cleaned.jumps),
         draws=Sampler(cleaned, found, written, values, blend, columns, policy.level),
     )
+
+
+def _withdrawals(record: Record, cleaned: Cleaned, found: Estimates) -> tuple[Ints, Texts]:
+    """Why a gap that was allowed should stay unfilled after all, or else the remark on its fill."""
+    gaps = found.gaps
+    reason, detail = np.zeros(len(gaps), dtype=np.int64), found.remark.copy()
+    verdicts, readings = cleaned.verdicts[gaps.cells], record.values[gaps.cells]
+    lost = gaps.total(np.isnan(readings))
+    # With them, the fill would pass through the suspect readings. That matters if they lie
+    # outside the interval, and only a short gap or a gross error settles which fill is right.
+    disputed = (readings < found.lower) | (readings > found.upper)
+    spiked = gaps.total(disputed & (verdicts == Reason.SPIKE)) > 0
+    stuck = gaps.total(disputed & (verdicts == Reason.STUCK)) > 0
+    own = (spiked & (lost > LONGEST_SHORT_GAP)) | (stuck & (lost > 0))
+    reason[own], detail[own] = Reason.DISPUTED, ""
+    widest = gaps.largest(np.maximum(found.upper - found.value, found.value - found.lower))
+    for column, channel in enumerate(record.channels):
+        if channel.tolerance is not None:
+            own = (gaps.channel == column) & (widest > channel.tolerance)
+            reason[own], detail[own] = Reason.OVER_TOLERANCE, f"{channel.tolerance:g}"
+    return reason, detail
+
+
+def _split_at_suspects(
+    record: Record, cleaned: Cleaned, flags: Ints, gap_table: pd.DataFrame
+) -> pd.DataFrame:
+    """Give each run of suspect readings in a gap a row of its own."""
+    tables = []
+    for verdict in [Reason.NONE, *np.unique(cleaned.verdicts[cleaned.verdicts > 0])]:
+        runs = Gaps.of((cleaned.verdicts == verdict) & ~cleaned.record.known, record.bounds)
+        flag = flags[runs.start, runs.channel]
+        table = gap_table.iloc[rows_holding(gap_table, runs.start, runs.channel)]
+        table = table.assign(start=runs.start, stop=runs.stop, flag=flag).reset_index(drop=True)
+        if verdict != Reason.NONE:
+            revise(table, table.index, reason=int(verdict), detail="")
+            revise(table, flag != Flag.FILLED, method="", checks=0)
+        for ruling in record.rulings if verdict == Reason.EXCLUDED else ():
+            if ruling.action == "exclude":
+                own = (runs.start >= ruling.start) & (runs.start < ruling.stop)
+                own &= runs.channel == ruling.channel
+                revise(table, own, reason=ruling.fault, detail=ruling.reason)
+        tables.append(table)
+    return in_gap_order(tables) if len(tables) > 1 else tables[0]
+
+
+def _score_table(scores: Floats, columns: Ints, name: str, labels: np.ndarray) -> pd.DataFrame:
+    channel, place = np.nonzero(scores[..., 0])
+    table = pd.DataFrame(scores[channel, place], columns=list(SCORES)).astype({"cells": int})
+    table.insert(0, name, labels[place])
+    table.insert(0, "channel", columns[channel])
+    return table.sort_values("channel", kind="stable", ignore_index=True)

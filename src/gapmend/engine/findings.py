@@ -5,11 +5,12 @@ from operator import call
 import numpy as np
 
 from gapmend.engine.estimates import Estimates
-from gapmend.engine.policy import Texts, no_texts
+from gapmend.engine.gap_table import BITS, crossed_triggers
 from gapmend.methods.baselines import interpolate
 from gapmend.methods.creep import noise_levels
 from gapmend.methods.cycles import dominant_period
 from gapmend.methods.smoother.volatility import moving_sum
+from gapmend.record.codes import Code
 from gapmend.record.gaps import LONGEST_SHORT_GAP, Gaps
 from gapmend.record.record import Record
 from gapmend.rehearsal.blend import SCORES, Blend
@@ -22,8 +23,6 @@ RATE_POINTS = 32
 RATE_RATIO = 1.5
 EXTREME_SHARE = 0.03  # of the channel's range, and of its readings
 EVENT = 6.0  # times the other channels' median activity
-WITHOUT_SUSPECTS = "it was filled without the suspect readings beside it"
-CROSSES = "the interval crosses the trigger level {:g}"
 
 
 def _side_rate(record: Record, lines: Floats, gaps: Gaps, side: int) -> tuple[Floats, ...]:
@@ -136,14 +135,13 @@ def _no_better_than_mean(record: Record, gaps: Gaps, blend: Blend, columns: Ints
     return np.asarray(useless[gaps.channel, gaps.kinds(record.known)])
 
 
-def cautions(
+def gap_checks(
     record: Record, cleaned: Cleaned, found: Estimates, blend: Blend, columns: Ints
-) -> Texts:
-    """The warnings for each gap, joined by semicolons."""
+) -> Ints:
+    """The gap table's `checks` for each gap."""
     gaps = found.gaps
-    texts = no_texts(len(gaps))
     if not len(gaps):
-        return texts
+        return np.zeros(0, dtype=np.int64)
     costly = (
         lambda: _loses_cycle(cleaned, found),
         lambda: _rate_differs(cleaned, gaps),
@@ -151,25 +149,21 @@ def cautions(
         lambda: _near_extreme(record, cleaned, gaps),
     )
     loses_cycle, rate_differs, event_nearby, near_extreme = side_by_side(call, costly)
+    suspects = gaps.total(record.known[gaps.cells])
     checks = {
-        "the level jumps inside the gap": found.stepped,
-        WITHOUT_SUSPECTS: gaps.total(record.known[gaps.cells])
-        * gaps.total(~record.known[gaps.cells])
-        > 0,
-        "the rate differs across the gap": found.accelerating | rate_differs,
-        "the gap begins near the channel's extreme": near_extreme,
-        "other channels show an event during the gap": event_nearby,
-        "the fill loses the channel's cycle": loses_cycle,
-        "in rehearsal such fills were no better than the channel's mean": _no_better_than_mean(
-            cleaned.record, gaps, blend, columns
-        ),
-        "the interval could not be checked": ~found.checked,
+        Code.JUMP_IN_GAP: found.stepped,
+        Code.BESIDE_SUSPECTS: (suspects > 0) & (suspects < gaps.length),
+        Code.RATE_CHANGE: found.accelerating | rate_differs,
+        Code.NEAR_EXTREME: near_extreme,
+        Code.EVENT_NEARBY: event_nearby,
+        Code.CYCLE_LOST: loses_cycle,
+        Code.NO_BETTER_THAN_MEAN: _no_better_than_mean(cleaned.record, gaps, blend, columns),
+        Code.UNCHECKED_INTERVAL: ~found.checked,
     }
+    bits: Ints = np.sum([BITS[code] * applies for code, applies in checks.items()], axis=0)
     for column, channel in enumerate(record.channels):
-        for trigger in channel.triggers:
-            crossed = gaps.total((found.lower <= trigger) & (trigger <= found.upper)) > 0
-            text = CROSSES.format(trigger)
-            checks[text] = checks.get(text, False) | (crossed & (gaps.channel == column))
-    for text, applies in checks.items():
-        texts[applies] = np.where(texts[applies] == "", text, texts[applies] + f"; {text}")
-    return texts
+        if channel.triggers:
+            own = gaps.cells[1] == column
+            crossed = crossed_triggers(channel, found.lower[own], found.upper[own])
+            np.bitwise_or.at(bits, gaps.owner[own], crossed)
+    return bits

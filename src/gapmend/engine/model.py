@@ -29,7 +29,7 @@ class Model:
     channels: tuple[str, ...]
     step: float | None
     seed: int
-    columns: Ints  # the channels that the blend covers; the others get straight lines
+    columns: Ints  # the blend's channels, in its order; the others get straight lines
     blend: Blend
     longest_gap: int  # that it may fill in any record, having rehearsed gaps as long
 
@@ -63,7 +63,7 @@ def fit_model(
     """
     check_count("seed", seed, 0)
     cleaned = clean(record)
-    columns = cleaned.modelled
+    columns = own_order(record, cleaned.modelled)
     if len(columns) > MOST_CHANNELS:
         raise InputError(
             f"{len(columns):,} channels vary, and at most {MOST_CHANNELS:,} can be filled "
@@ -88,23 +88,13 @@ def fit_model(
     return Model(recipe, names, record.step, int(seed), columns, blend, longest)
 
 
-def fit_and_fill(
-    record: Record, recipe: Recipe, policy: Policy, seed: int
-) -> tuple[dict[str, Fitted], FilledArrays]:
-    """The fitted methods, and the record filled with them, whatever the order of its columns."""
-    order = _own_order(record)
-    ordered = record.reordered(order)
-    model = fit_model(ordered, recipe, policy, seed)
-    return model.members, model.fill(ordered, policy).with_columns(order)
-
-
 @np.errstate(all="ignore")
-def _own_order(record: Record) -> list[int]:
-    """The channels by their gaps and then their roughness, which no name, unit or offset changes.
+def own_order(record: Record, columns: Ints) -> Ints:
+    """Some channels by their gaps and then their roughness, whatever their names or units.
 
     Random draws are dealt out by position, so the engine must always get the same order.
     """
     changes = np.abs(np.diff(record.values[:: 1 + len(record) // ORDERING_ROWS], axis=0))
     roughness = np.nansum(changes / np.fmax.reduce(changes, axis=0, initial=0), axis=0)
     lost_rows = np.arange(1.0, len(record) + 1) @ ~record.known
-    return np.lexsort((roughness.round(4), lost_rows)).tolist()  # type: ignore[no-any-return]
+    return columns[np.lexsort((roughness.round(4)[columns], lost_rows[columns]))]

@@ -3,18 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gapmend.record.channel import Span
+from gapmend.record.codes import Reason
 from gapmend.record.gaps import Gaps
 from gapmend.record.record import Record
 from gapmend.screening.cleaning import clean
-from gapmend.support.arrays import Bools, Floats
+from gapmend.support.arrays import Bools, Floats, Ints, Texts, no_texts
 from gapmend.support.errors import InputError
 
 ALWAYS_REHEARSABLE = 5  # steps
-
-Texts = NDArray[np.object_]
 
 
 @dataclass(frozen=True)
@@ -29,10 +27,6 @@ class Policy:
     def __post_init__(self) -> None:
         if not 0 < self.level < 1:
             raise InputError(f"The level must lie between 0 and 1, such as 0.9, not {self.level}.")
-
-
-def no_texts(count: int) -> Texts:
-    return np.full(count, "", dtype=object)
 
 
 def rehearsable(record: Record, gaps: Gaps) -> Floats:
@@ -53,42 +47,46 @@ def _exceeds(record: Record, gaps: Gaps, limit: Span) -> Bools:
     return np.asarray(lengths > limit.amount * (1 + 1e-6))
 
 
-def refusals(record: Record, gaps: Gaps, policy: Policy, shown: int = 0) -> Texts:
-    """Why each run of unknown or suspect cells must stay as it is; empty if it may be filled.
+def refusals(record: Record, gaps: Gaps, policy: Policy, shown: int = 0) -> tuple[Ints, Texts]:
+    """The `Reason`, and its detail, why each run of unknown or suspect cells must stay as it is.
 
     `shown` is the longest gap that a model was rehearsed on elsewhere.
     """
-    reasons = no_texts(len(gaps))  # a later reason replaces an earlier one
+    reason, detail = np.zeros(len(gaps), dtype=np.int64), no_texts(len(gaps))
     limits = [channel.max_gap or policy.max_gap for channel in record.channels]
-    for limit in set(limits):
+    for limit in set(limits):  # a later reason replaces an earlier one
         own = np.array([each == limit for each in limits])[gaps.channel]
         if limit is None:
             too_long = gaps.length > np.maximum(rehearsable(record, gaps), shown)
-            reasons[own & too_long] = "too long to rehearse; --max-gap allows it"
+            reason[own & too_long] = Reason.TOO_LONG
         else:
-            reasons[own & _exceeds(record, gaps, limit)] = "longer than max_gap"
+            reason[own & _exceeds(record, gaps, limit)] = Reason.OVER_MAX_GAP
     if not policy.edges:
-        reasons[gaps.leading] = "before the first reading; --edges allows it"
-        reasons[gaps.trailing] = "after the last reading; --edges allows it"
+        reason[gaps.leading] = Reason.BEFORE_FIRST_READING
+        reason[gaps.trailing] = Reason.AFTER_LAST_READING
     outermost = record.values[np.where(gaps.leading, gaps.start, gaps.stop - 1), gaps.channel]
-    reasons[~gaps.inner & ~np.isnan(outermost)] = (
-        "only suspect readings lie on one side, so a fill would be a forecast"
-    )
-    reasons[gaps.leading & gaps.trailing] = "the channel has no usable reading here"
+    reason[~gaps.inner & ~np.isnan(outermost)] = Reason.SUSPECTS_AT_EDGE
+    reason[gaps.leading & gaps.trailing] = Reason.NO_READINGS
     for ruling in record.rulings:
         if ruling.action == "veto":
-            touched = (gaps.start < ruling.stop) & (gaps.stop > ruling.start)
-            reasons[touched & (gaps.channel == ruling.channel)] = f"vetoed: {ruling.reason}"
+            own = (gaps.start < ruling.stop) & (gaps.stop > ruling.start)
+            own &= gaps.channel == ruling.channel
+            reason[own], detail[own] = Reason.VETOED, ruling.reason
     for column, channel in enumerate(record.channels):
         if not channel.fillable:
-            reasons[gaps.channel == column] = f"this {channel.kind} channel is not filled"
-    return reasons
+            own = gaps.channel == column
+            reason[own], detail[own] = Reason.NOT_FOR_FILLING, channel.kind
+    return reason, detail
+
+
+def allowed(record: Record, gaps: Gaps, policy: Policy, shown: int = 0) -> Bools:
+    return np.asarray(refusals(record, gaps, policy, shown)[0] == Reason.NONE)
 
 
 def gaps_to_fill(record: Record, policy: Policy, shown: int = 0) -> Gaps:
     """The runs of unknown or suspect cells that are not refused, and have a cell to be filled."""
     gaps = Gaps.of(~clean(record).record.known, record.bounds)
-    wanted = refusals(record, gaps, policy, shown) == ""
+    wanted = allowed(record, gaps, policy, shown)
     if not policy.replace_suspects:
         wanted &= gaps.total(~record.known[gaps.cells]) > 0
     return gaps[wanted]

@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from gapmend.engine.model import fit_and_fill
+from gapmend.engine.gap_table import gaps_in
+from gapmend.engine.model import fit_model, own_order
 from gapmend.engine.policy import Policy, rehearsable
-from gapmend.evaluation.metrics import error_scores, interval_scores, relative
 from gapmend.methods.baselines import interpolate
 from gapmend.methods.contract import Fitted, Method, Recipe
 from gapmend.record.channel import Span
 from gapmend.record.gaps import GapKind, Gaps
 from gapmend.record.record import Record
+from gapmend.rehearsal.holdout import Holdout, error_scores, interval_scores, relative
 from gapmend.rehearsal.planning import plan_rehearsal
 from gapmend.screening.cleaning import clean
 from gapmend.support.arrays import Bools, Floats
@@ -94,8 +95,7 @@ def run_cell(record: Record, hidden: Bools, task: Task) -> CellScores:
 def attempt(gappy: Record, hidden: Bools, task: Task) -> Attempt:
     """Fill a record from which the `hidden` readings are already gone."""
     cleaned = clean(gappy)
-    gaps = Gaps.of(~cleaned.record.known, gappy.bounds)
-    asked = gaps[gaps.inner & (gaps.total(hidden[gaps.cells]) > 0)]
+    asked = Holdout(cleaned.record, hidden).gaps
     if not len(asked) or not len(cleaned.modelled):
         raise FitError("Too few readings are left to fit to. Lower the rate.")
     if task.raw:
@@ -104,21 +104,16 @@ def attempt(gappy: Record, hidden: Bools, task: Task) -> Attempt:
             return _own_fill(gappy, asked, methods[0], task.seed)
     longest = np.maximum(asked.length, rehearsable(gappy, asked)).max()
     policy = Policy(Span(float(longest)), level=task.level)
-    members, filled_arrays = fit_and_fill(gappy, task.recipe, policy, task.seed)
-    lines = filled_arrays.runs[
-        (filled_arrays.runs["method"] == "linear") & ("linear" not in members)
-    ]
-    straight = np.zeros_like(hidden)
-    for channel, start, stop in lines[["channel", "start", "stop"]].to_numpy(int):
-        straight[start:stop, channel] = True
-    return Attempt(
-        filled_arrays.values, filled_arrays.lower, filled_arrays.upper, straight, members
-    )
+    model = fit_model(gappy, task.recipe, policy, task.seed)
+    members, filled = model.members, model.fill(gappy, policy)
+    lines = (filled.gap_table["method"] == "linear") & ("linear" not in members)
+    straight = gaps_in(filled.gap_table[lines], gappy.bounds).mask(hidden.shape)
+    return Attempt(filled.values, filled.lower, filled.upper, straight, members)
 
 
 def _own_fill(gappy: Record, asked: Gaps, method: Method, seed: int) -> Attempt:
     cleaned = clean(gappy)
-    columns = cleaned.modelled
+    columns = own_order(gappy, cleaned.modelled)
     part = cleaned.record.select(columns)
     plan = plan_rehearsal(part, asked.among(columns), cleaned.resolutions[columns], seed, False)
     fitted = method.fit(part, plan.validation(method, part), seed)

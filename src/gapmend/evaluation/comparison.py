@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import pandas as pd
 
+from gapmend.api.fill import check_keywords
 from gapmend.evaluation.cell import CellScores, Task, scored_cells
 from gapmend.evaluation.checkpoint import Checkpoint
 from gapmend.evaluation.design import USUAL_METHODS, Design, Loss
@@ -15,6 +16,7 @@ from gapmend.evaluation.holdout import HoldoutSampler
 from gapmend.evaluation.ranking import Advice, recommend
 from gapmend.inputs.prepared import Prepared, prepare
 from gapmend.inputs.site import SiteSource
+from gapmend.record.codes import warnings_in
 from gapmend.support import progress
 from gapmend.support.arrays import Bools
 from gapmend.support.errors import InputError
@@ -85,7 +87,7 @@ class Evaluation:
         )
         trials = len(self.design.losses)
         return [
-            *self.prepared.warnings,
+            *warnings_in(self.prepared.findings),
             *(
                 f"{method} failed in {count} of {trials} trials, and is not recommended: {why}"
                 for (method, why), count in failures.items()
@@ -128,14 +130,25 @@ def evaluate(
             `block:48` sets a length in steps.
         rates: The shares of the readings to hide.
         repeats: How many different sets of readings to hide for each pattern and rate.
+        seed: The same seed hides the same readings.
+        level: The share of true values that the intervals should hold.
         raw: Score a single model's own fill, with no rehearsal, intervals or fallback.
         journal: A file that keeps finished cells, so that an interrupted run resumes.
         scheduler: The address of a Dask scheduler, whose workers then run the cells.
+        site: A site file, or its keys as a dict.
+        **reading: Any of `gapmend.read`'s options.
 
     Returns:
         A row for each method, pattern, rate, repeat and channel. `attrs["recommended"]` holds the
         best method for each kind of gap, and `attrs["warnings"]` what the command would warn of.
+
+    Examples:
+        >>> readings = gapmend.simulation.example()
+        >>> scores = gapmend.evaluate(readings, "pchip", patterns="block", repeats=1)
+        >>> sorted(set(scores["method"]))
+        ['linear', 'mean', 'pchip']
     """
+    check_keywords(evaluate, reading)
     design = Design.of(methods, patterns, rates, repeats, seed, level, raw)
     found = Evaluation.of(prepare(data, site, **reading), design, journal, scheduler)
     found.scores.attrs["recommended"] = {each.kind: each.method for each in found.advice}

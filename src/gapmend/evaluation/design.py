@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from gapmend.api.fill import Request
+from gapmend.api.fill import policy_of
+from gapmend.api.tuned import recipe_of
 from gapmend.evaluation.cell import Task
 from gapmend.evaluation.holdout import HoldoutSampler
 from gapmend.evaluation.patterns import Pattern
@@ -59,16 +60,13 @@ class Design:
         raw: bool,
     ) -> Self:
         """Check what the user asked for, and add the two references."""
-
-        def recipe(method: Any) -> Recipe:
-            return Request.of(method, None, False, level, seed, False).recipe
-
+        level = policy_of(level=level).level
         if isinstance(methods, Mapping):
-            recipes = {str(name): recipe(method) for name, method in methods.items()}
+            recipes = {str(name): recipe_of(method) for name, method in methods.items()}
         else:
-            recipes = {describe(each): each for each in map(recipe, several(methods))}
+            recipes = {describe(each): each for each in map(recipe_of, several(methods))}
         for name in REFERENCES:
-            if recipes.setdefault(name, recipe(name)).name != name:
+            if recipes.setdefault(name, recipe_of(name)).name != name:
                 raise InputError(f"The name {name} belongs to the reference. Choose another.")
         for rate in (shares := several(rates)):
             if not isinstance(rate, Real) or not 0 < float(rate) <= HIGHEST_RATE:

@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from gapmend.engine.policy import Policy, refusals
+from gapmend.engine.model import own_order
+from gapmend.engine.policy import Policy, allowed
 from gapmend.evaluation.patterns import Pattern
 from gapmend.record.gaps import Gaps
 from gapmend.record.masks import Outages
@@ -24,7 +25,7 @@ class HoldoutSampler:
 
     record: Record
     columns: Ints  # the channels that a method can learn from
-    allowed: Bools  # steps × columns: readings whose loss leaves a gap that may be filled
+    hideable: Bools  # steps × columns: readings whose loss leaves a gap that may be filled
     outages: Outages  # the record's own or, where it has few, assorted ones
     sensor: Ints  # of `columns`: twins, the same sensor in two units, share a number
 
@@ -37,7 +38,7 @@ class HoldoutSampler:
             rulings=tuple(each for each in record.rulings if each.action != "veto"),
         )
         cleaned = clean(record)
-        columns = cleaned.modelled
+        columns = own_order(record, cleaned.modelled)
         fillable = [record.channels[column].fillable for column in columns]
         if record.known[:, columns[fillable]].sum(axis=0).max(initial=0) < FEWEST_READINGS:
             raise InputError(
@@ -46,19 +47,19 @@ class HoldoutSampler:
             )
         part = record.select(columns)
         gaps = Gaps.of(~part.known, part.bounds)
-        wanted = refusals(part, gaps, Policy()) == ""
+        wanted = allowed(part, gaps, Policy())
         plan = plan_rehearsal(part, gaps[wanted], cleaned.resolutions[columns], 0, not wanted.any())
-        allowed = part.known & ~_anchors(part, gaps[~wanted])
-        return cls(record, columns, allowed, plan.inner, plan.sensor)
+        hideable = part.known & ~_anchors(part, gaps[~wanted])
+        return cls(record, columns, hideable, plan.inner, plan.sensor)
 
     def hide(self, pattern: Pattern, rate: float, rng: np.random.Generator) -> Bools:
         """Steps × channels. Twins are lost together, or one would give the other away."""
-        part, allowed = self.record.select(self.columns), self.allowed
+        part, hideable = self.record.select(self.columns), self.hideable
         if pattern.name not in ("like", "blackout", "periodic"):
-            allowed = allowed & np.array([channel.fillable for channel in part.channels])
+            hideable = hideable & np.array([channel.fillable for channel in part.channels])
         hidden = np.zeros_like(self.record.known)
-        lost = pattern.hide(part, allowed, rate, self.outages, rng)
-        hidden[:, self.columns] = lost[:, self.sensor] & allowed
+        lost = pattern.hide(part, hideable, rate, self.outages, rng)
+        hidden[:, self.columns] = lost[:, self.sensor] & hideable
         return hidden
 
 

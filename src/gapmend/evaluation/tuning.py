@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from gapmend import __version__
+from gapmend.api.fill import check_keywords
 from gapmend.evaluation.cell import Task
 from gapmend.evaluation.checkpoint import Checkpoint
 from gapmend.evaluation.design import describe
@@ -190,12 +191,28 @@ def tune(
     """Search a method's settings, and test the best on readings that the search never saw.
 
     Args:
+        data: As for `gapmend.fill`.
         method: A name, or a configured method whose settings hold unless they are searched.
         space: The values to try for each setting. By default, the method's own space.
-        pattern, loss: How to hide readings, and what share of them. The folds and the test
-            divide those between them.
+        pattern: How to hide readings, as for `gapmend.evaluate`.
+        loss: The share of the readings to hide. The folds and the test divide them.
+        folds: The number of sets of hidden readings that each setting is scored on.
         budget: A duration such as `"10min"`. Optuna then samples the grid until it is spent.
         trials: The most settings for Optuna to try. Unlike a budget, this repeats exactly.
+        seed: The same seed hides the same readings.
+        journal: A file that keeps finished trials, so that an interrupted search resumes.
+        site: A site file, or its keys as a dict.
+        **reading: Any of `gapmend.read`'s options.
+
+    Returns:
+        The best settings as `method`, every setting's error as `trials`, and the `test` of the
+        best. Its `save` writes a file to give as any `method`.
+
+    Examples:
+        >>> readings = gapmend.simulation.example()
+        >>> tuned = gapmend.tune(readings, "smoother", {"order": [2, 6]})
+        >>> result = gapmend.fill(readings, tuned.method)
     """
+    check_keywords(tune, reading)
     search = Search.of(method, space, pattern, loss, folds, budget, trials, seed)
     return Tuning.of(prepare(data, site, **reading).record, search, journal)

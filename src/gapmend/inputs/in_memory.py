@@ -1,6 +1,7 @@
 """NumPy arrays and pandas, Polars and Arrow tables: reading each, and giving its type back."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,9 +25,12 @@ TITLE = "the data"
 MOST_SECONDS = 8e9  # a numeric index beyond this counts something finer since 1970
 
 
+_table = partial(Table.of, TITLE, notes={"format": "a table in memory"})
+
+
 def open_data(data: Any, options: ReadOptions) -> Source:
     if isinstance(data, pd.DataFrame | pd.Series):
-        return _open_pandas(data, options)
+        return open_pandas(data, options)
     if isinstance(data, pa.Table):
         return ArrowSource(*interpret(_table_of(data), options, timeless=True), data.column_names)
     if type(data).__module__.startswith("polars"):
@@ -49,6 +53,15 @@ class ArraySource(Source):
         by_run = array.reshape(-1, steps, array.shape[1])
         cube = by_run.transpose(1, 2, 0).reshape(steps, *self.shape[1:])
         return np.array(FLAG_NAMES)[cube] if are_flags(array) else cube.astype(self.dtype)
+
+    def as_table(self) -> TableSource:
+        readings, index = self.readings, self.readings.clock.index().rename("time")
+        frame = pd.DataFrame(readings.values, index, [each.name for each in readings.channels])
+        options = ReadOptions(channels=tuple(frame.columns))
+        if readings.run is not None:
+            frame.insert(0, "run", readings.run)
+            options = options.updated({"runs": "run"})
+        return open_pandas(frame, options)
 
 
 def _open_array(data: Any, options: ReadOptions) -> ArraySource:
@@ -76,9 +89,7 @@ def _open_array(data: Any, options: ReadOptions) -> ArraySource:
 
 
 def _table_of(arrow: pa.Table) -> Table:
-    return Table.of(
-        TITLE, arrow.column_names, list(map(plain, arrow.columns)), np.arange(len(arrow))
-    )
+    return _table(arrow.column_names, list(map(plain, arrow.columns)), np.arange(len(arrow)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,22 +172,25 @@ class PandasSource(TableSource):
         return pd.Index(pd.Series(levels[0]), name=own.name)
 
 
-def _open_pandas(data: Any, options: ReadOptions) -> PandasSource:
+def open_pandas(
+    data: Any, options: ReadOptions, units: dict[str, str] | None = None
+) -> PandasSource:
     frame, index = pd.DataFrame(data), data.index
     names = [" ".join(map(str, name)) if isinstance(name, tuple) else name for name in frame]
     columns = [_pandas_column(frame.iloc[:, number]) for number in range(frame.shape[1])]
     line = np.arange(len(frame))  # as `iloc` counts
     is_numbered = index.nlevels == 1 and index.name is None and index.dtype.kind in "iu"
     if columns and is_numbered:  # row labels are steps, unless a column gives the time
-        table = Table.of(TITLE, names, columns, line)
+        table = _table(names, columns, line)
         if options.rate or options.runs or find_times(table, options):
             return PandasSource(*interpret(table, options, timeless=True), data.copy(deep=False), 0)
     levels = [_pandas_column(index.get_level_values(k)) for k in range(index.nlevels)]
     names = [name or "index" for name in index.names] + names
-    table = Table.of(TITLE, names, levels + columns, line)
+    table = _table(names, levels + columns, line, units=units or {})
     if index.dtype.kind in "iufmM" or isinstance(index, pd.PeriodIndex):
         table = replace(table, time=table.names[:1])
-    if index.dtype.kind in "iuf" and not options.time and np.abs(index).max() < MOST_SECONDS:
+    has_unit = options.time or table.names[0] in table.units
+    if index.dtype.kind in "iuf" and not has_unit and np.abs(index).max() < MOST_SECONDS:
         options = options.updated({"time_unit": options.time_unit or "s"})
     return PandasSource(*interpret(table, options), data.copy(deep=False), index.nlevels)
 

@@ -1,18 +1,23 @@
 """Data made ready for the engine: read, on its grid, and with the site's word on it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from gapmend.inputs.grid import Grid, lay_grid
 from gapmend.inputs.in_memory import open_data
+from gapmend.inputs.labelled_arrays import is_labelled, open_labelled
 from gapmend.inputs.site import Site, SiteSource
 from gapmend.inputs.sources import Source, TableSource, open_files, paths_in
 from gapmend.io.own_outputs import HOLDS_ESTIMATES, flags_estimates, own_output, refuse_own_output
-from gapmend.record.codes import Code, Finding, warnings_in
+from gapmend.record.clock import Clock
+from gapmend.record.codes import Code, Finding
 from gapmend.record.record import Record
+from gapmend.screening.channel_kinds import with_kinds
+from gapmend.support.arrays import Ints
 
 SECOND_HAND = (
     "This table came from an earlier fill, whose estimates are flagged as measured here. "
@@ -25,6 +30,7 @@ class Prepared:
     source: Source
     grid: Grid
     record: Record  # the grid's, with channel settings and rulings
+    paths: tuple[Path, ...] = ()  # the files that it was read from
 
     @property
     def notes(self) -> dict[str, Any]:
@@ -35,9 +41,18 @@ class Prepared:
     def findings(self) -> tuple[Finding, ...]:
         return self.source.readings.findings + self.grid.findings
 
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        return warnings_in(self.findings)
+    def times_at(self, rows: Ints) -> "pd.Index[Any]":
+        """The times of some of the record's rows."""
+        return self.grid.clock[self.grid.on_grid[rows]].index()
+
+    def cell_clock(self, rows: Ints, channels: Ints) -> Clock:
+        """For cells of the grid. Sensors that are read in turn have their own times in a row."""
+        grid, turns = self.grid, self.source.readings.turns
+        if turns is None:
+            return grid.clock[rows]
+        return turns.of_channels(
+            grid.clock[rows], grid.reading[rows], grid.restored[rows], channels
+        )
 
     def between(self, start: int, stop: int) -> Self:
         """Rows `start` to `stop` of the grid."""
@@ -70,15 +85,11 @@ def prepare_any(data: Any, site: SiteSource = None, **reading: Any) -> Prepared:
     # A site file given as the data stands for its live store.
     settings = Site.load(site or next((p for p in paths if p.suffix.lower() == ".toml"), None))
     options = settings.read.updated(reading)
-    source = open_files(paths, options) if paths else open_data(data, options)
+    opened = open_labelled if is_labelled(data) else open_data
+    source = open_files(paths, options) if paths else opened(data, options)
     if getattr(data, "attrs", {}).get(HOLDS_ESTIMATES):
         findings = (Finding(Code.HOLDS_ESTIMATES, SECOND_HAND), *source.readings.findings)
         source = replace(source, readings=replace(source.readings, findings=findings))
     grid = lay_grid(source.readings, source.place)
-    return Prepared(source, grid, settings.apply(grid.record, grid.clock[grid.on_grid]))
-
-
-def described_like(part: Prepared, record: Record, columns: Sequence[int]) -> Prepared:
-    """`part` with what `record` knows of the channels. Its channel k is `columns[k]` in `part`."""
-    channels = tuple(record.channels[k] for k in np.argsort(columns))
-    return replace(part, record=replace(part.record, channels=channels))
+    record = with_kinds(settings.apply(grid.record, grid.clock[grid.on_grid]))
+    return Prepared(source, grid, record, tuple(map(Path.absolute, paths)))

@@ -66,14 +66,14 @@ def _columns_in(part: Prepared, first: Record) -> list[int]:
     return columns
 
 
-def unstacked(filled_arrays: FilledArrays, parts: Sequence[Prepared]) -> list[FilledArrays]:
+def unstacked(filled: FilledArrays, parts: Sequence[Prepared]) -> list[FilledArrays]:
     """Each part's own rows and channels of the fill of `stacked(parts)`."""
     if len(parts) == 1:
-        return [filled_arrays]
+        return [filled]
     shares, start = [], 0
     for part in parts:
         stop = start + len(part.record)
-        share = filled_arrays.with_rows(start, stop)
+        share = filled.with_rows(start, stop)
         shares.append(share.with_columns(_columns_in(part, parts[0].record)))
         start = stop
     return shares

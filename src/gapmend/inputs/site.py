@@ -13,7 +13,7 @@ import pandas as pd
 from pydantic import BeforeValidator, Field, model_validator
 
 from gapmend.io.options import ReadOptions
-from gapmend.record.channel import Channel, ChannelKind
+from gapmend.record.channel import MOST_TRIGGERS, Channel, ChannelKind
 from gapmend.record.clock import DAY, SECOND, Clock
 from gapmend.record.durations import Length
 from gapmend.record.gaps import runs_in
@@ -46,7 +46,7 @@ class ChannelSettings(Settings):
     turn: Annotated[float, Field(gt=0)] | None = None
     max_gap: Length | None = None
     tolerance: Annotated[float, Field(gt=0)] | None = None
-    triggers: tuple[float, ...] | None = None
+    triggers: Annotated[tuple[float, ...], Field(max_length=MOST_TRIGGERS)] | None = None
 
     @model_validator(mode="after")
     def _bounds_in_order(self) -> Self:
@@ -106,6 +106,7 @@ class Site(Settings):
         # Patterns come first, so that a channel's own table has the last word.
         for pattern in sorted(self.channels, key=lambda key: "*" not in key):
             stated = {key: value for key, value in self.channels[pattern] if value is not None}
+            stated |= {"kind_source": "site"} if "kind" in stated else {}
             for column in _matching(pattern, record.channels, f"channels.{pattern}"):
                 channels[column] = replace(channels[column], **stated)
         rulings = [

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -34,6 +34,10 @@ class Source(ABC):
     def rebuild(self, array: np.ndarray, grid: Grid, filled: Floats) -> Any:
         """Numbers or flags, rows × channels, in the type and layout that the data came in."""
 
+    @abstractmethod
+    def as_table(self) -> "TableSource":
+        """The same readings as a table, which can be written to a file."""
+
 
 @dataclass(frozen=True, eq=False)
 class TableSource(Source):
@@ -41,6 +45,9 @@ class TableSource(Source):
 
     def place(self, row: int) -> str:
         return self.origin.place(row)
+
+    def as_table(self) -> Self:
+        return self
 
     def placement(self, grid: Grid, filled: Floats) -> Placement:
         return Placement.of(self.origin, grid.reading, grid.restored, grid.clock, filled)

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from gapmend.io.drafts import discard, draft_of
-from gapmend.io.drafts import sweep as sweep
 from gapmend.support.errors import InputError
 
 

@@ -7,7 +7,8 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from gapmend.io.atomic import sweep
+from gapmend.io.atomic import check_closed
+from gapmend.io.drafts import sweep
 from gapmend.io.formats.registry import format_of
 from gapmend.jobs.chunked_file_fill import fill_file_in_chunks, is_for_chunks
 from gapmend.jobs.file_fill import FileFill
@@ -15,7 +16,8 @@ from gapmend.jobs.planning import Job
 from gapmend.results.summary_text import summarise
 from gapmend.support import progress
 from gapmend.support.compute import cores
-from gapmend.support.errors import NO_MEMORY, InputError
+from gapmend.support.errors import InputError
+from gapmend.support.memory_cap import lack_of_memory
 from gapmend.support.workers import WorkerDied, Workers, cluster, processes, threads
 
 FEWEST_FOR_PROCESSES = 4  # files; starting the processes takes about a second
@@ -59,16 +61,17 @@ def finish(work: FileFill, job: Job, workers: Workers | None = None) -> JobOutco
         # A live store gains rows without any change to the file that names it.
         if all(earlier) and "live store" not in map(format_of, chain(*job.inputs)):
             return JobOutcome(needs_attention=any(each["needs_attention"] for each in earlier))
-        account = workers and fill_file_in_chunks(work, job, provenance, workers)
-        accounts = [account] if account else [each.account for each in work.run(job, provenance)]
+        check_closed([path for outputs in job.outputs for path in outputs.paths])
+        summary = workers and fill_file_in_chunks(work, job, provenance, workers)
+        summaries = [summary] if summary else [each for _, each in work.run(job, provenance)]
     except WorkerDied as error:
         return _failure(job, error)
     except InputError as error:
         return JobOutcome(error=str(error))
     except MemoryError:
-        return _failure(job, NO_MEMORY)
+        return _failure(job, lack_of_memory())
     return JobOutcome(
-        tuple(map(summarise, accounts)), any(each.needs_attention for each in accounts)
+        tuple(map(summarise, summaries)), any(each.needs_attention for each in summaries)
     )
 
 
@@ -90,6 +93,8 @@ def _on(workers: Workers, work: FileFill, jobs: Sequence[Job]) -> Iterator[tuple
                 outcome = workers.result(future)
             except WorkerDied as error:
                 outcome = replace(_failure(job, error), died=True)
+            except InputError:
+                raise
             except Exception as error:  # a fault of gapmend's own must not cost the other files
                 outcome = _failure(job, f"It could not be filled: {error!r}.")
             advance()

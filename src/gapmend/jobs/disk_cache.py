@@ -1,6 +1,5 @@
 """A large file's record, laid on its grid block by block and kept on disk."""
 
-import shutil
 from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import UTC
@@ -10,15 +9,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from gapmend.api.fill import Request
 from gapmend.engine.chunked.chunk_sizes import ChunkSizes
-from gapmend.engine.chunked.stitching import merged_warnings
 from gapmend.inputs.grid import lay_grid
 from gapmend.inputs.prepared import Prepared
 from gapmend.inputs.schedule import LONG_PAUSE, Pauses, kind_of_pauses
 from gapmend.inputs.site import Site
 from gapmend.inputs.sources import FileSource
-from gapmend.io.blocks import Block, sample
+from gapmend.io.blocks import Block
+from gapmend.io.blocks import sample as sample_table
 from gapmend.io.columns.numerals import read_numerals
 from gapmend.io.options import ReadOptions
 from gapmend.io.own_outputs import flags_estimates, own_output
@@ -26,7 +24,10 @@ from gapmend.io.readings import interpret, settled
 from gapmend.io.table import SetAside
 from gapmend.jobs.mapped_record import MappedRecord
 from gapmend.record.clock import SECOND, stamps_of
+from gapmend.record.codes import Finding
 from gapmend.record.record import Record, Ruling
+from gapmend.results.writer import append
+from gapmend.screening.channel_kinds import kinds_shown, stride_for
 from gapmend.support.arrays import Floats, Ints
 from gapmend.support.workers import Workers
 
@@ -53,7 +54,7 @@ class Reader:
 
     @classmethod
     def of(cls, blocks: list[Block], site: Site, options: ReadOptions) -> Self:
-        table = sample(blocks, options)
+        table = sample_table(blocks, options)
         if flags_estimates(table):
             raise own_output(table.title)
         if (found := settled(table, options)) is None:
@@ -103,13 +104,12 @@ class _Laid:
 
     record: Record  # without values
     values: Path  # a scratch file, without the shared row
-    order: list[int]
+    sample: tuple[Floats, Floats]  # evenly spread rows, and their elapsed times
     times: np.ndarray  # seconds, or datetimes, which are in UTC if there is a zone
     zone: Any
     stamps: Ints  # of its first and last row
-    labels: tuple[str, str]
     notes: dict[str, Any]
-    warnings: tuple[str, ...]
+    findings: tuple[Finding, ...]
     set_aside: tuple[SetAside, ...]
 
 
@@ -120,26 +120,22 @@ class DiskCache:
     lags: list[int]
     starts: list[int]  # each block's first row in the record, then the number of steps
     mapped: MappedRecord
-    order: list[int]  # where each of the record's channels is among the file's
     tick: int  # nanoseconds, of which every time is a multiple
     zones: set[Any]  # of the blocks
-    span: tuple[str, str]
     notes: dict[str, Any]
-    warnings: tuple[str, ...]
+    findings: tuple[Finding, ...]
     set_aside: tuple[SetAside, ...]
 
     @classmethod
-    def of(
-        cls, blocks: list[Block], reader: Reader, request: Request, folder: Path, workers: Workers
-    ) -> Self:
+    def of(cls, blocks: list[Block], reader: Reader, folder: Path, workers: Workers) -> Self:
         """Long pauses, and times that start afresh or change offset, cost a second pass."""
-        cache, lags = cls._laid(blocks, [0] * len(blocks), reader, request, folder, workers)
+        cache, lags = cls._laid(blocks, [0] * len(blocks), reader, folder, workers)
         pauses = _kind_of_pauses(cache.mapped(), cache.notes["rows_kept"]) or reader.pauses
         if any(lags) and cache.mapped.zone and not reader.options.rate:
             raise NotInBlocks  # a block lies within the hour that the clocks repeat
         if any(lags) or pauses != reader.pauses or len(cache.zones) > 1:
             reader = replace(reader, pauses=pauses, in_utc=len(cache.zones) > 1)
-            cache, _ = cls._laid(blocks, lags, reader, request, folder, workers)
+            cache, _ = cls._laid(blocks, lags, reader, folder, workers)
         return cache
 
     @classmethod
@@ -148,22 +144,20 @@ class DiskCache:
         blocks: list[Block],
         lags: list[int],
         reader: Reader,
-        request: Request,
         folder: Path,
         workers: Workers,
     ) -> tuple[Self, list[int]]:
         """The cache, and the lag that each block would need to follow on from the one before."""
         laid: list[_Laid] = []
+        (folder / "values").unlink(missing_ok=True)
         starts, bounds, elapsed, tick, pace = [0], [0], 0.0, SECOND, None
-        work, jobs = partial(_lay, reader, request, folder), zip(blocks, lags, strict=True)
+        work, jobs = partial(_lay, reader, folder, len(blocks)), zip(blocks, lags, strict=True)
         for block, each in zip(
             blocks, workers.map(work, jobs, "Reading", len(blocks)), strict=True
         ):
             record, times = each.record, each.times
             own, mode = len(times) - (not block.last), "ab" if laid else "wb"
-            with each.values.open("rb") as source, (folder / "values").open(mode) as file:
-                shutil.copyfileobj(source, file, 1 << 20)
-            each.values.unlink()
+            append(each.values, folder / "values")
             for name, array in {"elapsed": record.elapsed + elapsed, "times": times}.items():
                 with (folder / name).open(mode) as file:
                     file.write(np.ascontiguousarray(array[:own]).view(np.uint8).data)
@@ -173,11 +167,14 @@ class DiskCache:
             pace = paces[1] if record.step else None
             bounds += (starts[-1] + record.bounds[1:-1]).tolist()
             starts.append(starts[-1] + own)
+            sample = each.sample[0], each.sample[1] + elapsed
             elapsed, tick = (
                 elapsed + record.elapsed[-1],
                 np.gcd.reduce(times.view(int), initial=tick),
             )
-            laid.append(replace(each, record=_emptied(record), times=times[:0].copy()))
+            laid.append(
+                replace(each, record=_emptied(record), sample=sample, times=times[:0].copy())
+            )
         outline = _outline(laid, starts, np.unique([*bounds, starts[-1]]))
         mapped = MappedRecord(folder, outline, laid[0].zone, times.dtype)
         stamps = np.array([each.stamps for each in laid])
@@ -188,35 +185,33 @@ class DiskCache:
             lags,
             starts,
             mapped,
-            laid[0].order,
             int(tick),
             zones={each.zone for each in laid},
-            span=(laid[0].labels[0], laid[-1].labels[1]),
             notes=_notes(laid, reader, outline),
-            warnings=merged_warnings([each.warnings for each in laid]),
+            findings=tuple(finding for each in laid for finding in each.findings),
             set_aside=tuple(row for each in laid for row in each.set_aside),
         ), needed
 
 
-def _lay(reader: Reader, request: Request, folder: Path, job: tuple[Block, int]) -> _Laid:
+def _lay(reader: Reader, folder: Path, blocks: int, job: tuple[Block, int]) -> _Laid:
     prepared = reader.prepare(*job)
-    steps, width = len(prepared.record), len(prepared.record.channels)
-    record, order = request.arranged(prepared.record.with_values(np.zeros((min(steps, 2), width))))
-    own, length = steps - (not job[0].last), ChunkSizes.of(width).rows
+    record, width, samples = prepared.record, len(prepared.record.channels), []
+    own, length = len(record) - (not job[0].last), ChunkSizes.of(width).rows
+    stride = stride_for(own * blocks, width)
     with (path := folder / f"values-{job[0].skipped}").open("wb") as file:
         for start in range(0, own, length):
-            file.write(values_in(prepared, start, min(start + length, own))[:, order].tobytes())
+            file.write((values := values_in(prepared, start, min(start + length, own))).tobytes())
+            samples.append(values[-start % stride :: stride].copy())
     clock, readings = prepared.grid.clock[prepared.grid.on_grid], prepared.source.readings
     return _Laid(
-        record,
+        record.with_values(np.zeros(0)),
         path,
-        order,
+        (np.concatenate([np.zeros((0, width)), *samples]), record.elapsed[:own:stride]),
         stamps_of(clock).view("M8[ns]") if clock.dated else clock.index().to_numpy(),
         clock.zone,
         stamps_of(clock)[[0, -1]],
-        (readings.clock.label(0), readings.clock.label(-1)),
         prepared.notes if job[0].last else _without_last_row(prepared, reader.options),
-        prepared.warnings,
+        prepared.findings,
         readings.set_aside,
     )
 
@@ -250,8 +245,10 @@ def _outline(laid: list[_Laid], starts: list[int], bounds: Ints) -> Record:
             if alike and alike[-1].start <= moved.start < alike[-1].stop <= moved.stop:
                 moved = replace(alike.pop(), stop=moved.stop)
             alike.append(moved)
+    values, elapsed = map(np.concatenate, zip(*(each.sample for each in laid), strict=True))
     return replace(
         laid[0].record,
+        channels=kinds_shown(laid[0].record.channels, values, elapsed),
         bounds=bounds,
         step=steps.most_common(1)[0][0],
         rulings=tuple(ruling for alike in rulings.values() for ruling in alike),

@@ -1,20 +1,24 @@
 """Fill one job's files, and write their outputs."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from gapmend.api.fill import Request
+from gapmend.engine.request import Request
 from gapmend.inputs.prepared import Prepared, prepare
 from gapmend.io.formats.registry import format_of
 from gapmend.io.sizes import check_memory
-from gapmend.jobs.outputs import fingerprint
 from gapmend.jobs.planning import Job
 from gapmend.results.changes import check_follows, keeping
+from gapmend.results.filled_record import FilledRecord
+from gapmend.results.outputs import Outputs, fingerprint
 from gapmend.results.period import Period
 from gapmend.results.previous_run import PreviousRun
-from gapmend.results.result import Result
+from gapmend.results.report_data import ReportData
+from gapmend.results.summary import Summary
+from gapmend.results.writer import Writer, provenance_of
 
 FILLING_BYTES = 50  # of memory for each cell of a record that is read whole, at the least
 IN_CHUNKS = (
@@ -36,7 +40,7 @@ class FileFill:
     start: str | None = None
     end: str | None = None
     previous: tuple[PreviousRun, ...] = ()
-    page: Callable[[Result, dict[str, Any]], bytes] | None = None  # makes the report
+    page: Callable[[ReportData, dict[str, Any]], bytes] | None = None  # makes the report
 
     def check(self, job: Job) -> dict[str, Any]:
         """Refuse what cannot be read or written, and give the job's provenance."""
@@ -50,19 +54,26 @@ class FileFill:
             )
         return provenance
 
-    def run(self, job: Job, provenance: dict[str, Any]) -> list[Result]:
+    def run(self, job: Job, provenance: dict[str, Any]) -> list[tuple[FilledRecord, Summary]]:
         """Read the files whole, fill them, and write the outputs."""
         check_memory([path for record in job.inputs for path in record], FILLING_BYTES, IN_CHUNKS)
         parts = [prepare(list(record), self.site, **self.reading) for record in job.inputs]
-        periods = list(map(self._period, parts))
-        results = [keeping(result, self.previous) for result in self.request.carry_out(parts)]
-        results = [
-            p.cut(result) if p else result for p, result in zip(periods, results, strict=True)
-        ]
-        for result, outputs in zip(results, job.outputs, strict=True):
-            page = self.page(result, provenance) if self.page else b""
-            outputs.write(result, provenance, self.flag_columns, self.overwrite, page)
-        return results
+        periods, done = list(map(self._period, parts)), []
+        wholes = FilledRecord.of(parts, self.request)
+        for whole, period, outputs in zip(wholes, periods, job.outputs, strict=True):
+            filled = keeping(whole, self.previous).within(period)
+            report = self.report(partial(ReportData.of, filled), provenance)
+            done.append((filled, self.writer(outputs, provenance).write_whole(filled, report)))
+        return done
+
+    def writer(self, outputs: Outputs, provenance: dict[str, Any]) -> Writer:
+        return Writer(outputs, provenance, self.flag_columns, self.overwrite)
+
+    def report(
+        self, data: Callable[[Summary], ReportData], provenance: dict[str, Any]
+    ) -> Callable[[Summary], bytes] | None:
+        page = self.page
+        return (lambda summary: page(data(summary), provenance)) if page else None
 
     def _period(self, part: Prepared) -> Period | None:
         """Also refuses, before the long work, an earlier run that does not suit the record."""
@@ -71,12 +82,7 @@ class FileFill:
         return Period.of(part, self.start, self.end) if self.start or self.end else None
 
     def _provenance(self, inputs: list[Path]) -> dict[str, Any]:
-        """All that decides the outputs, as plain JSON values."""
-        recipe = self.request.recipe
         settings = {
-            "method": recipe.name,
-            "method_settings": recipe.model_dump(mode="json"),
-            **asdict(self.request.policy),
             "flag_columns": self.flag_columns,
             "site": fingerprint(self.site) if self.site and self.site.is_file() else None,
             "model": fingerprint(self.model) if self.model else None,
@@ -85,8 +91,4 @@ class FileFill:
             "to": self.end,
             "previous": [earlier.fingerprint for earlier in self.previous],
         }
-        return {
-            "inputs": list(map(fingerprint, inputs)),
-            "settings": settings,
-            "seed": self.request.seed,
-        }
+        return provenance_of(self.request, list(map(fingerprint, inputs)), **settings)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gapmend.engine.chunked.chunk_sizes import ChunkSizes
+from gapmend.engine.chunked.chunk_sizes import ChunkSizes, screened
 from gapmend.inputs.grid import Grid
 from gapmend.inputs.in_memory import ArraySource
 from gapmend.inputs.prepared import Prepared
@@ -15,6 +15,7 @@ from gapmend.io.readings import Readings
 from gapmend.record.clock import SECOND, Clock
 from gapmend.record.record import Record
 from gapmend.results.period import Period
+from gapmend.results.summary import NO_READING
 from gapmend.support.arrays import Ints
 
 SPREAD_ROWS = 4096
@@ -53,10 +54,11 @@ class MappedRecord:
         return (held[0], held[-1]) if held else (0, 0)
 
     def schedule(self, notes: dict[str, Any], row: int = 0) -> Prepared:
-        """Enough rows to show where the record starts, pauses and ends; and this `row`."""
+        """Enough rows to show where the record starts, pauses and ends, its rulings, and `row`."""
         bounds = self.outline.bounds
         spread = np.linspace(0, bounds[-1], SPREAD_ROWS).astype(np.int64)
-        rows = np.concatenate([(bounds[:, None] + np.arange(-2, 2)).ravel(), spread, [row]])
+        ruled = [end for each in self.outline.rulings for end in (each.start, each.stop - 1)]
+        rows = np.concatenate([(bounds[:, None] + np.arange(-2, 2)).ravel(), spread, [row, *ruled]])
         return self.at(np.unique(rows.clip(0, bounds[-1] - 1)), notes)
 
     def at(self, rows: Ints, notes: dict[str, Any]) -> Prepared:
@@ -64,9 +66,21 @@ class MappedRecord:
         clock, outline, places = self.clock(rows), self.outline, np.arange(len(rows))
         values = np.broadcast_to(np.nan, (len(rows), len(outline.channels)))
         bounds, elapsed = np.unique(rows.searchsorted(outline.bounds)), clock.ticks / SECOND
-        record = replace(outline, values=values, elapsed=elapsed, bounds=bounds)
+        rulings = outline.rulings_on(rows)
+        record = replace(outline, values=values, elapsed=elapsed, bounds=bounds, rulings=rulings)
         source = ArraySource(Readings(clock, values, record.channels), values.shape, values.dtype)
         return Prepared(source, Grid(clock, places, places < 0, places, record, notes, ()), record)
+
+    def last_reading(self, before: int, column: int) -> tuple[float, Any]:
+        """A channel's last sound reading before a row, and its time."""
+        length = ChunkSizes.of(len(self.outline.channels)).rows
+        for stop in range(before, 0, -length):
+            whole, start = self(), max(stop - length, 0)
+            if len(
+                read := start + np.flatnonzero(screened(whole, column, start, stop).record.known)
+            ):
+                return whole.values[read[-1], column], self.times(read)[-1]
+        return NO_READING
 
     def _mapped(self, name: str, kind: Any) -> np.ndarray:
         return np.asarray(np.memmap(self.folder / name, kind, "r"))

@@ -9,7 +9,7 @@ from typing import Literal
 
 from gapmend.io.formats.registry import SEED_DAY, format_named, format_of
 from gapmend.io.own_outputs import is_own_output, refuse_own_output
-from gapmend.jobs.outputs import Outputs, stem_of
+from gapmend.results.outputs import Outputs, stem_of
 from gapmend.support.errors import InputError
 from gapmend.support.text import listing
 

@@ -14,7 +14,7 @@ import pandas as pd
 from gapmend.inputs.prepared import Prepared
 from gapmend.live.service.address import Address
 from gapmend.live.stream.rows import Change
-from gapmend.live.stream.stream import Stream
+from gapmend.live.stream.stream import NumberedStream
 from gapmend.live.stream.timeline import Timeline
 from gapmend.record.clock import SECOND, Clock
 from gapmend.record.record import Record
@@ -76,10 +76,11 @@ class Replay:
                 if row % 256 == 255:
                     advance()
 
-    def through(self, stream: Stream) -> "ReplayScores":
+    def through(self, stream: NumberedStream) -> "ReplayScores":
         columns = [self.names.index(name) for name in stream.channels if name in self.names]
         if len(columns) < max(len(stream.channels), len(self.names)):
             raise InputError(f"The model's channels are not the record's: {stream.channels}.")
+        stream.window.timeline = self.timeline
         provisional, revised = np.full((2, len(self.record), 3, len(columns)), np.nan)
 
         def note(changes: list[Change]) -> None:

@@ -5,9 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from gapmend.support.arrays import Floats
-
 ChannelKind = Literal["level", "angle", "cumulative", "rain", "status", "covariate"]
+MOST_TRIGGERS = 40  # each has a bit among a gap's checks
 
 
 @dataclass(frozen=True)
@@ -36,21 +35,15 @@ class Channel:
     max_gap: Span | None = None
     tolerance: float | None = None  # fill only where the interval's half-width is within this
     triggers: tuple[float, ...] = ()
+    floor: float = -np.inf  # a level that its readings rest on, as sunshine's do at night
+    kind_source: Literal["name", "values", "site"] = "name"
 
     @property
     def fillable(self) -> bool:
         return self.kind in ("level", "angle", "cumulative") if self.fill is None else self.fill
 
-    def bounded(self, amounts: Floats) -> Floats:
-        lowest = max(self.minimum, 0.0) if self.kind == "rain" else self.minimum
-        return np.clip(amounts, lowest, self.maximum)
-
-    def whole_turns(self, angles: Floats, lowest_reading: float) -> Floats:
-        """What to take off angles to bring them into the circle that the readings use."""
-        start = -self.turn / 2 if lowest_reading < 0 else 0.0
-        return np.asarray((angles - start) // self.turn * self.turn)
-
-
-def nearest_state(states: Floats, amounts: Floats) -> Floats:
-    """A state is one that was seen, not a mean of two. `states` are rising."""
-    return states[np.searchsorted((states[1:] + states[:-1]) / 2, amounts)]
+    @property
+    def is_limited(self) -> bool:
+        """Whether there are values that it cannot read."""
+        limits = self.minimum, self.maximum, self.floor
+        return self.kind not in ("level", "covariate") or bool(np.isfinite(limits).any())

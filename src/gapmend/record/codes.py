@@ -1,8 +1,8 @@
-"""Findings: anything that a person should look at. Programs match on codes, never on messages."""
+"""The codes of findings, and of the reasons for a gap's fate. Programs never match on messages."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from enum import StrEnum
+from enum import IntEnum, StrEnum, auto
 from math import nan
 from typing import Any, Literal, Self
 
@@ -32,10 +32,41 @@ class Code(StrEnum):
     CLOCK_CHANGE = "clock_change", "check"
     ASSUMED = "assumed", "note"  # what was taken for granted in reading, and can be overridden
 
+    # A channel, or the record. With a channel, the size is in its unit.
+    JUMP = "jump", "act"
+    MODEL_MISFIT = "model_misfit", "act"  # the size is the error on hidden readings
+    SILENT = "silent", "act"  # the size is the steps lost
+    CHANGED_SINCE_ISSUED = "changed_since_issued", "act"
+    LATE_START = "late_start", "check"
+    NOT_COMPARED = "not_compared", "check"
+    METHOD_FAILED = "method_failed", "check"
+    NEW_EXTREME = "new_extreme", "check"  # the size is how far it lies beyond the measured one
+    SUSPECT_EXTREME = "suspect_extreme", "note"
+
+    # A filled gap. The size is how far its interval reaches from the estimate.
+    TRIGGER = "trigger", "act"
+    JUMP_IN_GAP = "jump_in_gap", "check"
+    BESIDE_SUSPECTS = "beside_suspects", "check"
+    RATE_CHANGE = "rate_change", "check"
+    NEAR_EXTREME = "near_extreme", "check"
+    EVENT_NEARBY = "event_nearby", "check"
+    CYCLE_LOST = "cycle_lost", "check"
+    NO_BETTER_THAN_MEAN = "no_better_than_mean", "check"
+    UNCHECKED_INTERVAL = "unchecked_interval", "check"
+
+    # A gap left missing. The size is how far the channel usually moves in that time.
+    UNFILLED = "unfilled", "check"
+    NOT_FOR_FILLING = "not_for_filling", "note"  # in rain, a status or a covariate
+    # A run of suspect readings. The size is how far they lie from the sound ones around them.
+    SUSPECT = "suspect", "note"
+
 
 @dataclass(frozen=True)
 class Finding:
-    """`start` and `end` are as in `Clock.index`. Without them, it is about the whole record."""
+    """`start` and `end` are as in `Clock.index`, or in the engine rows; both are inside it.
+
+    Without them, it is about the whole record.
+    """
 
     code: Code
     message: str
@@ -47,3 +78,25 @@ class Finding:
 
 def warnings_in(findings: Iterable[Finding]) -> tuple[str, ...]:
     return tuple(each.message for each in findings if each.code.severity != "note")
+
+
+class Reason(IntEnum):
+    """Why a gap is left missing, or a reading is suspect."""
+
+    NONE = 0
+    TOO_LONG = auto()
+    OVER_MAX_GAP = auto()
+    BEFORE_FIRST_READING = auto()
+    AFTER_LAST_READING = auto()
+    SUSPECTS_AT_EDGE = auto()
+    NO_READINGS = auto()
+    VETOED = auto()
+    NOT_FOR_FILLING = auto()
+    DISPUTED = auto()
+    OVER_TOLERANCE = auto()
+    KEPT_AS_ISSUED = auto()
+    SPIKE = auto()
+    WILD = auto()
+    STUCK = auto()
+    OUT_OF_BOUNDS = auto()
+    EXCLUDED = auto()

@@ -53,6 +53,10 @@ class Gaps:
         stop = np.flatnonzero(closes) % steps + 1
         return cls(channel, start, stop, is_bound[start], is_bound[stop])
 
+    @classmethod
+    def at(cls, channel: Ints, start: Ints, stop: Ints, bounds: Ints) -> Self:
+        return cls(channel, start, stop, np.isin(start, bounds), np.isin(stop, bounds))
+
     def __len__(self) -> int:
         return len(self.start)
 
@@ -61,9 +65,20 @@ class Gaps:
         return type(self)(*(column[chosen] for column in columns))  # type: ignore[arg-type]
 
     def among(self, columns: Ints) -> Self:
-        """The gaps in `columns` (rising), with channels counted as in `Record.select`."""
-        chosen = self[np.isin(self.channel, columns)]
-        return replace(chosen, channel=np.searchsorted(columns, chosen.channel))
+        """The gaps in `columns`, as they would be found in `Record.select(columns)`."""
+        chosen = self[self.order_in(columns)]
+        return replace(chosen, channel=places_in(columns, chosen.channel))
+
+    def order_in(self, columns: Ints) -> Ints:
+        """The numbers of the gaps in `columns`, column after column."""
+        place = places_in(columns, self.channel)
+        return np.argsort(place, kind="stable")[np.count_nonzero(place < 0) :]
+
+    def cells_of(self, chosen: Ints) -> Ints:
+        """Where the cells of some of the gaps lie among `cells`."""
+        length = self.length[chosen]
+        shift = np.cumsum(self.length)[chosen] - np.cumsum(length)
+        return np.arange(length.sum()) + np.repeat(shift, length)
 
     @property
     def length(self) -> Ints:
@@ -109,6 +124,13 @@ class Gaps:
         silent_rows = np.concatenate([[0], np.cumsum(~known.any(axis=1))])
         silent = silent_rows[self.stop] - silent_rows[self.start] >= BLACKOUT_SHARE * self.length
         return np.where(self.inner, GapKind.of(self.length, silent), GapKind.EDGE)
+
+
+def places_in(columns: Ints, channel: Ints) -> Ints:
+    """Where each of `channel` is among `columns`, or −1."""
+    place = np.full(max(columns.max(initial=0), channel.max(initial=0)) + 1, -1)
+    place[columns] = np.arange(len(columns))
+    return place[channel]
 
 
 def runs_in(marked: Bools) -> list[tuple[int, int]]:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gapmend.record.channel import Channel
+from gapmend.record.codes import Reason
 from gapmend.support.arrays import Bools, Floats, Ints
 
 DAY_SECONDS = 86_400.0
@@ -42,6 +43,7 @@ class Ruling:
     start: int
     stop: int
     reason: str
+    fault: Reason = Reason.EXCLUDED  # what is wrong with excluded readings, if screening found it
 
 
 @dataclass(frozen=True, eq=False)

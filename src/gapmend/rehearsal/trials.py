@@ -10,6 +10,7 @@ from gapmend.record.gaps import LONGEST_SHORT_GAP, GapKind, Gaps
 from gapmend.record.masks import Outages, edge_gaps, inner_gaps
 from gapmend.record.record import Record
 from gapmend.rehearsal.gap_context import GapContext, Scales
+from gapmend.rehearsal.holdout import Holdout
 from gapmend.rehearsal.predictions import Predictions
 from gapmend.support import progress
 from gapmend.support.arrays import Bools, Floats, Ints
@@ -25,14 +26,6 @@ WANTED_GAPS, MOST_CELLS = 40, 600_000  # and up to this many, until each kind ha
 LONG_SHARE = 0.02  # of the rows
 GAPS_PER_OUTAGE = 5  # at most: channels that fail together tend to err together
 FEWEST_ROUNDS, MOST_ROUNDS = 2, 8
-
-
-@dataclass(frozen=True)
-class Trial:
-    """A record, and the readings in it that the methods must find."""
-
-    record: Record
-    hidden: Bools
 
 
 @dataclass(frozen=True)
@@ -59,20 +52,23 @@ class Plan:
         hidden[lowest[frail], frail] = hidden[highest[frail], frail] = False
         return np.asarray(hidden)
 
-    def round(self, record: Record, number: int) -> list[Trial]:
+    def round(self, record: Record, number: int) -> list[Holdout]:
         """The trials that share one fit."""
         rng = np.random.default_rng([self.seed, 0, number])
         trials = [(record, inner_gaps(record, self.inner, HIDDEN_SHARE, rng))]
         if self.edge is not None:
             trials.append(edge_gaps(record, self.edge, EDGE_SHARE, rng))
-        return [Trial(each, self._together(record, hidden)) for each, hidden in trials]
+        return [
+            Holdout(each, self._together(record, hidden), at_edges=k > 0)
+            for k, (each, hidden) in enumerate(trials)
+        ]
 
-    def rounds(self, record: Record, weighing: bool = True) -> list[list[Trial]]:
+    def rounds(self, record: Record, weighing: bool = True) -> list[list[Holdout]]:
         """Enough rounds for a small record's chance to even out, and to try each kind of gap.
 
         Intervals alone need half as many cells as `weighing` candidates does.
         """
-        rounds: list[list[Trial]] = []
+        rounds: list[list[Holdout]] = []
         tried = np.zeros(len(GapKind))
         # A round holds only a few very long gaps, too few to check their intervals.
         blocks = self.inner.length[self.inner.kind == GapKind.BLOCK]
@@ -86,7 +82,7 @@ class Plan:
             if len(rounds) >= fewest and (len(rounds) + 1) * record.values.size > wanted:
                 break
             rounds.append(self.round(record, len(rounds)))
-            tried += _gaps_by_kind(record, rounds[-1][0].hidden)
+            tried += _gaps_by_kind(rounds[-1][0])
         return rounds
 
     def validation(self, method: Method, record: Record) -> Bools | None:
@@ -97,12 +93,10 @@ class Plan:
         return self._together(record, inner_gaps(record, self.inner, VALIDATION_SHARE, rng))
 
 
-def _gaps_by_kind(record: Record, hidden: Bools) -> Ints:
+def _gaps_by_kind(trial: Holdout) -> Ints:
     """How much a trial can show of each kind of gap, counted in gaps."""
-    left = record.known & ~hidden
-    gaps = Gaps.of(~left, record.bounds)
-    kinds = gaps[gaps.total(hidden[gaps.cells]) > 0].kinds(left)
-    counts = np.bincount(kinds, minlength=len(GapKind))
+    record, hidden, left = trial.record, trial.hidden, trial.gappy.known
+    counts = np.bincount(trial.gaps.kinds(left), minlength=len(GapKind))
     silences = Gaps.of(left.sum(axis=1, keepdims=True) == 0, record.bounds)
     made = silences.total(hidden[silences.cells[0]].sum(axis=1)) > 0
     blackouts = int(np.sum(made & (silences.length > LONGEST_SHORT_GAP)))
@@ -122,7 +116,7 @@ class Rehearsal:
 
 
 def attempt(
-    method: Method, trials: Sequence[Trial], plan: Plan
+    method: Method, trials: Sequence[Holdout], plan: Plan
 ) -> tuple[Fitted | FitError, list[Estimate | None]]:
     """Fit a method without any trial's hidden cells, and fill each trial."""
 
@@ -132,7 +126,7 @@ def attempt(
     unseen = np.any([trial.hidden for trial in trials], axis=0)
     try:
         fitted = fit(trials[0].record.without(unseen))
-        gappy = [trial.record.without(trial.hidden) for trial in trials]
+        gappy = [trial.gappy for trial in trials]
         serves_all = fitted.portable or len(trials) == 1
         return fitted, [
             (fitted if serves_all else fit(record)).fill(record, variance=True) for record in gappy
@@ -142,15 +136,12 @@ def attempt(
 
 
 def _judged(
-    trial: Trial, estimates: Sequence[Estimate | None], scales: Scales, edges: bool
+    trial: Holdout, estimates: Sequence[Estimate | None], scales: Scales
 ) -> tuple[Predictions, Floats]:
-    gappy = trial.record.without(trial.hidden)
-    gaps = Gaps.of(~gappy.known, gappy.bounds)
-    wanted = gaps.leading ^ gaps.trailing if edges else gaps.inner
-    gaps = gaps[wanted & (gaps.total(trial.hidden[gaps.cells]) > 0)]
-    scored = trial.hidden[gaps.cells]
-    predictions = Predictions.of(GapContext(gappy, gaps, scales), estimates)[scored]
-    truth = trial.record.values[gaps.cells][scored] / scales.change[predictions.channel]
+    predictions = Predictions.of(GapContext(trial.gappy, trial.gaps, scales), estimates)[
+        trial.scored
+    ]
+    truth = trial.truth[trial.scored] / scales.change[predictions.channel]
     return predictions, truth - predictions.linear
 
 
@@ -178,7 +169,7 @@ def rehearse(record: Record, methods: Sequence[Method], plan: Plan, scales: Scal
     def judge(job: tuple[int, int]) -> tuple[Predictions, Floats]:
         n, trial = job
         estimates = [done[k, n][1][trial] if (k, n) in done else None for k in range(len(methods))]
-        return _judged(rounds[n][trial], estimates, scales, edges=trial > 0)
+        return _judged(rounds[n][trial], estimates, scales)
 
     jobs = [(n, trial) for n in range(count) for trial in range(len(rounds[n]))]
     parts, truths = zip(*side_by_side(judge, jobs), strict=True)

@@ -6,8 +6,7 @@ import numpy as np
 
 from gapmend.record.clock import stamps_of
 from gapmend.record.record import Flag
-from gapmend.results.channel_stats import silences
-from gapmend.results.result import Result
+from gapmend.results.report_data import ReportData
 from gapmend.support.arrays import Floats
 
 MOST_BINS = 400
@@ -27,12 +26,12 @@ class Strip:
     suspect: str
 
 
-def strips(result: Result, columns: list[int]) -> list[Strip]:
-    record, grid = result.prepared.record, result.prepared.grid
+def strips(data: ReportData, columns: list[int]) -> list[Strip]:
+    record, grid = data.shown.prepared.record, data.shown.prepared.grid
     places = stamps_of(grid.clock)[grid.on_grid]
-    if record.runs or "bursts" in result.prepared.notes:
+    if record.runs or "bursts" in grid.notes:
         places = np.arange(len(record))
-    quiet = silences(result) if "bursts" not in result.prepared.notes else []
+    quiet = data.summary.silences if "bursts" not in grid.notes else []
     first = min([int(places.min()), *(since for since, *_ in quiet)])
     span = max([int(places.max()), *(until for _, until, _ in quiet)]) - first + 1
     bins = min(MOST_BINS, ALL_BINS // len(columns), len(record))
@@ -43,8 +42,8 @@ def strips(result: Result, columns: list[int]) -> list[Strip]:
         silent += np.diff(np.arange(bins + 1.0).clip(low, high))
     found = []
     for column in columns:
-        cells = of_row * len(Flag) + result.filled_arrays.flags[:, column]
-        weights = None if result.weights is None else result.weights[:, column]
+        cells = of_row * len(Flag) + data.shown.arrays.flags[:, column]
+        weights = None if data.weights is None else data.weights[:, column]
         counts = np.bincount(cells, weights, bins * len(Flag)).reshape(bins, -1)
         shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1) * (1 - silent[:, None])
         marks = "".join(f"M{x}.5 7v6" for x in np.flatnonzero(counts[:, Flag.SUSPECT]))

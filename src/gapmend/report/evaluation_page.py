@@ -12,9 +12,9 @@ from gapmend.evaluation.design import Loss, describe
 from gapmend.evaluation.patterns import PATTERNS
 from gapmend.evaluation.ranking import by_channel, standings
 from gapmend.evaluation.summary import KEY, cells_of, standing_tables, trial_title
-from gapmend.report.figures import BLUE, INK, Figure, axis, figure, log_axis, packed, plain, styled
+from gapmend.plots.figures import BLUE, INK, Figure, axis, figure, log_axis, packed, plain, styled
+from gapmend.plots.time_axis import TimeAxis
 from gapmend.report.page import FigureSet, Rows, provenance_rows, render
-from gapmend.report.time_axis import TimeAxis
 from gapmend.results.summary_text import outline
 from gapmend.support.text import counted
 

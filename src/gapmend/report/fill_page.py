@@ -1,7 +1,6 @@
 """The report of a fill."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
 from os import PathLike
 from typing import Any
 
@@ -10,14 +9,23 @@ import pandas as pd
 
 from gapmend.evaluation.summary import share_text
 from gapmend.io.atomic import save_whole
+from gapmend.record.codes import Code
 from gapmend.record.record import Flag
 from gapmend.report.availability import HEIGHT, strips
 from gapmend.report.channels import channel_panels
-from gapmend.report.page import Rows, amount_text, places_for, provenance_rows, render, time_text
-from gapmend.results.channel_stats import beyond_the_measured, silences
-from gapmend.results.result import Result
-from gapmend.results.summary_text import change_lines, headline, tallies
-from gapmend.support.text import listing
+from gapmend.report.page import Rows, amount_text, places_for, provenance_rows, render
+from gapmend.results.report_data import ReportData
+from gapmend.results.result import Result, filled_record
+from gapmend.results.summary import Summary
+from gapmend.results.summary_text import (
+    change_lines,
+    headline,
+    outline,
+    tallies,
+    time_text,
+    warnings_of,
+)
+from gapmend.results.writer import provenance_of
 
 MOST_CHANNELS = 200
 MOST_GAPS = 1000
@@ -26,50 +34,54 @@ DIGITS = 1e-4  # of a channel's range
 
 
 def write_report(result: Result, path: str | PathLike[str], overwrite: bool = False) -> None:
-    """Write a fill's report as one HTML file. A different file already there needs `overwrite`."""
-    provenance = {"inputs": [], "settings": asdict(result.policy), "seed": result.seed}
-    save_whole(path, fill_page(result, provenance), overwrite)
+    """Write a fill's report, as one HTML file that needs no network.
+
+    Args:
+        result: From `gapmend.fill`.
+        path: The file.
+        overwrite: Replace a different file that is already there.
+
+    Examples:
+        >>> readings = gapmend.simulation.example()
+        >>> gapmend.write_report(gapmend.fill(readings), "site.html")
+    """
+    filled = filled_record(result)
+    provenance = provenance_of(
+        filled.request, [{"name": each.name} for each in filled.prepared.paths]
+    )
+    save_whole(path, fill_page(ReportData.of(filled, Summary.of(filled)), provenance), overwrite)
 
 
-def fill_page(result: Result, provenance: Mapping[str, Any]) -> bytes:
-    stats, whole = result.channels, (result.history or result).prepared
+def fill_page(data: ReportData, provenance: Mapping[str, Any]) -> bytes:
+    summary = data.summary
+    stats, whole = summary.channel_table, summary.prepared
     columns = np.sort(np.argsort(stats["availability"].to_numpy(), kind="stable")[:MOST_CHANNELS])
-    notes = tallies(result.account)
-    if names := beyond_the_measured(result, Flag.SUSPECT):
-        notes["Left out of the measured extremes:"] = [
-            f"Suspect readings of {listing(names)} lie beyond them. If they are real, confirm "
-            "them in the site file."
-        ]
     settings = {**provenance["settings"], "seed": provenance["seed"]}
-    if longest := result.policy.max_gap:
+    if longest := summary.request.policy.max_gap:
         settings["max_gap"] = f"{longest.amount:g} {longest.unit}"
     rulings = {f"{each.action}: {each.reason}": None for each in whole.record.rulings}
+    shares = map(share_text, stats["availability"].iloc[columns])
     return render(
         "fill.html",
         title=", ".join(each["name"] for each in provenance["inputs"][:3]) or "Monitoring record",
-        outline=result.account.outline[0],
-        period=result.period.label if result.period else "",
-        verdict=_verdict(result),
-        attention=result.needs_attention,
-        warnings=result.warnings,
-        notes={heading.rstrip(":"): lines for heading, lines in notes.items()},
-        change_lines=change_lines(result),
-        changes=_changes(result),
-        stats=_channel_rows(stats.iloc[columns], result.prepared.record.runs),
+        outline=outline(whole),
+        period=summary.period.label if summary.period else "",
+        verdict=_verdict(summary),
+        attention=summary.needs_attention,
+        warnings=warnings_of(summary),
+        notes=tallies(summary),
+        findings=_findings(summary),
+        change_lines=change_lines(summary.changes),
+        changes=_changes(summary.changes),
+        stats=_channel_rows(stats.iloc[columns], whole.record.runs),
         left_out=len(stats) - len(columns),
-        strips=list(
-            zip(
-                strips(result, columns.tolist()),
-                map(share_text, stats["availability"].iloc[columns]),
-                strict=True,
-            )
-        ),
+        strips=list(zip(strips(data, columns.tolist()), shares, strict=True)),
         strip_height=HEIGHT,
-        ends=_ends(result),
-        panels=channel_panels(result, columns.tolist()),
-        gaps=_gaps(result),
-        gap_count=int(result.account.counts["runs"].sum()),
-        rehearsal=_rehearsal(result),
+        ends=_ends(data),
+        panels=channel_panels(data, columns.tolist()),
+        gaps=_gaps(data.gaps),
+        gap_count=int(summary.totals.gaps.sum()),
+        rehearsal=_rehearsal(summary),
         provenance=provenance_rows(
             whole, provenance["inputs"], settings | {"rulings": list(rulings)}
         ),
@@ -86,19 +98,19 @@ def _pooled(table: pd.DataFrame) -> tuple[float, float]:
     return float(ratio), float(coverage)
 
 
-def _of_filled(result: Result, table: pd.DataFrame) -> pd.DataFrame:
+def _of_filled(summary: Summary, table: pd.DataFrame) -> pd.DataFrame:
     """A rehearsal's rows for the channels in which something was filled."""
-    return table[table["channel"].isin(np.flatnonzero(result.channels["filled"]))]
+    return table[table["channel"].isin(np.flatnonzero(summary.totals.cells[:, Flag.FILLED]))]
 
 
-def _verdict(result: Result) -> list[str]:
-    stats, rehearsal = result.channels, _of_filled(result, result.filled_arrays.rehearsal)
+def _verdict(summary: Summary) -> list[str]:
+    stats, rehearsal = summary.channel_table, _of_filled(summary, summary.rehearsal)
     worst = stats.iloc[int(stats["availability"].argmin())]
     measured = f"{share_text(stats['availability'].mean())} of the expected readings were measured."
     if len(stats) > 1 and worst["availability"] < stats["availability"].max():
         share = share_text(worst["availability"])
         measured += f" The least complete channel is {worst['channel']}, at {share}."
-    lines = [measured, headline(result.account)]
+    lines = [measured, headline(summary)]
     if len(rehearsal):
         ratio, coverage = _pooled(rehearsal)
         against = (
@@ -114,13 +126,13 @@ def _verdict(result: Result) -> list[str]:
     return lines
 
 
-def _ends(result: Result) -> list[str]:
+def _ends(data: ReportData) -> list[str]:
     """What to write under the two ends of the availability map."""
-    if result.prepared.record.runs:
+    shown, period = data.shown, data.summary.period
+    if shown.prepared.record.runs:
         return ["the first run", "the last run"]
-    ends = [time_text(result.times[0]), time_text(result.times[-1])]
-    period = result.period
-    for since, until, _ in silences(result) if "bursts" not in result.prepared.notes else []:
+    ends = [time_text(shown.times[0]), time_text(shown.times[-1])]
+    for since, until, _ in data.summary.silences if "bursts" not in shown.prepared.notes else []:
         if period and since == period.first:
             ends[0] = "the period's start"
         if period and until == period.last:
@@ -145,12 +157,23 @@ def _channel_rows(stats: pd.DataFrame, runs: bool) -> Rows:
     return rows
 
 
-def _gaps(result: Result) -> Rows:
+def _findings(summary: Summary) -> Rows:
+    units = {channel.name: channel.unit for channel in summary.channels}
+    rows = [["Finding", "Channel", "From\nto", "Size", "What was found"]]
+    for row in summary.findings.head(MOST_GAPS).to_dict("records"):
+        when = "\n".join(dict.fromkeys(map(time_text, (row["start"], row["end"]))))
+        size = f"{row['size']:.3g} {units.get(row['channel'], '')}" if row["size"] else "–"
+        more = f"\nand {row['count'] - 1:,} smaller ones like it" * (row["count"] > 1)
+        rows.append(
+            [f"{row['severity']}\n{row['code']}", row["channel"], when, size, row["message"] + more]
+        )
+    return rows
+
+
+def _gaps(gaps: pd.DataFrame) -> Rows:
     """Those that need a look come first, and then the longest."""
-    gaps = result.gaps
     plain = ((gaps["flag"] == "filled") & (gaps["warning"] == "")).to_numpy(bool)
-    fillable = np.array([channel.fillable for channel in result.prepared.record.channels])
-    plain = plain | ~fillable[result.filled_arrays.runs["channel"].to_numpy(int)]
+    plain = plain | (gaps["code"] == Code.NOT_FOR_FILLING).to_numpy(bool)
     rows = [["Channel", "From\nto", "Steps", "Flag", "Method and remarks"]]
     for gap in gaps.iloc[np.lexsort((-gaps["steps"], plain))[:MOST_GAPS]].to_dict("records"):
         name = gap["channel"] + (f"\nrun {gap['run']}" if "run" in gap else "")
@@ -162,7 +185,7 @@ def _gaps(result: Result) -> Rows:
     return rows
 
 
-def _rehearsal(result: Result) -> Rows:
+def _rehearsal(summary: Summary) -> Rows:
     rows = [
         [
             "Gap length, steps",
@@ -171,18 +194,16 @@ def _rehearsal(result: Result) -> Rows:
             "Inside the 90% interval",
         ]
     ]
-    for _, own in _of_filled(result, result.filled_arrays.by_length).groupby("steps"):
+    for _, own in _of_filled(summary, summary.by_length).groupby("steps"):
         (ratio, coverage), longest = _pooled(own), int(own["steps"].iloc[0])
         lengths = f"{longest // 2 + 1:,} to {longest:,}" if longest > 2 else str(longest)
         rows.append([lengths, f"{own['cells'].sum():,}", f"{ratio:.2f}", share_text(coverage)])
     return rows
 
 
-def _changes(result: Result) -> Rows:
-    rows = [["Channel", "Time", "PreviousRun", "Now", "Change"]]
-    for row in (
-        [] if result.changes is None else result.changes.head(MOST_CHANGES).to_dict("records")
-    ):
+def _changes(changes: pd.DataFrame | None) -> Rows:
+    rows = [["Channel", "Time", "Issued", "Now", "Change"]]
+    for row in [] if changes is None else changes.head(MOST_CHANGES).to_dict("records"):
         issued, now = (
             f"{amount_text(row[f'{when}value'])}\n{row[f'{when}flag']}" for when in ("issued_", "")
         )

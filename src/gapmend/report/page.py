@@ -11,7 +11,7 @@ from plotly.offline import get_plotlyjs
 
 from gapmend import __version__
 from gapmend.inputs.prepared import Prepared
-from gapmend.report.figures import Figure
+from gapmend.plots.figures import Figure
 
 MOST_PRINTED = 24  # panels of one picker
 LONGEST_FACT = 600  # characters
@@ -56,16 +56,6 @@ def amount_text(amount: Any, places: int | None = None) -> str:
     if pd.isna(amount):
         return "–"
     return f"{amount:.10g}" if places is None else f"{amount:z,.{places}f}"
-
-
-def time_text(moment: Any) -> str:
-    if pd.isna(moment):
-        return "–"
-    if not isinstance(moment, pd.Timestamp):
-        return f"{moment:.10g} s"
-    whole_minute = not (moment.second or moment.microsecond)
-    text = moment.isoformat(" ", "minutes" if whole_minute else "auto")
-    return text.removesuffix("000") if moment.microsecond else text
 
 
 def provenance_rows(

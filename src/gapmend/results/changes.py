@@ -2,26 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from gapmend.engine.filled_arrays import FilledArrays
+from gapmend.engine.gap_table import gaps_in, revise, rows_holding
 from gapmend.inputs.prepared import Prepared
 from gapmend.io.restoring import FLAG_NAMES
 from gapmend.record.clock import SECOND, stamps_of
-from gapmend.record.gaps import Gaps
+from gapmend.record.codes import Code, Finding, Reason
 from gapmend.record.record import Flag
+from gapmend.results.filled_record import FilledRecord
 from gapmend.results.previous_run import NUMBERS, PreviousRun, checksums, kind_of_times
 from gapmend.support.arrays import Floats
 from gapmend.support.errors import InputError
-from gapmend.support.text import listing
+from gapmend.support.text import counted, listing
 
-if TYPE_CHECKING:
-    from gapmend.results.result import Result
-
-KEPT = "kept as issued"
 LATE = "a late measurement"
 DOUBTED = "an estimate is kept, but a new fill contradicts it"
 WITHDRAWN = "an estimate is withdrawn"
@@ -49,88 +46,96 @@ def check_follows(prepared: Prepared, level: float, earlier: PreviousRun) -> Non
             raise InputError(f"Cannot continue {earlier.path}: {fault}. Check --previous.")
 
 
-def keeping(result: "Result", runs: Sequence[PreviousRun]) -> "Result":
+def keeping(filled: FilledRecord, runs: Sequence[PreviousRun]) -> FilledRecord:
     """The result with issued estimates in place. Where runs overlap, the last one given holds."""
     if not runs:
-        return result
-    warnings, tables = [], []
-    covered = np.zeros(len(result.times), dtype=bool)
+        return filled
+    findings, tables = list(filled.findings), []
+    covered = np.zeros(len(filled.times), dtype=bool)
     for earlier in reversed(runs):
-        check_follows(result.prepared, result.policy.level, earlier)
-        cells = _located(result, earlier)
-        warnings += _revisions(result, earlier, cells)
-        cells = pd.concat([cells, _formerly_measured(result, earlier, cells)], ignore_index=True)
+        check_follows(filled.prepared, filled.request.policy.level, earlier)
+        cells = _located(filled, earlier)
+        findings += _revisions(filled, earlier, cells)
+        cells = pd.concat([cells, _formerly_measured(filled, earlier, cells)], ignore_index=True)
         tables.append(cells[~covered[cells["row"]]])
-        stamps = stamps_of(result.prepared.grid.clock)
+        stamps = stamps_of(filled.prepared.grid.clock)
         covered |= (stamps >= earlier.first) & (stamps <= earlier.last)
     cells = pd.concat(tables).sort_values(["row", "column"], ignore_index=True)
-    change, kept = _compared(result, cells)
-    counts = pd.Series(change[np.isin(change, TROUBLING)]).value_counts()
-    warnings += [f"Since the previous run, in {n:,} cell(s): {what}." for what, n in counts.items()]
-    filled_arrays = _with_kept(result, cells[kept])
-    after = replace(
-        result, filled_arrays=replace(filled_arrays, warnings=(*filled_arrays.warnings, *warnings))
-    )
-    return replace(after, changes=_change_table(after, cells[change != ""], change[change != ""]))
+    change, kept = _compared(filled, cells)
+    after = replace(filled, arrays=_with_kept(filled, cells[kept]))
+    changes = _change_table(after, cells[change != ""], change[change != ""])
+    for what, times in changes[changes["change"].isin(TROUBLING)].groupby("change")["time"]:
+        message = f"Since the previous run, in {counted(len(times), 'cell')}: {what}."
+        findings.append(
+            Finding(Code.CHANGED_SINCE_ISSUED, message, len(times), "", times.min(), times.max())
+        )
+    return replace(after, findings=tuple(findings), changes=changes)
 
 
-def _columns(result: "Result") -> dict[str, int]:
-    return {each.name: column for column, each in enumerate(result.prepared.record.channels)}
+def _columns(filled: FilledRecord) -> dict[str, int]:
+    return {each.name: column for column, each in enumerate(filled.prepared.record.channels)}
 
 
-def _located(result: "Result", earlier: PreviousRun) -> pd.DataFrame:
+def _located(filled: FilledRecord, earlier: PreviousRun) -> pd.DataFrame:
     """The issued cells that lie in this record, with their row and column."""
-    stamps, cells = stamps_of(result.prepared.grid.clock), earlier.cells
-    slack = int(SAME_TIME * (result.prepared.record.step or 0) * SECOND)
-    row = pd.Index(stamps).get_indexer(pd.Index(cells["stamp"]), "nearest", tolerance=slack)
-    cells = cells.assign(row=row, column=cells["channel"].map(_columns(result)).fillna(-1))
-    cells = cells[(cells["row"] >= 0) & (cells["column"] >= 0)].astype({"column": int})
+    prepared, cells = filled.prepared, earlier.cells
+    slack, rows = (
+        int(SAME_TIME * (prepared.record.step or 0) * SECOND),
+        np.arange(len(prepared.grid)),
+    )
+    cells = cells.assign(row=-1, column=cells["channel"].map(_columns(filled))).dropna(
+        subset="column"
+    )
+    cells = cells.astype({"column": int})
+    for column, own in cells.groupby("column")["stamp"]:
+        stamps = pd.Index(stamps_of(prepared.cell_clock(rows, np.full(len(rows), column))))
+        cells.loc[own.index, "row"] = stamps.get_indexer(pd.Index(own), "nearest", tolerance=slack)
+    cells = cells[cells["row"] >= 0]
     return cells.drop_duplicates(["row", "column"])
 
 
-def _was_measured(result: "Result", earlier: PreviousRun, cells: pd.DataFrame) -> np.ndarray:
-    stamps = stamps_of(result.prepared.grid.clock)
+def _was_measured(filled: FilledRecord, earlier: PreviousRun, cells: pd.DataFrame) -> np.ndarray:
+    stamps = stamps_of(filled.prepared.grid.clock)
     measured = np.outer(
         (stamps >= earlier.first) & (stamps <= earlier.last),
-        [name in earlier.units for name in _columns(result)],
+        [name in earlier.units for name in _columns(filled)],
     )
     measured[cells["row"], cells["column"]] = False
     return measured
 
 
-def _formerly_measured(result: "Result", earlier: PreviousRun, cells: pd.DataFrame) -> pd.DataFrame:
-    rows, columns = np.nonzero(_was_measured(result, earlier, cells) & (result.flag_codes > 0))
+def _formerly_measured(
+    filled: FilledRecord, earlier: PreviousRun, cells: pd.DataFrame
+) -> pd.DataFrame:
+    rows, columns = np.nonzero(_was_measured(filled, earlier, cells) & (filled.flags > 0))
     return pd.DataFrame({"row": rows, "column": columns, "flag": "measured"})
 
 
-def _revisions(result: "Result", earlier: PreviousRun, cells: pd.DataFrame) -> list[str]:
-    """Warnings of what cannot be listed cell by cell."""
-    stamps = stamps_of(result.prepared.grid.clock)
+def _revisions(filled: FilledRecord, earlier: PreviousRun, cells: pd.DataFrame) -> list[Finding]:
+    """What cannot be listed cell by cell."""
+    stamps = stamps_of(filled.prepared.grid.clock)
     if stamps[0] > earlier.first or stamps[-1] < earlier.last:
-        return [
-            f"This record lacks part of the time of {earlier.path.name}, which is not compared."
-        ]
-    readings = result.all_rows(result.prepared.record.values)
-    sums = checksums(stamps, readings, _was_measured(result, earlier, cells) & ~np.isnan(readings))
-    now = dict(zip(_columns(result), sums, strict=True))
+        text = f"This record lacks part of the time of {earlier.path.name}, which is not compared."
+        return [Finding(Code.NOT_COMPARED, text, 1)]
+    readings = filled.all_rows(filled.prepared.record.values)
+    sums = checksums(stamps, readings, _was_measured(filled, earlier, cells) & ~np.isnan(readings))
+    now = dict(zip(_columns(filled), sums, strict=True))
     revised = [name for name, issued in earlier.measured.items() if now.get(name) != issued]
     text = f"Measurements of {listing(revised)} were altered or removed since {earlier.path.name}."
-    return [text] if revised else []
+    return [Finding(Code.CHANGED_SINCE_ISSUED, text, len(revised))] if revised else []
 
 
-def _compared(result: "Result", cells: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+def _compared(filled: FilledRecord, cells: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """For each cell, what has changed (empty for nothing), and whether its estimate is kept."""
     place = cells["row"].to_numpy(int), cells["column"].to_numpy(int)
-    was, now = cells["flag"].to_numpy(), np.array(FLAG_NAMES, object)[result.flag_codes[place]]
-    on_grid, filled_arrays = result.prepared.grid.on_grid, result.filled_arrays
-    reasons = np.append(filled_arrays.runs["reason"].to_numpy(object), "")
-    reason = pd.Series(reasons[filled_arrays.run_of(np.searchsorted(on_grid, place[0]), place[1])])
-    barred = reason.str.contains("^vetoed|is not filled$").to_numpy(bool) & (now == "missing")
+    was, now = cells["flag"].to_numpy(), np.array(FLAG_NAMES, object)[filled.flags[place]]
+    on_grid, table = filled.prepared.grid.on_grid, filled.arrays.gap_table
+    gap = rows_holding(table, np.searchsorted(on_grid, place[0]), place[1])
+    reason = np.append(table["reason"], Reason.NONE)[gap]
+    barred = np.isin(reason, (Reason.VETOED, Reason.NOT_FOR_FILLING)) & (now == "missing")
     arrived, estimated = np.isin(now, ("measured", "suspect")), was == "filled"
     kept = estimated & ~arrived & ~barred & np.isin(place[0], on_grid)
-    lower, upper = (
-        result.all_rows(each)[place] for each in (filled_arrays.lower, filled_arrays.upper)
-    )
+    lower, upper = (each[place] for each in filled.bounds)
     # Issued values were rounded, so the intervals themselves must fail to meet.
     apart = (cells["upper"].to_numpy() < lower) | (cells["lower"].to_numpy() > upper)
     outcomes = {
@@ -144,14 +149,12 @@ def _compared(result: "Result", cells: pd.DataFrame) -> tuple[np.ndarray, np.nda
     return np.select(list(outcomes.values()), list(outcomes), "no longer suspect"), kept
 
 
-def _with_kept(result: "Result", kept: pd.DataFrame) -> FilledArrays:
-    filled_arrays = result.filled_arrays
-    rows = np.searchsorted(result.prepared.grid.on_grid, kept["row"].to_numpy(int))
+def _with_kept(filled: FilledRecord, kept: pd.DataFrame) -> FilledArrays:
+    arrays = filled.arrays
+    rows = np.searchsorted(filled.prepared.grid.on_grid, kept["row"].to_numpy(int))
     place = rows, kept["column"].to_numpy(int)
-    values, lower, upper = (
-        each.copy() for each in (filled_arrays.values, filled_arrays.lower, filled_arrays.upper)
-    )
-    flags = filled_arrays.flags.copy()
+    values, lower, upper = (each.copy() for each in (arrays.values, arrays.lower, arrays.upper))
+    flags = arrays.flags.copy()
     values[place], lower[place], upper[place] = kept[NUMBERS].to_numpy(float).T
     flags[place] = Flag.FILLED
     codes, methods = pd.factorize(kept["method"])
@@ -159,45 +162,41 @@ def _with_kept(result: "Result", kept: pd.DataFrame) -> FilledArrays:
     issued_by[place] = codes
 
     def draws(count: int, seed: int) -> list[Floats]:
-        drawn = filled_arrays.draws(count, seed)
+        drawn = arrays.draws(count, seed)
         for each in drawn:
-            each[place] = values[place] + np.nan_to_num(each[place] - filled_arrays.values[place])
+            each[place] = values[place] + np.nan_to_num(each[place] - arrays.values[place])
         return drawn
 
-    runs = _split_runs(filled_arrays, issued_by, np.asarray(methods, dtype=object))
+    table = _split_gaps(arrays, issued_by, np.asarray(methods, dtype=object))
     return replace(
-        filled_arrays, values=values, lower=lower, upper=upper, flags=flags, runs=runs, draws=draws
+        arrays, values=values, lower=lower, upper=upper, flags=flags, gap_table=table, draws=draws
     )
 
 
-def _split_runs(
-    filled_arrays: FilledArrays, issued_by: np.ndarray, methods: np.ndarray
-) -> pd.DataFrame:
-    """The runs, cut where kept cells begin and end. `issued_by` is −1 for the other cells."""
-    runs = filled_arrays.runs
-    channel, start, stop = runs[["channel", "start", "stop"]].to_numpy(int).T
-    gaps = Gaps(channel, start, stop, start == 0, stop == len(issued_by))
+def _split_gaps(arrays: FilledArrays, issued_by: np.ndarray, methods: np.ndarray) -> pd.DataFrame:
+    """The gap table, cut where kept cells begin and end. `issued_by` is −1 for the other cells."""
+    gaps = gaps_in(arrays.gap_table, np.array([0, len(issued_by)]))
     codes, rows = issued_by[gaps.cells], gaps.cells[0]
     opens = np.flatnonzero(
         (np.diff(gaps.owner, prepend=-1) != 0) | (np.diff(codes, prepend=-2) != 0)
     )
-    table = runs.iloc[gaps.owner[opens]].reset_index(drop=True)
+    table = arrays.gap_table.iloc[gaps.owner[opens]].reset_index(drop=True)
     table["start"], table["stop"] = rows[opens], rows[opens] + np.diff(opens, append=len(rows))
     kept = codes[opens] >= 0
-    table.loc[kept, "method"] = methods[codes[opens][kept]]
-    table.loc[kept, "reason"], table.loc[kept, "flag"] = KEPT, int(Flag.FILLED)
+    revise(table, kept, flag=Flag.FILLED, method=methods[codes[opens][kept]])
+    revise(table, kept, reason=Reason.KEPT_AS_ISSUED, detail="")
     return table
 
 
-def _change_table(result: "Result", cells: pd.DataFrame, change: np.ndarray) -> pd.DataFrame:
+def _change_table(filled: FilledRecord, cells: pd.DataFrame, change: np.ndarray) -> pd.DataFrame:
     rows, columns = cells["row"].to_numpy(int), cells["column"].to_numpy(int)
     return pd.DataFrame(
         {
-            "time": result.times[rows],
-            "channel": np.array(list(_columns(result)))[columns],
+            "time": filled.prepared.cell_clock(rows, columns).index(),
+            "channel": np.array(list(_columns(filled)))[columns],
             "change": change,
-            "flag": np.array(FLAG_NAMES)[result.flag_codes[rows, columns]],
-            "value": result.values[rows, columns],
+            "flag": np.array(FLAG_NAMES)[filled.flags[rows, columns]],
+            "value": filled.values[rows, columns],
             "issued_flag": cells["flag"].to_numpy(str),
             **{f"issued_{name}": cells[name].to_numpy(float) for name in NUMBERS},
         }

@@ -1,114 +1,107 @@
-"""What was measured on each channel: its last reading, availability, extremes and net change."""
+"""Each channel's extremes, first and last values and net change. Those of two periods add up."""
 
-from collections.abc import Sequence
-from itertools import compress
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from gapmend.record.channel import Channel
-from gapmend.record.clock import stamps_of
+from gapmend.record.codes import Code, Finding
 from gapmend.record.record import Flag
-from gapmend.results.period import Period
-from gapmend.support.arrays import Floats
-from gapmend.support.text import listing
+from gapmend.results.filled_record import FilledRecord
+from gapmend.support.arrays import Floats, Ints
+from gapmend.support.compute import kernel
 
-if TYPE_CHECKING:
-    from gapmend.results.result import Result
-
-SLIGHT = 1e-3  # of the measured range; a fill beyond an extreme by less is no new one
-
-
-def silences(result: "Result") -> list[tuple[int, int, int]]:
-    whole = (result.history or result).prepared
-    return (result.period or Period.of(whole, None, None)).silences(whole)
-
-
-def channel_stats(result: "Result") -> pd.DataFrame:
-    """A row for each channel, from sound measurements alone."""
-    whole = result.history or result
-    expected = len(result.prepared.record) + sum(steps for *_, steps in silences(result))
-    so_far = stamps_of(whole.prepared.grid.clock) <= (
-        result.period.last if result.period else 2**63 - 1
-    )
-    rows = []
-    for column, channel in enumerate(result.prepared.record.channels):
-        counts = np.bincount(result.filled_arrays.flags[:, column], minlength=len(Flag))
-        row: dict[str, Any] = {"channel": channel.name, "unit": channel.unit}
-        row |= {flag.name.lower(): counts[flag] for flag in Flag}
-        row["availability"] = counts[Flag.MEASURED] / expected
-        read = np.flatnonzero((whole.flag_codes[:, column] == Flag.MEASURED) & so_far)
-        if len(read):
-            row |= {"last_time": whole.times[read[-1]], "last": whole.values[read[-1], column]}
-        read = np.flatnonzero(result.flag_codes[:, column] == Flag.MEASURED)
-        if len(read):
-            readings = result.values[read, column]
-            for name, at in (("minimum", readings.argmin()), ("maximum", readings.argmax())):
-                row |= {name: readings[at], f"{name}_time": result.times[read[at]]}
-            if not result.prepared.record.runs:
-                row["net_change"] = _net_change(channel, readings)
-        rows.append(row)
-    limits = ["minimum", "minimum_time", "maximum", "maximum_time", "net_change"]
-    counted = [flag.name.lower() for flag in Flag]
-    columns = ["channel", "unit", *counted, "availability", "last", "last_time", *limits]
-    return pd.DataFrame(rows, columns=columns)
+LOWEST, HIGHEST, FIRST, LAST = range(4)
+SLIGHT = 1e-3  # of the measured range; a value beyond an extreme by less is no new one
+BEYOND = {
+    Flag.FILLED: (
+        Code.NEW_EXTREME,
+        "A fill sets a channel's highest or lowest value. Quote measured extremes.",
+    ),
+    Flag.SUSPECT: (
+        Code.SUSPECT_EXTREME,
+        "Suspect readings lie beyond the measured extremes. If they are real, confirm them in "
+        "the site file.",
+    ),
+}
 
 
-def joint_channel_stats(
-    earlier: pd.DataFrame, later: pd.DataFrame, channels: Sequence[Channel]
-) -> pd.DataFrame:
-    """That of two periods, one straight after the other. Its availability is left to be found."""
-    rows = []
-    for old, new, channel in zip(
-        earlier.to_dict("records"), later.to_dict("records"), channels, strict=True
-    ):
-        row = new if pd.isna(old["last"]) else old
-        row = row | {name: old[name] + new[name] for name in (each.name.lower() for each in Flag)}
-        if pd.notna(old["last"]) and pd.notna(new["last"]):
-            beaten = new["minimum"] < old["minimum"], new["maximum"] > old["maximum"], True
-            for name in compress(("minimum", "maximum", "last"), beaten):
-                row |= {key: new[key] for key in (name, f"{name}_time")}
-            changes = np.nan_to_num([old["net_change"], new["net_change"]])
-            between = _net_change(channel, np.array([old["last"], new["last"] - changes[1]]))
-            row["net_change"] = changes.sum() + between
-        rows.append(row)
-    return pd.DataFrame(rows)
+@dataclass(frozen=True, eq=False)
+class ChannelStats:
+    channels: tuple[Channel, ...]
+    amounts: Floats  # flags × (lowest, highest, first, last) × channels; NaN where there is none
+    times: "pd.Index[Any]"  # of `amounts`, flattened
+    net_change: Floats  # of the measured values, with angles unwrapped
+
+    @classmethod
+    def of(cls, filled: FilledRecord) -> Self:
+        values, flags, channels = filled.values, filled.flags, filled.channels
+        rows = _landmark_rows(np.ascontiguousarray(values), np.ascontiguousarray(flags))
+        amounts = np.where(rows < 0, np.nan, values[rows, np.arange(len(channels))])
+        change = amounts[Flag.MEASURED, LAST] - amounts[Flag.MEASURED, FIRST]
+        for column, channel in enumerate(channels):
+            if channel.kind == "angle":
+                change[column] = _change(channel, values[flags[:, column] == Flag.MEASURED, column])
+        times = filled.prepared.cell_clock(
+            rows.ravel(), np.arange(rows.size) % len(channels)
+        ).index()
+        return cls(channels, amounts, times, np.nan_to_num(change))
+
+    def __add__(self, later: Self) -> Self:
+        old, new = self.amounts, later.amounts
+        newer = np.isnan(old)
+        newer[:, LOWEST] |= new[:, LOWEST] < old[:, LOWEST]
+        newer[:, HIGHEST] |= new[:, HIGHEST] > old[:, HIGHEST]
+        newer[:, LAST] = ~np.isnan(new[:, LAST])
+        borders = np.column_stack([old[Flag.MEASURED, LAST], new[Flag.MEASURED, FIRST]])
+        between = np.nan_to_num(list(map(_change, self.channels, borders)))
+        times = self.times.where(~newer.ravel(), later.times)
+        change = self.net_change + between + later.net_change
+        return type(self)(self.channels, np.where(newer, new, old), times, change)
+
+    def measured(self, which: int) -> tuple[Floats, "pd.Index[Any]"]:
+        """One of the four measured amounts of each channel, and its time."""
+        amounts, width = self.amounts[Flag.MEASURED, which], len(self.channels)
+        return amounts, self.times[which * width : (which + 1) * width].where(~np.isnan(amounts))
+
+    def findings(self) -> Iterator[Finding]:
+        """Where a channel's highest or lowest value is not a measurement."""
+        low, high = self.amounts[Flag.MEASURED, [LOWEST, HIGHEST]]
+        slack = SLIGHT * (high - low) + 1e-12 * np.abs(high)
+        for flag, (code, message) in BEYOND.items():
+            excess = np.array(
+                [low - self.amounts[flag, LOWEST], self.amounts[flag, HIGHEST] - high]
+            )
+            for which, column in zip(*np.nonzero(excess > slack), strict=True):
+                channel = self.channels[column]
+                time = self.times[
+                    int(np.ravel_multi_index((flag, which, column), self.amounts.shape))
+                ]
+                if channel.kind != "angle":
+                    yield Finding(code, message, excess[which, column], channel.name, time, time)
 
 
-def _net_change(channel: Channel, readings: Floats) -> float:
-    if channel.kind in ("rain", "status") or len(readings) < 2:
-        return np.nan
+def _change(channel: Channel, readings: Floats) -> float:
     if channel.kind == "angle":
         readings = np.unwrap(readings, period=channel.turn)
-    return float(readings[-1] - readings[0])
+    return float(readings[-1] - readings[0]) if len(readings) else 0.0
 
 
-def extremes(result: "Result", flag: Flag) -> Floats:
-    """2 × 2 × channels: the highest of minus the values and of the values, among the measured
-    cells and among those with this flag. Those of a record's parts combine by their maximum."""
-    found = np.full((2, 2, result.values.shape[1]), -np.inf)
-    for each, own in zip((Flag.MEASURED, flag), found, strict=True):
-        values = np.where(result.flag_codes == each, result.values, np.nan)
-        np.fmax(own, [-np.fmin.reduce(values), np.fmax.reduce(values)], out=own)
-    return found
-
-
-def _beyond(found: Floats, channels: Sequence[Channel]) -> list[str]:
-    measured, others = found
-    read = np.flatnonzero(np.isfinite(measured[0]))
-    slack = SLIGHT * measured[:, read].sum(axis=0) + 1e-12 * np.abs(measured[1, read])
-    beyond = read[(others[:, read] > measured[:, read] + slack).any(axis=0)]
-    return [channels[column].name for column in beyond if channels[column].kind != "angle"]
-
-
-def beyond_the_measured(result: "Result", flag: Flag) -> list[str]:
-    """The channels whose highest or lowest value has this flag, and is not a measurement."""
-    return _beyond(extremes(result, flag), result.prepared.record.channels)
-
-
-def extreme_warnings(filled: Floats, channels: Sequence[Channel]) -> tuple[str, ...]:
-    """From the `extremes` of the filled cells."""
-    names = _beyond(filled, channels)
-    text = f"A fill sets the highest or lowest value of {listing(names)}. Quote measured extremes."
-    return (text,) if names else ()
+@kernel
+def _landmark_rows(values: Floats, flags: np.ndarray) -> Ints:
+    """The row of each of `ChannelStats.amounts`, or −1."""
+    rows = np.full((4, 4, values.shape[1]), -1)
+    for t in range(len(values)):
+        for i in range(values.shape[1]):
+            flag = flags[t, i]
+            if rows[flag, FIRST, i] < 0:
+                rows[flag, LOWEST, i] = rows[flag, HIGHEST, i] = rows[flag, FIRST, i] = t
+            elif values[t, i] < values[rows[flag, LOWEST, i], i]:
+                rows[flag, LOWEST, i] = t
+            elif values[t, i] > values[rows[flag, HIGHEST, i], i]:
+                rows[flag, HIGHEST, i] = t
+            rows[flag, LAST, i] = t
+    return rows

@@ -1,19 +1,17 @@
 """One period of a filled record, for a report that is issued again and again."""
 
 import re
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from gapmend.inputs.prepared import Prepared
 from gapmend.record.clock import DAY, HOUR, SECOND, Clock, duration_text, stamps_of
+from gapmend.record.codes import Code, Finding
 from gapmend.support.arrays import Ints
 from gapmend.support.errors import InputError
-
-if TYPE_CHECKING:
-    from gapmend.results.result import Result
 
 MONTH_OR_DAY = r"\d{4}-\d\d(-\d\d)?"
 
@@ -52,7 +50,7 @@ class Period:
     def holds(self, stamps: Ints) -> np.ndarray:
         return np.asarray((stamps >= self.first) & (stamps <= self.last))
 
-    def silences(self, prepared: Prepared) -> list[tuple[int, int, int]]:
+    def silences(self, prepared: Prepared, steps: int) -> list[tuple[int, int, int]]:
         """Stretches of the period for which the grid has no rows: (from, to, steps lost)."""
         record = prepared.record
         stamps = stamps_of(prepared.grid.clock)[prepared.grid.on_grid]
@@ -71,9 +69,10 @@ class Period:
                 step = pauses[np.clip([row - 2, row], 0, len(pauses) - 1)].max()
                 stretches.append((stamps[row - 1] + step, stamps[row] - step, step))
         else:  # only a pause longer than any in the record is a silence
+            usual = np.ptp(stamps) / (steps - 1)  # a large record is given by only some rows
             stretches = [
-                (self.first, stamps[0] - pauses.max() - 1, pauses.mean()),
-                (stamps[-1] + pauses.max() + 1, self.last, pauses.mean()),
+                (self.first, stamps[0] - pauses.max() - 1, usual),
+                (stamps[-1] + pauses.max() + 1, self.last, usual),
             ]
         clipped = [(max(a, self.first), min(b, self.last), step) for a, b, step in stretches]
         return [
@@ -82,38 +81,25 @@ class Period:
             if a <= b and step > 0
         ]
 
-    def cut(self, whole: "Result") -> "Result":
-        """The result's rows in this period. Gaps that reach beyond it are cut at its ends."""
-        prepared, grid = whole.prepared, whole.prepared.grid
-        start, stop = np.flatnonzero(self.holds(stamps_of(grid.clock)))[[0, -1]] + [0, 1]
-        low, high = np.searchsorted(grid.on_grid, [start, stop]).tolist()
-        filled_arrays = whole.filled_arrays.with_rows(low, high)
-        return replace(
-            whole,
-            prepared=prepared.between(start, stop),
-            filled_arrays=replace(
-                filled_arrays, warnings=filled_arrays.warnings + self.warnings(prepared)
-            ),
-            period=self,
-            history=whole,
-        )
-
-    def warnings(self, prepared: Prepared) -> tuple[str, ...]:
+    def findings(self, prepared: Prepared, silences: list[tuple[int, int, int]]) -> list[Finding]:
         clock, stamps = prepared.grid.clock, stamps_of(prepared.grid.clock)
         found = []
-        for since, until, _ in self.silences(prepared):
+        for since, until, steps in silences:
+            ends = Clock(np.array([since, until]), clock.dated, clock.zone).index()
             if since > stamps[-1]:
                 lost = duration_text((self.last - stamps[-1]) / SECOND)
-                found.append(
+                message = (
                     f"The last row is at {clock.label(-1)}, {lost} before the period ends. "
                     "The logger may be dead, and that time counts as unavailable."
                 )
+                found.append(Finding(Code.SILENT, message, steps, "", *ends))
             elif until < stamps[0]:
-                found.append(
+                message = (
                     f"The first row is at {clock.label(0)}, after the period starts. "
                     "The time before it counts as unavailable."
                 )
-        return tuple(found)
+                found.append(Finding(Code.LATE_START, message, steps, "", *ends))
+        return found
 
 
 def _ends(clock: Clock, start: object, end: object) -> list[str]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -10,12 +10,10 @@ import pandas as pd
 from gapmend.io.own_outputs import ESTIMATES_SUFFIX, RUN_SUFFIX, digest
 from gapmend.record.clock import SECOND, Clock, stamps_of
 from gapmend.record.record import Flag
+from gapmend.results.filled_record import FilledRecord
 from gapmend.results.run_file import opening_of
 from gapmend.support.arrays import Bools, Floats, Ints
 from gapmend.support.errors import InputError
-
-if TYPE_CHECKING:
-    from gapmend.results.result import Result
 
 NUMBERS = ["value", "lower", "upper"]
 
@@ -34,15 +32,15 @@ def checksums(stamps: Ints, values: Floats, counted: Bools) -> list[str]:
     return [f"{total:016x}" for total in (pd.util.hash_array(stamps) | np.uint64(1)) @ bits]
 
 
-def statement(result: "Result") -> dict[str, Any]:
+def statement(filled: FilledRecord) -> dict[str, Any]:
     """What a later run needs in the run file, to tell what has changed."""
-    clock = result.prepared.grid.clock
+    clock = filled.prepared.grid.clock
     stamps = stamps_of(clock)
     return {
         "times": kind_of_times(clock),
         "first": int(stamps.min()),
         "last": int(stamps.max()),
-        "measured": checksums(stamps, result.values, result.flag_codes == Flag.MEASURED),
+        "measured": checksums(stamps, filled.values, filled.flags == Flag.MEASURED),
     }
 
 

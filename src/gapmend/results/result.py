@@ -1,242 +1,296 @@
 """What a fill gives back, in the user's own names, times and types."""
 
-from dataclasses import dataclass
+import pickle
+from collections.abc import Sequence
 from functools import cached_property
+from html import escape
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from gapmend.engine.filled_arrays import FilledArrays
-from gapmend.engine.policy import Policy
-from gapmend.inputs.prepared import Prepared
 from gapmend.io.own_outputs import HOLDS_ESTIMATES
 from gapmend.io.restoring import FLAG_NAMES
 from gapmend.record.record import Flag
 from gapmend.results.changes import keeping
-from gapmend.results.channel_stats import channel_stats, extreme_warnings, extremes
+from gapmend.results.filled_record import FilledRecord
+from gapmend.results.findings import COLUMNS, gap_findings
+from gapmend.results.outputs import CHANGES_SUFFIX, Outputs
 from gapmend.results.period import Period
 from gapmend.results.previous_run import PreviousRun
-from gapmend.results.summary import Summary, counts_of, ruling_table, set_aside_table
-from gapmend.results.summary_text import change_lines, outline, summarise
-from gapmend.support.arrays import Floats, Ints
-from gapmend.support.errors import check_count
+from gapmend.results.summary import Summary
+from gapmend.results.summary_text import headline, outline, summarise, warnings_of
+from gapmend.results.writer import Writer, provenance_of
+from gapmend.support.errors import InputError, check_count
+from gapmend.support.text import listing
 
-OFF_GRID = "an event row between readings, not a gap"
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+MOST_PLOTTED = 12  # channels, unless they are named
+MOST_SHOWN = 10  # findings, in a notebook
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """A filled record. `data`, `lower`, `upper` and `flags` are of the type that came in."""
+    """A filled record, from `gapmend.fill` or `SiteModel.fill`.
 
-    prepared: Prepared
-    filled_arrays: FilledArrays  # the same on plain arrays, for the rows on the grid
-    policy: Policy
-    seed: int = 0
-    period: Period | None = None  # where this is one period of `history`
-    history: "Result | None" = None
-    changes: pd.DataFrame | None = None  # since the runs whose estimates it keeps
-    # Where the rows are only the peaks of a record too large to hold:
-    weights: Ints | None = None  # how many cells each stands for
-    unthinned: "Result | None" = None  # some runs of rows as they are
+    `data`, `lower`, `upper` and `flags` are of the type that came in, or pandas tables for a file.
+    The other tables are pandas tables. A result can be pickled.
+
+    Examples:
+        >>> readings = gapmend.simulation.example()
+        >>> result = gapmend.fill(readings)
+        >>> estimates = result.data.where(result.flags == "filled")
+        >>> to_act_on = result.findings.query("severity == 'act'")
+    """
+
+    def __init__(self, filled: FilledRecord) -> None:
+        self._filled = filled
 
     @cached_property
     def data(self) -> Any:
         """The readings, with absent rows restored and gaps filled."""
-        return self._rebuilt(self.values)
+        return self._rebuilt(self._filled.values)
 
     @cached_property
     def lower(self) -> Any:
-        """Each estimate's lower bound. A reading is its own."""
-        return self._rebuilt(self.all_rows(self.filled_arrays.lower))
+        """The lower end of each estimate's interval. A reading is its own."""
+        return self._rebuilt(self._filled.bounds[0])
 
     @cached_property
     def upper(self) -> Any:
-        """Each estimate's upper bound. A reading is its own."""
-        return self._rebuilt(self.all_rows(self.filled_arrays.upper))
+        """The upper end of each estimate's interval. A reading is its own."""
+        return self._rebuilt(self._filled.bounds[1])
 
     @cached_property
     def flags(self) -> Any:
         """`measured`, `filled`, `suspect` or `missing`, for every cell."""
-        return self._rebuilt(self.flag_codes)
+        return self._rebuilt(self._filled.flags)
 
     @cached_property
+    def findings(self) -> pd.DataFrame:
+        """Everything that a person should look at, the gravest first.
+
+        The columns are `code`, `severity` (`act`, `check` or `note`), `channel`, `start`, `end`,
+        `size`, `message` and `acknowledged`.
+        """
+        return self._summary.findings_with(gap_findings(self._filled)).drop(columns="count")
+
+    @property
     def gaps(self) -> pd.DataFrame:
-        """A row for each gap or run of suspect readings. `start` and `end` are both inside it."""
-        runs, on_grid = self.filled_arrays.runs, self.prepared.grid.on_grid
-        start, stop = runs["start"].to_numpy(int), runs["stop"].to_numpy(int)
-        return pd.DataFrame(
-            {
-                "channel": self._names(runs["channel"].to_numpy(int)),
-                **self._run_column(on_grid[start]),
-                "start": self.times[on_grid[start]],
-                "end": self.times[on_grid[stop - 1]],
-                "steps": stop - start,
-                "flag": _words(FLAG_NAMES, runs["flag"].to_numpy(int)),
-                **{
-                    name: _words(*pd.factorize(runs[name])[::-1])
-                    for name in ("kind", "method", "reason", "warning")
-                },
-            }
-        )
+        """A row for each gap, and for each run of suspect readings.
 
-    @cached_property
+        The columns are `channel`, `start` and `end` (both inside it), `steps`, `flag`, `kind`,
+        `method`, `reason`, `warning` (the messages of its findings, if it is filled) and `code`
+        (that of the reason why it is missing or suspect).
+        """
+        return self._filled.gaps
+
+    @property
     def estimates(self) -> pd.DataFrame:
-        """A row for every cell that is not a plain measurement, in time order."""
-        rows, channels = self.unmeasured
-        runs, grid = self.filled_arrays.runs, self.prepared.grid
-        step = np.full(len(grid), -1)
-        step[grid.on_grid] = np.arange(len(grid.on_grid))
-        run = np.where(step[rows] < 0, len(runs), self.filled_arrays.run_of(step[rows], channels))
-        told = {
-            name: _words([*words, last], np.append(codes, len(words))[run])
-            for name, last in (("method", ""), ("reason", OFF_GRID))
-            for codes, words in [pd.factorize(runs[name])]
-        }
-        bounds = {"lower": self.filled_arrays.lower, "upper": self.filled_arrays.upper}
-        return pd.DataFrame(
-            {
-                "time": self.times[rows],
-                "channel": self._names(channels),
-                "value": self.values[rows, channels],
-                **{name: self.all_rows(each)[rows, channels] for name, each in bounds.items()},
-                "flag": _words(FLAG_NAMES, self.flag_codes[rows, channels]),
-                **told,
-                **self._run_column(rows),
-            }
-        )
+        """A row for every cell that is not a plain measurement, in time order.
 
-    @cached_property
+        The columns are `time`, `channel`, `value`, `lower`, `upper`, `flag`, `method` and `reason`.
+        """
+        return self._filled.estimates
+
+    @property
     def rehearsal(self) -> pd.DataFrame:
         """The mean error on hidden readings beside a straight line's, in each channel's unit."""
-        table = self.filled_arrays.rehearsal
-        columns = table["channel"].to_numpy(int)
-        units = [channel.unit for channel in self.prepared.record.channels]
-        return table.assign(channel=self._names(columns), unit=_words(units, columns))
+        return self._summary.named_rehearsal
 
-    @cached_property
+    @property
     def channels(self) -> pd.DataFrame:
         """Each channel's availability, last reading, extremes and net change, as measured."""
-        return channel_stats(self)
+        return self._summary.channel_table
 
-    def between(self, start: object = None, end: object = None) -> "Result":
-        """One period of the result, both ends included. A month or a date is the whole of it."""
-        whole = self.history or self
-        return Period.of(whole.prepared, start, end).cut(whole)
-
-    def keeping(self, *runs: str | PathLike[str]) -> "Result":
-        """The result with the estimates that earlier run files issued, and with `changes`."""
-        kept = keeping(self.history or self, [PreviousRun.load(Path(run)) for run in runs])
-        return self.period.cut(kept) if self.period else kept
-
-    @cached_property
+    @property
     def warnings(self) -> tuple[str, ...]:
-        """What to know of the record as a whole. Those about one gap are in `gaps`."""
-        beyond = extreme_warnings(extremes(self, Flag.FILLED), self.prepared.record.channels)
-        return self.prepared.warnings + self.filled_arrays.warnings + beyond
+        """The findings about more than one gap, in words. Notes are left out."""
+        return warnings_of(self._summary)
 
     @property
     def needs_attention(self) -> bool:
-        """Whether there is any warning, or a gap left missing in a channel meant to be filled."""
-        return self.account.needs_attention
+        """Whether there is a finding to act on or to check. `--strict` fails exactly then."""
+        return self._summary.needs_attention
 
     @property
     def set_aside(self) -> pd.DataFrame:
         """The rows that were read but not kept, and why."""
-        return set_aside_table(self.prepared.source.readings.set_aside)
+        return self._summary.set_aside
 
     @property
     def rulings(self) -> pd.DataFrame:
         """The site file's events and rulings that touch this record, a row for each channel."""
-        whole = self.history or self
-        on_grid = whole.prepared.grid.on_grid
-        return ruling_table(whole.prepared.record, lambda rows: whole.times[on_grid[rows]])
+        return self._summary.rulings
 
-    @cached_property
-    def account(self) -> Summary:
-        prepared, period = self.prepared, [f"Period: {self.period.label}."] if self.period else []
-        return Summary(
-            outline=(outline((self.history or self).prepared), *period),
-            channels=prepared.record.channels,
-            steps=len(prepared.record),
-            policy=self.policy,
-            counts=counts_of(self.filled_arrays.runs),
-            rehearsal=self.rehearsal,
-            notes=prepared.notes,
-            set_aside=self.set_aside,
-            rulings=self.rulings,
-            warnings=self.warnings,
-            changes=tuple(change_lines(self)),
-        )
+    @property
+    def changes(self) -> pd.DataFrame | None:
+        """After `keeping`, a row for each cell that differs from what was issued."""
+        return self._filled.changes
+
+    def between(self, start: object = None, end: object = None) -> "Result":
+        """One period of the result. The fit still rests on the whole record.
+
+        Args:
+            start: A month, a date, a time, or seconds. By default, the record's start.
+            end: Likewise, and included. A month or a date is the whole of it.
+
+        Returns:
+            A result with only those rows.
+
+        Examples:
+            >>> readings = gapmend.simulation.example()
+            >>> len(gapmend.fill(readings).between("2024-03-02", "2024-03-03").data)
+            48
+        """
+        return Result(self._filled.within(Period.of(self._filled.whole.prepared, start, end)))
+
+    def keeping(self, *runs: str | PathLike[str]) -> "Result":
+        """Keep the estimates that were already issued, so that a client's figures do not move.
+
+        Args:
+            *runs: Earlier run files, each with its estimates file beside it.
+
+        Returns:
+            A result with those estimates in place, and with `changes`.
+
+        Examples:
+            >>> readings = gapmend.simulation.example()
+            >>> gapmend.fill(readings.iloc[:200]).save("week-1.csv")
+            >>> len(gapmend.fill(readings).keeping("week-1.run.json").changes)
+            0
+        """
+        kept = keeping(self._filled.whole, [PreviousRun.load(Path(run)) for run in runs])
+        return Result(kept.within(self._summary.period))
 
     def draws(self, count: int) -> list[Any]:
-        """Random completions, each like `data`, as rough as the readings and not smoothed."""
-        return [self._rebuilt(each) for each in self.drawn_values(count)]
+        """Random completions, as rough as the readings, for spectra and fatigue.
 
-    def drawn_values(self, count: int) -> list[Floats]:
-        check_count("number of draws", count, 0)
-        return (
-            [self.all_rows(each) for each in self.filled_arrays.draws(count, self.seed)]
-            if count
-            else []
-        )
+        Args:
+            count: How many.
+
+        Returns:
+            That many tables, each like `data`.
+
+        Examples:
+            >>> readings = gapmend.simulation.example()
+            >>> peaks = [draw.max() for draw in gapmend.fill(readings).draws(20)]
+        """
+        return [self._rebuilt(each) for each in self._filled.draws(count)]
 
     def summary(self) -> str:
-        """What was filled, what was not and why, and how well rehearsal went."""
-        return summarise(self.account)
+        """What was filled, what was not and why, and how well rehearsal went.
+
+        Returns:
+            The text that `gapmend fill` prints.
+
+        Examples:
+            >>> readings = gapmend.simulation.example()
+            >>> gapmend.fill(readings).summary().splitlines()[1]
+            'Filled 1 gap (6 cells), with 90% intervals.'
+        """
+        return summarise(self._summary)
+
+    def plot(self, channels: str | Sequence[str] | None = None) -> "Figure":
+        """Draw the readings, estimates and intervals, one channel above another.
+
+        Args:
+            channels: Their names. By default all, or the twelve with the most estimates.
+
+        Returns:
+            A Plotly figure. A notebook shows it; elsewhere, call its `show` or `write_html`.
+
+        Examples:
+            >>> readings = gapmend.simulation.example()
+            >>> gapmend.fill(readings).plot("tilt").write_html("tilt.html")
+        """
+        from gapmend.plots.stacked import stacked_figure
+
+        filled, names = self._filled, [channel.name for channel in self._filled.channels]
+        if channels is None:
+            most_filled = np.argsort(-self._summary.totals.cells[:, Flag.FILLED], kind="stable")
+            channels = [names[column] for column in np.sort(most_filled[:MOST_PLOTTED])]
+        wanted = list(map(str, [channels] if np.ndim(channels) == 0 else channels))
+        if (unknown := [name for name in wanted if name not in names]) or not wanted:
+            raise InputError(f"Cannot plot {unknown}. The channels are: {listing(names)}.")
+        numbers, columns = (filled.values, *filled.bounds), list(map(names.index, wanted))
+        level = filled.request.policy.level
+        return stacked_figure(filled.prepared, columns, filled.flags, numbers, level)
+
+    def save(
+        self,
+        path: str | PathLike[str],
+        *,
+        flag_columns: bool = False,
+        draws: int = 0,
+        overwrite: bool = False,
+    ) -> None:
+        """Write what `gapmend fill` writes: the data, the table of estimates, and the run file.
+
+        Data that came from a file keep its layout. That file is never overwritten.
+
+        Args:
+            path: The filled data: text, `.xlsx` or `.parquet`. The others go beside it.
+            flag_columns: Put each channel's flags beside its values.
+            draws: Also write this many random completions.
+            overwrite: Replace files that are already there and differ.
+
+        Examples:
+            >>> readings = gapmend.simulation.example()
+            >>> gapmend.fill(readings).save("site.filled.csv")
+            >>> gapmend.read("site.filled.csv").shape
+            (240, 2)
+        """
+        check_count("number of draws", draws, 0)
+        filled, inputs = self._filled, self._filled.prepared.paths
+        extras = (CHANGES_SUFFIX,) * (filled.changes is not None)
+        outputs = Outputs(Path(path).expanduser(), draws, extras)
+        named = [{"name": each.name} for each in inputs]
+        provenance = provenance_of(filled.request, named, flag_columns=flag_columns)
+        outputs.check(list(inputs), provenance, overwrite)
+        Writer(outputs, provenance, flag_columns, overwrite).write_whole(filled, None)
 
     def __repr__(self) -> str:
         return self.summary()
 
-    @cached_property
-    def times(self) -> "pd.Index[Any]":
-        return self.prepared.grid.clock.index()
+    def _repr_html_(self) -> str:
+        summary = self._summary
+        lines = outline(summary.prepared), headline(summary)
+        counts = summary.channel_table[["channel", "unit", *FLAG_NAMES]]
+        page = [
+            f"<p>{'<br>'.join(map(escape, lines))}</p>",
+            counts.to_html(index=False, max_rows=30),
+        ]
+        if total := summary.findings["count"].sum():
+            shown = summary.findings[COLUMNS[:-1]].head(MOST_SHOWN)
+            page.append(f"<p><code>findings</code> has {total:,}, the gravest first:</p>")
+            page.append(shown.to_html(index=False, float_format="{:.3g}".format))
+        return f"<div>{''.join(page)}</div>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        import cloudpickle  # the draws, and the writers of a file's own times, are closures
+
+        return _unpickled, (cloudpickle.dumps(self._filled),)
 
     @cached_property
-    def values(self) -> Floats:
-        return self.all_rows(self.filled_arrays.values)
-
-    @cached_property
-    def flag_codes(self) -> np.ndarray:
-        grid = self.prepared.grid
-        if len(grid.on_grid) == len(grid):
-            return self.filled_arrays.flags
-        flags = np.where(np.isnan(self.values), Flag.MISSING, Flag.MEASURED).astype(np.int8)
-        flags[grid.on_grid] = self.filled_arrays.flags
-        return flags
-
-    @cached_property
-    def unmeasured(self) -> tuple[Ints, Ints]:
-        """The row and channel of each line of `estimates`."""
-        rows, channels = np.nonzero(self.flag_codes)
-        return rows, channels
-
-    def all_rows(self, on_grid: Floats) -> Floats:
-        """An array for the rows on the grid, with the readings between them put back."""
-        grid = self.prepared.grid
-        if len(grid.on_grid) == len(grid):
-            return on_grid
-        every = self.prepared.source.readings.values[grid.reading]
-        every[grid.on_grid] = on_grid
-        return every
+    def _summary(self) -> Summary:
+        return Summary.of(self._filled)
 
     def _rebuilt(self, array: np.ndarray) -> Any:
-        rebuilt = self.prepared.source.rebuild(array, self.prepared.grid, self.values)
-        if hasattr(rebuilt, "attrs") and (self.filled_arrays.runs["method"] != "").any():
+        filled = self._filled
+        rebuilt = filled.prepared.source.rebuild(array, filled.prepared.grid, filled.values)
+        if hasattr(rebuilt, "attrs") and (filled.arrays.gap_table["method"] != "").any():
             rebuilt.attrs[HOLDS_ESTIMATES] = True
         return rebuilt
 
-    def _names(self, columns: Ints) -> Any:
-        return _words([channel.name for channel in self.prepared.record.channels], columns)
 
-    def _run_column(self, rows: Ints) -> dict[str, Any]:
-        readings = self.prepared.source.readings
-        if readings.run is None:
-            return {}
-        return {"run": _words(readings.run_names, readings.run[self.prepared.grid.reading[rows]])}
+def filled_record(result: Result) -> FilledRecord:
+    """For the rest of gapmend, which may look inside."""
+    return result._filled
 
 
-def _words(words: Any, codes: np.ndarray) -> Any:
-    return pd.Series(list(words) or [""]).array.take(codes)
+def _unpickled(pickled: bytes) -> Result:
+    return Result(pickle.loads(pickled))

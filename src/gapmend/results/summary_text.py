@@ -1,40 +1,41 @@
 """The closing summary, in plain text."""
 
-from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from gapmend.engine.gap_table import CHECKS
 from gapmend.inputs.prepared import Prepared
 from gapmend.record.channel import Channel
 from gapmend.record.clock import duration_text
-from gapmend.record.record import Flag, Record
+from gapmend.record.codes import Code
+from gapmend.record.record import Flag
+from gapmend.results.findings import GAP_CODES
 from gapmend.results.summary import Summary
 from gapmend.support.text import aligned, counted, listing, paragraphs
 
-if TYPE_CHECKING:
-    from gapmend.results.result import Result
-
 MOST_CHANNELS = 30
 MOST_REASONS = 8
+MOST_PLACES = 5
 ERROR_KEY = "error: the mean error on readings hidden in rehearsal. linear: a straight line's."
 
 
-def summarise(account: Summary) -> str:
-    changes = [f"  {line}" for line in account.changes]
+def summarise(summary: Summary) -> str:
+    period = [f"Period: {summary.period.label}."] if summary.period else []
+    changes = [f"  {line}" for line in change_lines(summary.changes)]
     sections = [
-        [*account.outline, headline(account)],
-        _channel_table(account) if len(account.counts) else [],
+        [outline(summary.prepared), *period, headline(summary)],
+        _channel_table(summary) if summary.totals.gaps.any() else [],
         *(
-            [heading, *(f"  {line}" for line in lines)]
-            for heading, lines in tallies(account).items()
+            [f"{heading}:", *(f"  {line}" for line in lines)]
+            for heading, lines in tallies(summary).items()
         ),
-        _ruling_lines(account.rulings),
-        _carried_lines(account.notes),
+        _ruling_lines(summary.rulings),
+        _carried_lines(summary.prepared.notes),
         ["Since the previous run:", *changes] if changes else [],
-        [f"Warning: {warning}" for warning in account.warnings],
+        [f"Warning: {warning}" for warning in warnings_of(summary)],
     ]
     return paragraphs(sections)
 
@@ -59,25 +60,86 @@ def _carried_lines(notes: dict[str, Any]) -> list[str]:
     ]
 
 
-def tallies(account: Summary) -> dict[str, list[str]]:
-    """What was left missing, is suspect or needs a look, under a heading each."""
-    channels, runs = account.channels, account.counts
-    fate = "replaced where possible" if account.policy.replace_suspects else "kept as they are"
-    missing, suspect = (runs[runs["flag"] == flag] for flag in (Flag.MISSING, Flag.SUSPECT))
-    found = {
-        "Left missing:": _tally(missing, "reason", "gap", channels),
-        f"Suspect readings, {fate}:": _tally(suspect, "reason", "run", channels),
-        "Check before relying on:": _tally(runs[runs["warning"] != ""], "warning", "gap", channels),
+def tallies(summary: Summary) -> dict[str, list[str]]:
+    """The findings about gaps, and the notes, under a heading for each kind."""
+    table = summary.findings
+    replaces = summary.request.policy.replace_suspects
+    fate = "replaced where possible" if replaces else "kept as they are"
+    groups = {
+        "Left missing": (Code.UNFILLED, Code.NOT_FOR_FILLING),
+        f"Suspect readings, {fate}": (Code.SUSPECT,),
+        "Check before relying on": (Code.TRIGGER, *CHECKS),
     }
+    found = {
+        heading: _tally(table[table["code"].isin(codes)], summary.channels)
+        for heading, codes in groups.items()
+    }
+    notes = table[(table["severity"] == "note") & ~table["code"].isin(GAP_CODES)]
+    assumed = notes[notes["code"] == Code.ASSUMED]
+    found["Assumed"] = [
+        f"{listing(names, 6)}: {message}" if (names := [*filter(None, own)]) else str(message)
+        for message, own in assumed.groupby("message", sort=False)["channel"]
+    ]
+    found["Notes"] = _sentences(notes.drop(assumed.index), summary.channels)
     return {heading: lines for heading, lines in found.items() if lines}
 
 
-def change_lines(result: "Result") -> list[str]:
-    if result.changes is None:
+def warnings_of(summary: Summary) -> tuple[str, ...]:
+    """The findings above a note that are about more than one gap."""
+    table = summary.findings
+    own = table[(table["severity"] != "note") & ~table["code"].isin(GAP_CODES)]
+    lines = _sentences(own, summary.channels)
+    if unchecked := table["count"][table["code"] == Code.UNCHECKED_INTERVAL].sum():
+        lines.append(
+            f"The intervals of {counted(unchecked, 'filled gap')} are cautious guesses: the record "
+            "is too short, or holds too little like them, to check them."
+        )
+    return tuple(lines)
+
+
+def _sentences(findings: pd.DataFrame, channels: Sequence[Channel]) -> list[str]:
+    lines = []
+    for _, of_code in findings.groupby("code", sort=False):
+        alike = list(of_code.groupby("message", sort=False))
+        for message, own in alike[:MOST_REASONS]:
+            places = _places(own[own["channel"] != ""], channels, MOST_PLACES)
+            lines.append(f"{message} See {places}." if places else str(message))
+        if len(alike) > MOST_REASONS:
+            lines[-1] += f" There are {len(alike) - MOST_REASONS} more findings like this."
+    return lines
+
+
+def _tally(findings: pd.DataFrame, channels: Sequence[Channel]) -> list[str]:
+    """A line for each message, the commonest first, with the place where it matters most."""
+    alike = sorted(findings.groupby("message"), key=lambda pair: -pair[1]["count"].sum())
+    lines = []
+    for message, own in alike[:MOST_REASONS]:
+        count = counted(own["count"].sum(), "run" if own["code"].iloc[0] == Code.SUSPECT else "gap")
+        names = [each.name for each in channels if each.name in set(own["channel"])]
+        where = _places(own.nlargest(1, "size"), channels, 1)
+        lines.append(f"{count} in {listing(names, 3)}: {message}. See {where}")
+    return lines + ["... and more, in the gap table"] * (len(alike) > MOST_REASONS)
+
+
+def _places(findings: pd.DataFrame, channels: Sequence[Channel], most: int) -> str:
+    """The channel, time and size of the largest few."""
+    units = {each.name: each.unit for each in channels}
+    largest = findings.sort_values("size", key=abs, ascending=False, kind="stable")
+    return listing(
+        (
+            f"{name} at {time_text(start)} ({f'{size:.3g} {units.get(name) or str()}'.strip()})"
+            for name, start, size in largest[["channel", "start", "size"]].to_numpy()
+        ),
+        most,
+    )
+
+
+def change_lines(changes: pd.DataFrame | None) -> list[str]:
+    if changes is None:
         return []
     return [
         f"{counted(len(own), 'cell')} in {listing(own['channel'].unique(), 3)}: {change}"
-        for change, own in result.changes.groupby("change", sort=False)
+        for change, own in changes.groupby("change", sort=False)
     ] or ["Every flag and estimate stands as it was issued."]
 
 
@@ -87,10 +149,11 @@ def outline(prepared: Prepared) -> str:
     span = f"from {readings.clock.label(0)} to {readings.clock.label(-1)}"
     if record.runs:
         span = f"in {counted(len(readings.run_names), 'run')}"
-    return outline_of(record, prepared.notes, span, len(readings.clock), len(readings.set_aside))
-
-
-def outline_of(record: Record, notes: dict[str, Any], span: str, kept: int, set_aside: int) -> str:
+    notes = prepared.notes
+    kept, set_aside = (
+        notes["rows_kept"] if "blocks" in notes else len(readings.clock),
+        len(readings.set_aside),
+    )
     pace = "at irregular times"
     if record.step:
         pace = "every " + " or ".join(map(duration_text, notes.get("steps_seconds", [record.step])))
@@ -108,32 +171,30 @@ def outline_of(record: Record, notes: dict[str, Any], span: str, kept: int, set_
     return f"{counted(len(record.channels), 'channel')}, {pace}, {span}: {', '.join(rows)}."
 
 
-def headline(account: Summary) -> str:
-    filled, missing = (
-        account.counts[account.counts["flag"] == flag] for flag in (Flag.FILLED, Flag.MISSING)
-    )
+def headline(summary: Summary) -> str:
+    gaps, cells = summary.totals.gaps.sum(axis=0), summary.totals.cells.sum(axis=0)
     done, left = (
-        f"{counted(int(each['runs'].sum()), 'gap')} ({counted(int(each['cells'].sum()), 'cell')})"
-        for each in (filled, missing)
+        f"{counted(gaps[flag], 'gap')} ({counted(cells[flag], 'cell')})"
+        for flag in (Flag.FILLED, Flag.MISSING)
     )
-    if not len(filled):
-        return f"Filled nothing, and left {left} missing." if len(missing) else "There are no gaps."
-    rest = f" Left {left} missing." if len(missing) else ""
-    return f"Filled {done}, with {100 * account.policy.level:g}% intervals.{rest}"
+    if not gaps[Flag.FILLED]:
+        return (
+            f"Filled nothing, and left {left} missing."
+            if gaps[Flag.MISSING]
+            else "There are no gaps."
+        )
+    rest = f" Left {left} missing." if gaps[Flag.MISSING] else ""
+    return f"Filled {done}, with {100 * summary.request.policy.level:g}% intervals.{rest}"
 
 
-def _channel_table(account: Summary) -> list[str]:
-    channels = account.channels
-    counts = np.zeros((len(channels), len(Flag)), dtype=np.int64)
-    columns, flags, cells = account.counts[["channel", "flag", "cells"]].to_numpy(int).T
-    np.add.at(counts, (columns, flags), cells)
-    counts[:, Flag.MEASURED] = account.steps - counts.sum(axis=1)
+def _channel_table(summary: Summary) -> list[str]:
+    channels, counts = summary.channels, summary.totals.cells
     touched = np.flatnonzero(counts[:, Flag.FILLED :].any(axis=1))
     most_filled = touched[np.argsort(-counts[touched, Flag.FILLED], kind="stable")]
     rows = [["channel", *(flag.name.lower() for flag in Flag), "error", "linear"]]
     for column in sorted(most_filled[:MOST_CHANNELS].tolist()):
         channel, errors = channels[column], ["-", "-"]
-        own = account.rehearsal[account.rehearsal["channel"] == channel.name]
+        own = summary.rehearsal[summary.rehearsal["channel"] == column]
         if counts[column, Flag.FILLED] and own["cells"].sum():
             means = np.average(own[["error", "linear_error"]], axis=0, weights=own["cells"])
             errors = [f"{mean:.3g} {channel.unit}".strip() for mean in means]
@@ -144,18 +205,11 @@ def _channel_table(account: Summary) -> list[str]:
     return [*lines, ERROR_KEY] if any(row[-1] != "-" for row in rows[1:]) else lines
 
 
-def _tally(runs: pd.DataFrame, column: str, noun: str, channels: Sequence[Channel]) -> list[str]:
-    """A line for each reason or warning, of which one run may have several warnings."""
-    counts: Counter[str] = Counter()
-    names: dict[str, dict[str, None]] = defaultdict(dict)
-    sizes = runs.groupby(["channel", column])["runs"].sum()
-    for (channel, texts), size in zip(sizes.index, sizes.tolist(), strict=True):
-        for text in texts.split("; ") if column == "warning" else [texts]:
-            counts[text] += size
-            names[text][channels[channel].name] = None
-    lines = [
-        f"{counted(count, noun)} in {listing(names[text], 3)}: {text}"
-        for text, count in counts.most_common(MOST_REASONS)
-    ]
-    more = ["... and more, in the gap table"] if len(counts) > MOST_REASONS else []
-    return lines + more
+def time_text(moment: Any) -> str:
+    if pd.isna(moment):
+        return "–"
+    if not isinstance(moment, pd.Timestamp):
+        return f"{moment:.10g} s"
+    whole_minute = not (moment.second or moment.microsecond)
+    text = moment.isoformat(" ", "minutes" if whole_minute else "auto")
+    return text.removesuffix("000") if moment.microsecond else text

@@ -8,13 +8,18 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
+from gapmend.record.codes import Code, Finding, Reason
 from gapmend.record.record import LARGEST_READING, Record
 from gapmend.screening.level_shifts import find_resets, find_steps, step_offsets
-from gapmend.screening.outliers import FEWEST_READINGS, Verdict, jumps_after, resolution, screen
+from gapmend.screening.outliers import FEWEST_READINGS, jumps_after, resolution, screen, wild_rain
 from gapmend.support.arrays import Bools, Floats, Ints
 
 FEWEST_TO_MODEL = 4
 EVENT_ROWS = 3
+JUMPED = (
+    "The level jumps. The jump is kept in the data, and was left out of the fit. If you know its "
+    "cause, declare it as an event in the site file."
+)
 
 Cells = tuple[slice, int]
 
@@ -25,9 +30,9 @@ class Cleaned:
 
     record: Record  # no suspect readings, angles unwrapped, steps taken out
     offsets: Floats
-    verdicts: NDArray[np.int8]
+    verdicts: NDArray[np.int8]  # the `Reason` why each reading is suspect
     stepped: Bools  # the level jumps between this reading and the one before
-    unexplained: tuple[str, ...]  # the channels with a jump that is no declared event or reset
+    jumps: tuple[Finding, ...]  # those that are no declared event or reset
     resolutions: Floats
 
     @cached_property
@@ -77,25 +82,27 @@ def _felt_elsewhere(record: Record, trusted: Bools, resolutions: Floats) -> Bool
 
 
 def _judged(record: Record, resolutions: Floats) -> NDArray[np.int8]:
-    """A `Verdict` for every cell, under the engineer's bounds and rulings."""
+    """A `Reason` for every cell, under the engineer's bounds and rulings."""
     lowest, highest = np.array([(each.minimum, each.maximum) for each in record.channels]).T
     verdicts = np.zeros(record.values.shape, dtype=np.int8)
     excluded = ruled(record, "exclude") & record.known
-    verdicts[(record.values < lowest) | (record.values > highest)] = Verdict.OUT_OF_BOUNDS
-    verdicts[np.abs(record.values) >= LARGEST_READING] = Verdict.WILD
+    verdicts[(record.values < lowest) | (record.values > highest)] = Reason.OUT_OF_BOUNDS
+    verdicts[np.abs(record.values) >= LARGEST_READING] = Reason.WILD
     for column, channel in enumerate(record.channels):
         # Unwrapping would turn an error code into an ordinary angle.
         beyond = np.abs(record.values[:, column]) > 2 * channel.turn
         if channel.kind == "angle" and beyond.sum() < 0.5 * record.known[:, column].sum():
-            verdicts[beyond, column] = Verdict.WILD
+            verdicts[beyond, column] = Reason.WILD
+        elif channel.kind == "rain":
+            verdicts[wild_rain(record.values[:, column]), column] = Reason.WILD
     for cells, rows, readings in _series(record, record.known & (verdicts == 0) & ~excluded):
         verdicts[cells][rows] = screen(rows, readings)
-    spikes = verdicts == Verdict.SPIKE
+    spikes = verdicts == Reason.SPIKE
     if spikes.any():
         trusted = record.known & (verdicts == 0) & ~excluded
-        verdicts[spikes & _felt_elsewhere(record, trusted, resolutions)] = Verdict.SOUND
-    verdicts[ruled(record, "confirm")] = Verdict.SOUND
-    verdicts[excluded] = Verdict.EXCLUDED
+        verdicts[spikes & _felt_elsewhere(record, trusted, resolutions)] = Reason.NONE
+    verdicts[ruled(record, "confirm")] = Reason.NONE
+    verdicts[excluded] = Reason.EXCLUDED
     return verdicts
 
 
@@ -105,9 +112,9 @@ def clean(record: Record) -> Cleaned:
         return _cleaned[record]
     resolutions = np.array([resolution(series) for series in record.values.T])
     verdicts, events = _judged(record, resolutions), ruled(record, "event")
-    trusted = record.known & (verdicts == Verdict.SOUND)
+    trusted = record.known & (verdicts == Reason.NONE)
     offsets, stepped = np.zeros_like(record.values), np.zeros_like(trusted)
-    unexplained = {}
+    jumps = []
     for cells, rows, readings in _series(record, trusted):
         finest = resolutions[cells[1]]
         declared = np.searchsorted(rows, np.flatnonzero(events[cells])) - 1
@@ -115,15 +122,17 @@ def clean(record: Record) -> Cleaned:
         if record.channels[cells[1]].kind == "cumulative":
             declared = np.union1d(declared, find_resets(readings, finest))
         steps = np.union1d(find_steps(rows, readings, finest), declared)
-        if len(steps) > len(np.unique(declared)):
-            unexplained[record.channels[cells[1]].name] = True
         stepped[cells][rows[steps + 1]] = True
         if len(steps):
             offsets[cells] = step_offsets(rows, readings, steps, events[cells])
+        for last in np.setdiff1d(steps, declared).astype(int):
+            ends, name = rows[last : last + 2], record.channels[cells[1]].name
+            size = float(np.diff(offsets[cells][ends])[0])
+            jumps.append(Finding(Code.JUMP, JUMPED, size, name, *(ends + cells[0].start).tolist()))
         offsets[cells][rows] += record.values[cells][rows] - readings  # an angle's whole turns
     values = np.where(trusted, record.values - offsets, np.nan)
     cleaned = Cleaned(
-        replace(record, values=values), offsets, verdicts, stepped, (*unexplained,), resolutions
+        replace(record, values=values), offsets, verdicts, stepped, tuple(jumps), resolutions
     )
     _cleaned[record] = cleaned
     return cleaned

@@ -4,12 +4,11 @@ A fault leaves the channel's course abruptly and comes back abruptly. An earthqu
 failing slope builds up or dies away, so the readings beside it are not calm.
 """
 
-from enum import IntEnum
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from gapmend.record.codes import Reason
 from gapmend.record.gaps import LONGEST_SHORT_GAP, Gaps, runs_in
 from gapmend.record.record import LARGEST_READING
 from gapmend.support.arrays import Bools, Floats, Ints
@@ -22,15 +21,7 @@ HEALTHY = 12  # readings in a row without a jump
 CALM = 5  # readings on each side that must stay within a third of the excursion
 FASTEST_ONSET = 1000.0  # times the rate before it
 STUCK = 10  # identical readings in a row
-
-
-class Verdict(IntEnum):
-    SOUND = 0
-    SPIKE = 1
-    WILD = 2
-    STUCK = 3
-    OUT_OF_BOUNDS = 4
-    EXCLUDED = 5
+CLOUDBURST = 300.0  # times a heavy shower
 
 
 def resolution(readings: Floats) -> float:
@@ -199,8 +190,15 @@ def _stuck(readings: Floats, finest: float) -> Bools:
     return stuck
 
 
+def wild_rain(readings: Floats) -> Bools:
+    """Error codes among showers, which no test for spikes could tell apart."""
+    amounts = np.unique(readings[readings > 0])
+    heavy = np.quantile(amounts, 0.75, method="lower") if len(amounts) else np.inf
+    return np.asarray((readings > CLOUDBURST * heavy) | (readings < -GROSS * heavy))
+
+
 def screen(rows: Ints, readings: Floats) -> NDArray[np.int8]:
-    """A `Verdict` for each of one channel's readings, taken at `rows` of one segment."""
+    """A `Reason` for each of one channel's readings, taken at `rows` of one segment."""
     verdicts = np.zeros(len(readings), dtype=np.int8)
     if len(readings) < FEWEST_READINGS or np.ptp(readings) == 0:
         return verdicts
@@ -208,13 +206,13 @@ def screen(rows: Ints, readings: Floats) -> NDArray[np.int8]:
     remoteness = _remoteness(readings, finest)
     repeated = np.append(np.diff(readings) == 0, False)
     certain = (remoteness > 3 * GROSS) | ((remoteness > GROSS) & (repeated | np.roll(repeated, 1)))
-    kinds = np.where(certain, Verdict.WILD, Verdict.SPIKE)
+    kinds = np.where(certain, Reason.WILD, Reason.SPIKE)
     wild = _wild(rows, readings, remoteness > GROSS)
     verdicts[wild] = kinds[wild]
-    left = np.flatnonzero(verdicts == Verdict.SOUND)
+    left = np.flatnonzero(verdicts == Reason.NONE)
     if len(left) >= FEWEST_READINGS:
         spikes = left[_spikes(rows[left], readings[left], finest)]
         verdicts[spikes] = kinds[spikes]
-        left = np.flatnonzero(verdicts == Verdict.SOUND)
-        verdicts[left[_stuck(readings[left], finest)]] = Verdict.STUCK
+        left = np.flatnonzero(verdicts == Reason.NONE)
+        verdicts[left[_stuck(readings[left], finest)]] = Reason.STUCK
     return verdicts

@@ -8,7 +8,15 @@ NO_MEMORY = "There is not enough memory. Split the file, or close other programs
 
 
 class InputError(ValueError):
-    """The data or a setting cannot be used. The message names the cause, place and remedy."""
+    """The data or a setting cannot be used. The message names the cause, place and remedy.
+
+    Examples:
+        >>> try:
+        ...     gapmend.fill("nowhere.csv")
+        ... except gapmend.InputError as error:
+        ...     print(error)
+        There is no such file: nowhere.csv. Check the name and the folder.
+    """
 
 
 class FitError(InputError):

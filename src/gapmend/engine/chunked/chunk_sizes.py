@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 
-from gapmend.record.gaps import Gaps
 from gapmend.record.record import Record
 from gapmend.screening.cleaning import Cleaned, clean, ruled
 from gapmend.support.arrays import Ints
@@ -81,7 +80,3 @@ def with_only(record: Record, rows: Ints) -> Record:
         bounds=np.union1d(breaks, rows.searchsorted(record.bounds)),
         rulings=record.rulings_on(rows),
     )
-
-
-def gaps_in(whole: Record, channel: Ints, start: Ints, stop: Ints) -> Gaps:
-    return Gaps(channel, start, stop, np.isin(start, whole.bounds), np.isin(stop, whole.bounds))

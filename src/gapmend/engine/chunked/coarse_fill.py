@@ -10,16 +10,17 @@ from gapmend.engine.chunked.chunk_sizes import ChunkSizes, screened
 from gapmend.engine.chunked.coarse_trend import CoarseTrend
 from gapmend.engine.chunked.scan import Scan
 from gapmend.engine.filled_arrays import FilledArrays
-from gapmend.engine.model import fit_model
+from gapmend.engine.limits import levels_of
+from gapmend.engine.model import fit_model, own_order
 from gapmend.engine.policy import Policy
-from gapmend.methods.contract import Recipe
+from gapmend.engine.request import Request
 from gapmend.record.channel import Span
+from gapmend.record.codes import Reason
 from gapmend.record.gaps import GapKind, Gaps
 from gapmend.record.masks import Outages
 from gapmend.record.record import Flag, Record
 from gapmend.rehearsal.sampling import Landmarks, sample_of
 from gapmend.screening.cleaning import clean
-from gapmend.screening.outliers import Verdict
 from gapmend.support.arrays import Bools, Floats, Ints
 
 REHEARSED_SHARE = 0.03  # of the cells, in one channel's longest outage; two rounds then hide 24
@@ -55,7 +56,7 @@ class Sides:
 
     @property
     def sound(self) -> Bools:
-        return np.asarray(np.isfinite(self.readings) & (self.verdicts == Verdict.SOUND))
+        return np.asarray(np.isfinite(self.readings) & (self.verdicts == Reason.NONE))
 
     @property
     def rows(self) -> Ints:
@@ -65,31 +66,27 @@ class Sides:
         """Whether a reading that may be real lies outside the interval next to it."""
         value, (below, above) = trend.values[0, [0, -1]], trend.reaches[:, [0, -1]]
         outside = (self.readings < value - below) | (self.readings > value + above)
-        return bool((outside & np.isin(self.verdicts, (Verdict.SPIKE, Verdict.STUCK))).any())
+        return bool((outside & np.isin(self.verdicts, (Reason.SPIKE, Reason.STUCK))).any())
 
 
-def coarse_fill(
-    scan: Scan, gaps: Gaps, sides: list[Sides], request: tuple[Recipe, Policy, int]
-) -> FilledArrays:
+def coarse_fill(scan: Scan, gaps: Gaps, sides: list[Sides], request: Request) -> FilledArrays:
     """Fitted for these `gaps` of the thinned record alone, as its short ones are of no interest."""
-    (recipe, policy, seed), thinned = request, _with_borders(scan, sides)
+    policy, thinned = request.policy, _with_borders(scan, sides)
     longest, marks = int(gaps.length.max()), scan.landmarks(0, int(scan.cuts[-1]))
     marks = Landmarks(marks.most_volatile // scan.stride, marks.extremes // scan.stride)
     sample = sample_of(thinned, longest, marks)
-    outages = _rehearsable(Outages.like(thinned, gaps), sample)
-    model = fit_model(sample, recipe, Policy(Span(0)), seed, elsewhere=outages)
+    outages = _rehearsable(Outages.like(thinned, gaps[np.lexsort((gaps.stop, gaps.start))]), sample)
+    model = fit_model(sample, request.recipe, Policy(Span(0)), request.seed, elsewhere=outages)
     # The gaps have been allowed already.
     return model.fill(thinned, Policy(Span(len(thinned)), policy.edges, policy.level))
 
 
-def trend_of(whole: Record, filled_arrays: FilledArrays, sides: Sides) -> CoarseTrend:
+def trend_of(whole: Record, filled: FilledArrays, sides: Sides) -> CoarseTrend:
     column, sizes = sides.column, ChunkSizes.of(len(whole.channels))
     channel, stride = whole.channels[column], sizes.stride(len(whole))
     kept = np.arange(-(-sides.start // stride), -(-sides.stop // stride))
-    kept = kept[filled_arrays.flags[kept, column] == Flag.FILLED]
-    value, lower, upper = (
-        x[kept, column] for x in (filled_arrays.values, filled_arrays.lower, filled_arrays.upper)
-    )
+    kept = kept[filled.flags[kept, column] == Flag.FILLED]
+    value, lower, upper = (x[kept, column] for x in (filled.values, filled.lower, filled.upper))
     knots = np.array([kept * stride, value, value - lower, upper - value])
     # An interval closes on a reading as fast as it was closing, which at a step is not at all.
     outer, inner = knots[:, [0, -1]], knots.take([1, len(kept) - 2], axis=1, mode="clip")
@@ -98,7 +95,7 @@ def trend_of(whole: Record, filled_arrays: FilledArrays, sides: Sides) -> Coarse
     borders = np.vstack([sides.rows, sides.readings, reaches])[:, sides.sound]
     knots = np.hstack([knots, borders])
     knots = knots[:, knots[0].argsort()]
-    readings = filled_arrays.values[filled_arrays.flags[:, column] == Flag.MEASURED, column]
+    readings = filled.values[filled.flags[:, column] == Flag.MEASURED, column]
     span = max(sizes.spacing // stride, 1)
     wiggles = readings - pd.Series(readings).rolling(span, center=True).mean().to_numpy()
     span = span if _is_restless(wiggles)[0] else 1
@@ -107,15 +104,15 @@ def trend_of(whole: Record, filled_arrays: FilledArrays, sides: Sides) -> Coarse
         if (ruling.action, ruling.channel) == ("event", column) and 0 < after < len(knots[0]):
             step = np.vstack([[ruling.start - 1, ruling.start], knots[1:, after - 1 : after + 1]])
             knots, span = np.unique(np.hstack([knots, step]), axis=1), 1
-    states = np.unique(readings)[: None if channel.kind == "status" else 1]
+    levels = levels_of(channel, readings)
     trend = CoarseTrend(
-        channel, knots[0].astype(np.int64), knots[1:2], knots[2:], span, sides.between, states
+        channel, knots[0].astype(np.int64), knots[1:2], knots[2:], span, sides.between, levels
     )
     return trend.with_values(trend.values)
 
 
 def _with_borders(scan: Scan, sides: list[Sides]) -> Record:
-    """The thinned record with the readings beside each long gap, so that its course meets them.
+    """The thinned record with the readings beside each long gap, so that its trend meets them.
 
     Each moves to the thinned row at or before it, along the line across the gap.
     In a restless channel a reading moved to another row would only be an outlier.
@@ -148,7 +145,9 @@ def _rehearsable(real: Outages, sample: Record) -> Outages:
     """
     turns = np.arange(len(sample.channels))
     moved = real[turns % len(real)]
-    moved = replace(moved, channels=np.array(list(map(np.roll, moved.channels, turns))))
+    order = own_order(sample, turns)
+    rolled = np.array(list(map(np.roll, moved.channels[:, order], turns)))
+    moved = replace(moved, channels=rolled[:, np.argsort(order)])
     every = Outages.joined([real, moved], len(sample))
     cells = np.count_nonzero(sample.known.any(axis=1)) * np.count_nonzero(sample.known.any(axis=0))
     longest = REHEARSED_SHARE * cells / np.sqrt(every.channels.sum(axis=1))

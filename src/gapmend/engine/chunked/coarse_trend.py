@@ -1,6 +1,6 @@
-"""A long gap's fill in one chunk: its coarse course, and the detail that other channels give.
+"""A long gap's fill in one chunk: its coarse trend, and the detail that other channels give.
 
-    value = slow(course) + Σ share · (fill − slow(fill))
+    value = slow(trend) + Σ share · (fill − slow(fill))
 
 `fill` is a member's fill of the chunk, which may hold no reading of the channel, and then cannot
 know its level. `slow` is a line through the thinned rows, after a moving mean if they are restless.
@@ -13,8 +13,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from gapmend.engine.limits import limited
 from gapmend.methods.contract import Estimate
-from gapmend.record.channel import Channel, nearest_state
+from gapmend.record.channel import Channel
 from gapmend.support.arrays import Floats, Ints
 
 STRAY = 3.0  # times what the channel moves by from one thinned row to the next
@@ -32,7 +33,7 @@ class CoarseTrend:
     reaches: Floats  # 2 × rows: of the interval, below and above
     span: int  # rows of the moving mean
     between: float  # a half-width for what a line through thinned rows misses
-    states: Floats  # a status channel's readings, rising; of any other, the lowest
+    levels: Floats  # see `levels_of`
 
     def with_values(self, values: Floats) -> Self:
         is_angle = self.channel.kind == "angle"
@@ -46,19 +47,15 @@ class CoarseTrend:
         values, reaches = self.values[:, own], self.reaches[:, own]
         return replace(self, rows=self.rows[own] - start, values=values, reaches=reaches)
 
-    def held(self, amounts: Floats) -> Floats:
-        """As the channel could have read them."""
-        channel, states = self.channel, self.states
-        if channel.kind == "angle":
-            return amounts - channel.whole_turns(amounts, states[0])
-        if channel.kind == "status":
-            return nearest_state(states, amounts)
-        return channel.bounded(amounts)
+    def limited(
+        self, value: Floats, below: Floats | float = 0, above: Floats | float = 0
+    ) -> Floats:
+        return limited(self.channel, np.array([value, value - below, value + above]), self.levels)
 
 
 @dataclass(frozen=True)
 class GapPart:
-    """Some `rows` of a long gap. They, the course and every fill count from a window's start."""
+    """Some `rows` of a long gap. They, the trend and every fill count from a window's start."""
 
     trend: CoarseTrend
     rows: Ints
@@ -80,7 +77,7 @@ class GapPart:
         return np.nan_to_num(fill[self.rows] - slow)
 
     def strays(self, fill: Floats) -> bool:
-        """Whether a fill's detail is far larger than the readings and the course allow."""
+        """Whether a fill's detail is far larger than the readings and the trend allow."""
         pace = np.abs(np.diff(self.trend.values[0])).sum() / len(self.trend.rows)
         return not np.abs(self._detail(fill)).mean() <= STRAY * (self.trend.between + pace)
 
@@ -97,15 +94,10 @@ class GapPart:
         least = np.fmin(trend.between, NormalDist().inv_cdf((1 + level) / 2) * spread[self.rows])
         reaches = np.maximum([self._reach(each, spread) for each in trend.reaches], least)
         below, above = reaches * self._disagreement(fills, level)
-        held = trend.held(value)
-        if trend.channel.kind == "angle":
-            return np.array([held, held - below, held + above])
-        if trend.channel.kind == "status":
-            below = above = np.full(len(value), np.inf)
-        return np.array([held, trend.held(value - below), trend.held(value + above)])
+        return trend.limited(value, below, above)
 
     def _disagreement(self, fills: Fills, level: float) -> float:
-        """By how much the interval must grow, where the detail contradicts the course."""
+        """By how much the interval must grow, where the detail contradicts the trend."""
         trend = self.trend
         if not fills:
             return 1.0
@@ -127,6 +119,6 @@ class GapPart:
         """A random completion around `value`, with the detail of a member's random `deviation`."""
         coarse = self.trend.values[1 + number] - self.trend.values[0]
         if deviation is None or self.trend.channel.kind != "level":
-            return self.trend.held(value + self._line(coarse))
+            return self.trend.limited(value + self._line(coarse))[0, :]
         slow = self._line(coarse, self.trend.span)
-        return self.trend.held(value + slow + self._detail(deviation))
+        return self.trend.limited(value + slow + self._detail(deviation))[0, :]

@@ -4,22 +4,19 @@ import numpy as np
 
 from gapmend.engine.chunked.chunk_sizes import ChunkSizes
 from gapmend.engine.chunked.scan import Scan
-from gapmend.engine.filling import SUSPICIONS
+from gapmend.engine.gap_table import REASONS
+from gapmend.record.codes import Reason
 from gapmend.record.gaps import Gaps
 from gapmend.record.record import Record, Ruling
 from gapmend.screening.cleaning import clean
-from gapmend.screening.outliers import Verdict
 from gapmend.support.arrays import Floats
-
-# What a chunk says of the readings that these rulings exclude, and what it should.
-REASONS = {f"excluded: {text}": text for text in SUSPICIONS.values()}
 
 
 def faults_in(whole: Record, scan: Scan, sizes: ChunkSizes) -> tuple[Ruling, ...]:
     """Rulings on the long stuck or wild stretches of the thinned record."""
     thinned, stride = scan.thinned, scan.stride
     verdicts, found = clean(thinned).verdicts, []
-    for verdict in (Verdict.WILD, Verdict.STUCK):
+    for verdict in (Reason.WILD, Reason.STUCK):
         runs = Gaps.of((verdicts == verdict) | ~thinned.known, thinned.bounds)
         runs = runs[runs.length * stride > sizes.reach]
         for column, start, stop in zip(runs.channel.tolist(), runs.start, runs.stop, strict=True):
@@ -27,11 +24,11 @@ def faults_in(whole: Record, scan: Scan, sizes: ChunkSizes) -> tuple[Ruling, ...
             if 2 * len(rows) * stride > sizes.reach:
                 series, first, last = whole.values[:, column], int(rows[0]), int(rows[-1])
                 # The first of a run of equal readings is a real one.
-                first += (verdict == Verdict.STUCK) - _repeats(series[first::-1][: 2 * stride])
+                first += (verdict == Reason.STUCK) - _repeats(series[first::-1][: 2 * stride])
                 span = column, first, last + _repeats(series[last:][: 2 * stride]) + 1
-                found.append(Ruling("exclude", *span, SUSPICIONS[verdict]))
-                if verdict == Verdict.STUCK:  # they may be real
-                    found.append(Ruling("veto", *span, f"the readings are {SUSPICIONS[verdict]}"))
+                found.append(Ruling("exclude", *span, "", verdict))
+                if verdict == Reason.STUCK:  # they may be real
+                    found.append(Ruling("veto", *span, f"the readings are {REASONS[verdict]}"))
     return tuple(found)
 
 

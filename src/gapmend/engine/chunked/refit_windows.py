@@ -7,10 +7,9 @@ import numpy as np
 
 from gapmend.engine.chunked.chunk_sizes import Opener, excerpt
 from gapmend.engine.chunked.scan import Scan
-from gapmend.engine.drift_check import checked_for_drift
-from gapmend.engine.model import Model, fit_model
-from gapmend.engine.policy import Policy
-from gapmend.methods.contract import Method, Recipe
+from gapmend.engine.model import Model
+from gapmend.engine.request import Request
+from gapmend.methods.contract import Method
 from gapmend.record.record import Record
 from gapmend.rehearsal.sampling import Landmarks, sample_of
 from gapmend.screening.cleaning import clean
@@ -27,14 +26,13 @@ class RefittableModel:
     model: Model
     methods: tuple[Method, ...] = ()  # none for a saved model, which is never refitted
     coverage: Floats | None = None  # the share of each modelled channel that was read
-    saved: bool = False
 
     @classmethod
-    def of(cls, whole: Record, scan: Scan, request: tuple[Recipe, Policy, int]) -> Self:
+    def of(cls, whole: Record, scan: Scan, request: Request) -> Self:
         longest = int(scan.outages.length.max(initial=1))
         sample = _sample(whole, longest, scan.landmarks(0, len(whole)))
-        model = fit_model(sample, *request, elsewhere=scan.outages)
-        if not model.members:
+        model = request.model(sample, scan.outages)
+        if request.saved or not model.members:
             return cls(model)
         seen = clean(sample).record.select(model.columns)
         methods = [each for each in model.recipe.candidates(seen) if each.label in model.members]
@@ -63,17 +61,12 @@ class RefittableModel:
         except FitError:
             return self
 
-    def for_window(self, window: Record, policy: Policy) -> tuple[Model, tuple[str, ...]]:
-        """The model for one chunk, and any warning about it.
-
-        A saved one is tried on the chunk, and a member that cannot carry over is fitted to it.
-        """
-        if self.saved:
-            return checked_for_drift(self.model, window, policy)
+    def for_chunk(self, chunk: Record) -> Model:
+        """The model, with any member that cannot carry over fitted to the chunk."""
         bound = [each for each in self.methods if not self.model.members[each.label].portable]
         if not bound:
-            return self.model, ()
-        return self._refitted(bound, clean(window).record.select(self.model.columns)), ()
+            return self.model
+        return self._refitted(bound, clean(chunk).record.select(self.model.columns))
 
     def _refitted(self, methods: list[Method], seen: Record) -> Model:
         model, members = self.model, self.model.members

@@ -1,4 +1,4 @@
-"""Fill a chunk's share of the long gaps, from their courses and what the members make of it."""
+"""Fill a chunk's share of the long gaps, from their trends and what the members make of it."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,6 +8,7 @@ import numpy as np
 from gapmend.engine.chunked.coarse_trend import Fills, GapPart
 from gapmend.engine.model import Model
 from gapmend.methods.contract import Estimate
+from gapmend.record.codes import Code, Finding
 from gapmend.record.gaps import GapKind
 from gapmend.record.record import Record
 from gapmend.rehearsal.blend import SCORES
@@ -28,7 +29,7 @@ class ResidualFiller:
     heard: Ints
     level: float
     draws: tuple[int, int]  # how many, and their seed
-    warnings: dict[str, None] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
     _fills: dict[str, Estimate] = field(default_factory=dict)
 
     def numbers(self, part: GapPart, column: int, kind: str) -> Floats:
@@ -54,9 +55,11 @@ class ResidualFiller:
             if share > LEAST_SHARE:
                 fill = self._fill(label, place)
                 if part.strays(fill.mean):
-                    name = part.trend.channel.name
-                    said = f"Part of a long gap in {name} has only its coarse course, as {label}"
-                    self.warnings[f"{said} strayed from it."] = None
+                    message = f"Part of a long gap has only its slow trend, as {label} strayed."
+                    ends, name = part.rows[[0, -1]].tolist(), part.trend.channel.name
+                    self.findings.append(
+                        Finding(Code.METHOD_FAILED, message, part.trend.between, name, *ends)
+                    )
                     return []
                 fills.append((float(share), fill))
         return fills

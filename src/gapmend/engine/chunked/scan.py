@@ -11,10 +11,9 @@ from gapmend.engine.chunked.chunk_sizes import (
     ChunkSizes,
     Opener,
     excerpt,
-    gaps_in,
     without_ruled_out,
 )
-from gapmend.engine.policy import Policy, refusals
+from gapmend.engine.policy import Policy, allowed
 from gapmend.record.gaps import Gaps
 from gapmend.record.masks import Outages
 from gapmend.record.record import LARGEST_READING, Record
@@ -102,8 +101,8 @@ def _look(source: Opener, policy: Policy, sizes: ChunkSizes, rows: tuple[int, in
     window = without_ruled_out(excerpt(whole, first, stop + sizes.reach + 1))
     found = Gaps.of(~window.known, window.bounds)
     found = found[(found.start >= start - first) & (found.start < stop - first)]
-    gaps = gaps_in(whole, found.channel, found.start + first, found.stop + first)
-    wanted = replace(gaps, start=found.start, stop=found.stop)[refusals(whole, gaps, policy) == ""]
+    gaps = Gaps.at(found.channel, found.start + first, found.stop + first, whole.bounds)
+    wanted = replace(gaps, start=found.start, stop=found.stop)[allowed(whole, gaps, policy)]
     own = window.window(start - first, stop - first)
     series, stride = np.ascontiguousarray(own.values.T), sizes.stride(len(whole))
     series = np.where(np.abs(series) < LARGEST_READING, series, np.nan)
@@ -128,7 +127,7 @@ def _outages(window: Record, gaps: Gaps, reach: int, spacing: int) -> Outages:
     """A few of each length. Of a long gap, the chunks fill only the detail."""
     if not len(gaps):
         return Outages(gaps.length, np.zeros((0, len(window.channels)), bool), gaps.length)
-    found = Outages.like(window, gaps, OUTAGES_PER_OCTAVE)
+    found = Outages.like(window, gaps[np.lexsort((gaps.stop, gaps.start))], OUTAGES_PER_OCTAVE)
     return replace(found, length=np.where(found.length > reach, spacing, found.length))
 
 
@@ -144,4 +143,4 @@ def _followed_to_their_ends(whole: Record, seen: list[_ChunkScan], edges: Ints) 
     goes_on = stop > edges[following]
     stop = np.where(goes_on, np.minimum(next_read[following, channel], segment_end), stop)
     order = np.lexsort((start, channel))
-    return gaps_in(whole, channel[order], start[order], stop[order])
+    return Gaps.at(channel[order], start[order], stop[order], whole.bounds)

@@ -102,6 +102,10 @@ def _head(path: Path) -> bytes:
         with path.open("rb") as file:
             head = file.read(_PEEK)
     except FileNotFoundError:
+        if re.match(r"[a-z][a-z0-9+]+:[/\\]", str(path)):  # not repeated, as it may hold a password
+            raise InputError(
+                "Give a file, not a URL. For a live store, give its site file."
+            ) from None
         raise InputError(f"There is no such file: {path}. Check the name and the folder.") from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None

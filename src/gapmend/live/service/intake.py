@@ -8,7 +8,7 @@ import numpy as np
 
 from gapmend.live.service.store import Past, Transaction
 from gapmend.live.service.uplinks import Uplink
-from gapmend.live.stream.stream import Stream
+from gapmend.live.stream.stream import NumberedStream
 from gapmend.live.stream.timeline import Timeline
 from gapmend.record.clock import SECOND
 from gapmend.support.arrays import Floats
@@ -17,7 +17,7 @@ from gapmend.support.arrays import Floats
 class Intake:
     """Times are ticks, and `grace` is how long a row stays open after its step has ended."""
 
-    def __init__(self, stream: Stream, timeline: Timeline, grace: int, now: int) -> None:
+    def __init__(self, stream: NumberedStream, timeline: Timeline, grace: int, now: int) -> None:
         self._stream, self._timeline, self._grace = stream, timeline, grace
         self._open: dict[int, Floats] = {}
         self._closed: int | None = None

@@ -23,7 +23,7 @@ from gapmend.live.service.settings import LiveSettings, beside
 from gapmend.live.service.store import Store, Transaction, amounts_of
 from gapmend.live.service.uplinks import Aside, Decoder, Refusal, Uplink, quoted
 from gapmend.live.stream.rows import Change
-from gapmend.live.stream.stream import Stream
+from gapmend.live.stream.stream import NumberedStream
 from gapmend.live.stream.timeline import Timeline
 from gapmend.record.clock import SECOND, duration_text, zone_named
 from gapmend.support.errors import InputError
@@ -226,9 +226,9 @@ class Service:
         return ", ".join(counts) or "no messages"
 
 
-def _stream_of(settings: LiveSettings, site: Site, path: Path) -> Stream:
+def _stream_of(settings: LiveSettings, site: Site, path: Path) -> NumberedStream:
     model = beside(path, settings.model)
-    stream = Stream(model, channels=settings.names, site=path, **settings.stream_options())
+    stream = NumberedStream(model, channels=settings.names, site=path, **settings.stream_options())
     if settings.names and sorted(settings.names) != sorted(stream.channels):
         raise InputError(
             f"{path} lists the channels {listing(settings.names)}, but the model has "

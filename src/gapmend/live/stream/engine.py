@@ -81,6 +81,8 @@ class Engine:
             changes += self._alarms()
             if self._refitter:
                 self._adopt(self._refitter.advance(self.model))
+            if window.learns_kinds():
+                self._forecaster = forecaster(self.model, window)
             if number - window.stop > window.readings.size and window.silent.all():
                 changes += self.settle()
                 self._begin(number)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from gapmend.engine.limits import levels_of, limited
 from gapmend.engine.model import Model
 from gapmend.live.stream.history import History
 from gapmend.live.stream.online_calibrator import OnlineCalibrator
@@ -65,11 +66,9 @@ class FillForecaster(Forecaster):
         start = window.newest - int(window.depths[window.wanted].max(initial=0))
         record = window.record(start - window.margin(self._model))
         policy = replace(window.policy, edges=True)
-        filled_arrays = self._model.fill(record, policy)
-        found = np.stack(
-            [filled_arrays.values[-1], filled_arrays.lower[-1], filled_arrays.upper[-1]]
-        )
-        return np.where(filled_arrays.flags[-1] == Flag.FILLED, found, np.nan)
+        filled = self._model.fill(record, policy)
+        found = np.stack([filled.values[-1], filled.lower[-1], filled.upper[-1]])
+        return np.where(filled.flags[-1] == Flag.FILLED, found, np.nan)
 
 
 class FilterForecaster(Forecaster):
@@ -90,14 +89,16 @@ class FilterForecaster(Forecaster):
             np.array([c.turn * (c.kind == "angle") for c in channels], dtype=float)
         )
         self._bounds = np.array([(c.minimum, c.maximum) for c in channels], dtype=float).T.copy()
-        self._special = [k for k, c in enumerate(channels) if c.kind != "level" and c.fillable]
+        self._special = np.flatnonzero([channel.is_limited for channel in channels])
         self._change, self._resolutions = np.ones(width), np.zeros(width)
         self._change[model.columns] = model.blend.scales.change
         self._resolutions[model.columns] = model.blend.scales.resolution
         leeway = {"rain": DOWNPOUR, "status": np.inf}
         self._leeway = self._change * [leeway.get(channel.kind, 0.0) for channel in channels]
         modelled, count = np.isin(np.arange(width), model.columns), len(self._filters) + 1
-        self._gauges = [OnlineCalibrator(count, modelled, window.policy.level) for _ in range(2)]
+        self._calibrators = [
+            OnlineCalibrator(count, modelled, window.policy.level) for _ in range(2)
+        ]
         self._alone, self._together = np.full((2, count, 2, width), np.nan)
         self._last, self._depths = np.full(width, np.nan), np.ones(width)
         self._believed = History(max(window.margin(model), LATEST), width)
@@ -118,9 +119,9 @@ class FilterForecaster(Forecaster):
         self._together[0] = self._alone[0]
         for forecast, each in zip(self._alone[1:], self._filters, strict=True):
             forecast[:, self._columns] = each.advance()
-        for calibrator in self._gauges:
+        for calibrator in self._calibrators:
             calibrator.advance(self._depths)
-        self._prior = self._gauges[0].mixed(self._alone, self._depths, self._resolutions)
+        self._prior = self._calibrators[0].mixed(self._alone, self._depths, self._resolutions)
         np.maximum(self._prior[1], self._leeway, out=self._prior[1], where=self._prior[1] > 0)
         self._expected.append()[:] = self._prior[:2].ravel()
         self._mixed, self._blackout = self._prior, self._silence > 1
@@ -133,7 +134,7 @@ class FilterForecaster(Forecaster):
         levelled, believed = self._gate.passed(readings, expected, ago < self._depths)
         for forecast, each in zip(self._together[1:], self._filters, strict=True):
             forecast[:, self._columns] = each.observe(believed[self._columns], ago)
-        alone, together = self._gauges
+        alone, together = self._calibrators
         state = (self._depths, self._resolutions)
         if not ago:
             alone.learn(levelled, self._alone, self._prior, *state)
@@ -149,8 +150,8 @@ class FilterForecaster(Forecaster):
             self._mixed = calibrator.mixed(self._together, *state)
 
     def estimate(self) -> Floats:
-        found = _bounded(self._mixed, self._gate.doubted, self._gate.offsets, self._bounds)
-        for column in self._special:
+        found = _intervals(self._mixed, self._gate.doubted, self._gate.offsets)
+        for column in self._special[self._window.wanted[self._special]].tolist():
             found[:, column] = self._as_its_kind(column, found[:, column])
         return found
 
@@ -159,14 +160,12 @@ class FilterForecaster(Forecaster):
         if channel.kind == "cumulative":
             sign = direction(self._window.recent(column))
             last = float(self._last[column] + self._gate.offsets[column])
-            return sign * np.maximum(sign * triple, sign * last)
-        if channel.kind == "rain":
-            return np.maximum(triple, 0)
-        if channel.kind == "status":
-            return np.array([self._window.last[column], *self._window.extremes(column)])
-        if channel.kind == "angle":
-            return triple - channel.whole_turns(triple[:1], self._window.extremes(column)[0])
-        return triple
+            triple = sign * np.maximum(sign * triple, sign * last)
+        elif channel.kind == "status":
+            triple[0] = self._window.last[column]
+        return limited(channel, triple[:, None], levels_of(channel, self._window.recent(column)))[
+            :, 0
+        ]
 
     def _recall(self) -> None:
         past = Record.of(self._believed.since(0)[:, self._columns])
@@ -204,15 +203,12 @@ def _note(
 
 
 @kernel
-def _bounded(mixed: Floats, doubted: Floats, offsets: Floats, bounds: Floats) -> Floats:
+def _intervals(mixed: Floats, doubted: Floats, offsets: Floats) -> Floats:
     """A doubted reading may yet prove real, so the interval takes it in."""
     found = np.empty((3, len(offsets)))
     for i in range(len(offsets)):
         value, half = mixed[0, i], mixed[2, i]
         other = value if np.isnan(doubted[i]) else doubted[i]
         found[:, i] = value, min(value, other) - half, max(value, other) + half
-        for k in range(3):
-            found[k, i] += offsets[i]
-            if found[k, i] < bounds[0, i] or found[k, i] > bounds[1, i]:
-                found[k, i] = min(max(found[k, i], bounds[0, i]), bounds[1, i])
+        found[:, i] += offsets[i]
     return found

@@ -11,13 +11,14 @@ from threading import Thread
 
 import numpy as np
 
-from gapmend.engine.model import Model, fit_model
+from gapmend.engine.drift_check import HoldoutScores
+from gapmend.engine.model import Model
 from gapmend.engine.policy import Policy
+from gapmend.engine.saved_model import SavedModel
 from gapmend.live.stream.window import Window
-from gapmend.methods.baselines import interpolate
 from gapmend.methods.contract import Recipe
 from gapmend.record.gaps import GapKind
-from gapmend.record.record import Flag, Record
+from gapmend.record.record import Record
 from gapmend.rehearsal.blend import SCORES
 from gapmend.screening.cleaning import clean
 from gapmend.support.errors import InputError
@@ -33,15 +34,11 @@ log = logging.getLogger(__name__)
 
 def drift(model: Model, record: Record) -> float:
     """The error on some hidden readings over that in rehearsal, each against straight lines."""
-    rng = np.random.default_rng(model.seed)
-    hidden = record.known & (rng.random(record.values.shape) < HIDDEN_SHARE)
-    gappy = record.without(hidden)
-    filled_arrays = model.fill(gappy, Policy())
-    scored = hidden & (filled_arrays.flags == Flag.FILLED)
-    now = [
-        np.where(scored, np.abs(fill - record.values), 0).sum(axis=0)[model.columns]
-        for fill in (filled_arrays.values, interpolate(gappy))
-    ]
+    rng, cleaned = np.random.default_rng(model.seed), clean(record)
+    hidden = np.zeros_like(record.known)
+    hidden[:, model.columns] = rng.random((len(record), len(model.columns))) < HIDDEN_SHARE
+    found = HoldoutScores.of(model, cleaned, hidden & cleaned.record.known, Policy.level)
+    now = found.error, found.linear_error
     scores = model.blend.scores[:, GapKind.SHORT]
     then = [scores[:, SCORES.index(name)] for name in ("error", "linear_error")]
     usable = np.all([each > 0 for each in (*now, *then)], axis=0)
@@ -133,12 +130,9 @@ def _settle(fit: "Future[Model]", outcome: Model | InputError) -> None:
 
 def _fitted(record: Record, recipe: Recipe, seed: int) -> Model | InputError:
     try:
-        model = fit_model(record, recipe, Policy(), seed, general=True)
+        return SavedModel.of(record, recipe, seed).model
     except InputError as error:
         return error
-    if not len(model.columns):
-        return InputError("No channel has several differing readings.")
-    return model if model.portable else InputError("Its settings cannot carry over to new rows.")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import numpy as np
 
 from gapmend.engine.filled_arrays import FilledArrays
+from gapmend.engine.gap_table import reason_texts, rows_holding
 from gapmend.engine.model import Model
 from gapmend.io.restoring import FLAG_NAMES
 from gapmend.live.stream.rows import Change
@@ -61,25 +62,27 @@ class Reviser:
         first = min([self._screened, *(window.told.start + waiting[:1]).tolist()])
         start = max(first - window.margin(model), window.readings.start)
         record, told = window.record(start), window.told.since(start)
-        filled_arrays = model.fill(record, window.policy)
+        filled = model.fill(record, window.policy)
         gaps = Gaps.of(~record.known, record.bounds)
         overdue = gaps.length > window.limits[gaps.channel] + wait
         due = gaps[(start + gaps.stop < ripe) | overdue].mask(told.shape) & (told == PENDING)
-        suspect = (filled_arrays.flags == Flag.SUSPECT) & (told == UNTOLD)
+        suspect = (filled.flags == Flag.SUSPECT) & (told == UNTOLD)
         suspect[: max(self._screened - start, 0)] = suspect[max(ripe - start, 0) :] = False
         self._screened = max(self._screened, ripe)
         told[due | suspect] = SETTLED
-        return _changes(filled_arrays, due | suspect, start)
+        return _changes(filled, due | suspect, start)
 
 
-def _changes(filled_arrays: FilledArrays, cells: Bools, start: int) -> list[Change]:
+def _changes(filled: FilledArrays, cells: Bools, start: int) -> list[Change]:
     rows, columns = np.nonzero(cells)
-    runs, run = filled_arrays.runs, filled_arrays.run_of(rows, columns)
+    table = filled.gap_table
+    gap, (reasons, which) = rows_holding(table, rows, columns), reason_texts(table)
     parts = (
         rows + start,
         columns,
-        *(each[cells] for each in (filled_arrays.values, filled_arrays.lower, filled_arrays.upper)),
-        np.array(FLAG_NAMES, dtype=object)[filled_arrays.flags[cells]],
-        *(runs[name].to_numpy()[run] for name in ("method", "reason")),
+        *(each[cells] for each in (filled.values, filled.lower, filled.upper)),
+        np.array(FLAG_NAMES, dtype=object)[filled.flags[cells]],
+        table["method"].to_numpy()[gap],
+        reasons[which[gap]],
     )
     return list(map(Change._make, zip(*(part.tolist() for part in parts), strict=True)))

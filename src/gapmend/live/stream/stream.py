@@ -13,10 +13,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gapmend.api.fill import Request
-from gapmend.api.fit import STEP_TOLERANCE, SiteModel, load
+from gapmend.api.fill import policy_of
+from gapmend.api.fit import SiteModel, load, saved_request
+from gapmend.api.tuned import recipe_of
 from gapmend.engine.model import Model
-from gapmend.engine.policy import ALWAYS_REHEARSABLE
+from gapmend.engine.policy import ALWAYS_REHEARSABLE, Policy
+from gapmend.engine.request import Request
+from gapmend.engine.saved_model import STEP_TOLERANCE, SavedModel
 from gapmend.inputs.site import Site, SiteSource
 from gapmend.io.columns.names import channel_named
 from gapmend.io.columns.numerals import codes_in
@@ -59,7 +62,19 @@ class Stream:
         history: The rows to keep for refits and late readings.
         wait: Fit inside `push`, which stalls it but makes the results repeatable.
         site: A site file, whose channel settings and missing marks are used.
-        timeline: The rows' times. By default they count from the first push.
+        seed: For the fits.
+
+    Attributes:
+        step: The seconds between rows.
+        lag: The lag, in steps.
+        counts: How many readings were `late`, `repeated`, `too late` or `far in the future`.
+
+    Examples:
+        >>> readings = gapmend.simulation.example()
+        >>> stream = gapmend.Stream(gapmend.fit(readings))
+        >>> rows = [stream.push(time, row) for time, row in readings.iterrows()]
+        >>> rows[110].flags.tolist()
+        ['provisional', 'measured']
     """
 
     def __init__(
@@ -77,19 +92,19 @@ class Stream:
         wait: bool = False,
         seed: int = 0,
         site: SiteSource = None,
-        timeline: Timeline | None = None,
     ) -> None:
-        given = load(model) if isinstance(model, str | PathLike) else model
-        if not isinstance(given, SiteModel | None):
+        model = load(model) if isinstance(model, str | PathLike) else model
+        if not isinstance(model, SiteModel | None):
             raise InputError("A stream takes a model from gapmend.fit, its file, or no model.")
+        given = saved_request(model, Policy()).saved if model else None
         self.step = _step_of(given, step)
         usual_gap = max(given.model.longest_gap, ALWAYS_REHEARSABLE) if given else WARMING_GAP
         max_gap = usual_gap if max_gap is None else max_gap
-        request = Request.of(method, max_gap, False, level, seed, False)
+        request = Request(recipe_of(method), policy_of(max_gap, level=level), seed)
         usual_lag = Span(np.clip(round(USUAL_LAG / self.step), SHORTEST_LAG, LONGEST_LAG))
         self.lag = span_of(usual_lag if lag is None else lag, "lag").steps(self.step)
         self.counts: Counter[str] = Counter()  # of readings that were late, repeated or too late
-        self.timeline = timeline
+        self._timeline: Timeline | None = None
         self._given, self._request, self._site = given, request, Site.load(site)
         self._history, self._wait = history, wait
         self._refit = given is None if refit is None else refit
@@ -104,19 +119,15 @@ class Stream:
 
     @property
     def channels(self) -> list[str]:
+        """The channels' names, in the order of a row."""
         return self._forms.names
-
-    @property
-    def model(self) -> Model:
-        """The one in use."""
-        return self.engine.model
 
     @property
     def silent(self) -> list[str]:
         """The channels that have given no reading for longer than `max_gap`."""
-        if not self.channels or not len(self.window.readings):
+        if not self.channels or not len(self._window.readings):
             return []
-        return [self.channels[column] for column in np.flatnonzero(self.window.silent)]
+        return [self.channels[column] for column in np.flatnonzero(self._window.silent)]
 
     def push(self, time: Any, readings: Any) -> Row:
         """Add readings, and get their row back with provisional estimates in its gaps.
@@ -125,39 +136,54 @@ class Stream:
             time: A datetime or seconds. Moments within one step share a row.
             readings: A dict or Series by channel, or a value for every channel. NaN, None and
                 channels left out are lost, so `{}` says that the time has passed without a word.
+
+        Returns:
+            The row's `data`, `lower`, `upper` and `flags`, of the type that was pushed; and its
+            `updates`, a table of what this push settled about other cells.
+
+        Examples:
+            >>> stream = gapmend.Stream(step="10min")
+            >>> row = stream.push(0, {"tilt": 0.31})
+            >>> stream.push(600, {}).data
+            {'tilt': 0.31}
         """
         if not self.channels:
             self._open(_channels_in(readings))
         values = self._forms.values(readings)
-        self.timeline = self.timeline or Timeline.starting(time, self.step)
-        self.window.timeline = self.timeline
-        number = self._row_for(self.timeline, self.timeline.tick_at(time), values)
+        self._timeline = self._timeline or Timeline.starting(time, self.step)
+        self._window.timeline = self._timeline
+        number = self._row_for(self._timeline, self._timeline.tick_at(time), values)
         if self._is_stray(number, values):
             row = np.tile(values, (3, 1))
-            return Row(number, values, row, [], "", readings, self._forms, self.timeline)
-        return self.put(number, values, readings)
+            return Row(number, values, row, [], "", readings, self._forms, self._timeline)
+        return self._put(number, values, readings)
 
-    def put(self, number: int, values: Floats, given: Any = None) -> Row:
+    def _put(self, number: int, values: Floats, given: Any = None) -> Row:
         """`push`, for a row's number and an array that is known to be sound."""
         earlier = []
         if self._leap is not None:
             (leap, held), self._leap = self._leap, None
-            earlier = (row := self.put(leap, held)).changes + row.provisional()
-        own, found, changes = self.engine.put(number, values)
-        forms = given, self._forms, self.window.timeline
-        return Row(number, own, found, earlier + changes, self.engine.method, *forms)
+            earlier = (row := self._put(leap, held)).changes + row.provisional()
+        own, found, changes = self._engine.put(number, values)
+        forms = given, self._forms, self._window.timeline
+        return Row(number, own, found, earlier + changes, self._engine.method, *forms)
 
     def flush(self) -> pd.DataFrame:
-        """Revise every gap that has ended, without waiting for the lag. See `Row.updates`."""
-        return table_of(self.settle(), self._forms, self.timeline or Timeline(self.step))
+        """Revise every gap that has ended, without waiting for the lag.
 
-    def settle(self) -> list[Change]:
-        return self.engine.settle() if self.channels else []
+        Returns:
+            A table of the revised cells, with the columns of `Result.estimates`.
 
-    def await_fit(self) -> None:
-        """Wait for a fit that is under way, and use it."""
-        if self.channels:
-            self.engine.await_fit()
+        Examples:
+            >>> stream = gapmend.Stream(step=1)
+            >>> rows = [stream.push(time, {"tilt": x}) for time, x in enumerate([1, None, 3])]
+            >>> stream.flush()["value"].tolist()
+            [2.0]
+        """
+        return table_of(self._settle(), self._forms, self._timeline or Timeline(self.step))
+
+    def _settle(self) -> list[Change]:
+        return self._engine.settle() if self.channels else []
 
     def _open(self, channels: tuple[Channel, ...]) -> None:
         names, request = tuple(channel.name for channel in channels), self._request
@@ -165,21 +191,22 @@ class Stream:
             raise InputError("A stream needs at least one channel, and each its own name.")
         nothing = replace(Record.of(np.empty((0, len(names)))), channels=channels)
         described = Site(channels=self._site.channels).apply(nothing, Clock(np.zeros(0, np.int64)))
-        self.window = Window(described.channels, self.step, request.policy, self.lag, self._history)
-        self.window.timeline = self.timeline or self.window.timeline
+        self._window = Window(
+            described.channels, self.step, request.policy, self.lag, self._history
+        )
         lines = Blend.straight(Scales(*np.zeros((3, 0))))
         unfitted = Model(request.recipe, names, self.step, request.seed, np.arange(0), lines, 0)
         refitter = None
         if self._refit is not False:
             every = None if self._refit is True else span_of(self._refit, "refit").steps(self.step)
-            refitter = Refitter(self.window, not self._given, every, self._wait)
+            refitter = Refitter(self._window, not self._given, every, self._wait)
         model = self._given.model if self._given else unfitted
-        self.engine = Engine(self.window, model, self.lag, refitter, self.counts)
+        self._engine = Engine(self._window, model, self.lag, refitter, self.counts)
         self._forms = RowForms(names, codes_in(self._site.read.missing))
 
     def _row_for(self, timeline: Timeline, tick: int, values: Floats) -> int:
         """Readings a little before a row's time are that row's, if the one before has its own."""
-        number, rows = timeline.row(tick), self.window.readings
+        number, rows = timeline.row(tick), self._window.readings
         soon = timeline.row(tick + round((JITTER - EARLY) * self.step * SECOND)) > number
         if not (soon and rows.start <= number < rows.stop):
             return number
@@ -188,7 +215,7 @@ class Stream:
 
     def _is_stray(self, number: int, values: Floats) -> bool:
         """One wrong date must not carry the stream off, so a great leap takes two pushes."""
-        rows, earlier = self.window.readings, self._leap
+        rows, earlier = self._window.readings, self._leap
         leaps = len(rows) > 0 and number > rows.stop + rows.size
         if leaps and earlier and abs(number - earlier[0]) <= rows.size:
             return False
@@ -198,7 +225,21 @@ class Stream:
         return leaps
 
 
-def _step_of(model: SiteModel | None, step: object) -> float:
+class NumberedStream(Stream):
+    """For the service and for replays, which number the rows themselves."""
+
+    put, settle = Stream._put, Stream._settle
+
+    @property
+    def engine(self) -> Engine:
+        return self._engine
+
+    @property
+    def window(self) -> Window:
+        return self._window
+
+
+def _step_of(model: SavedModel | None, step: object) -> float:
     fitted = model.model.step if model else None
     if step is None:
         if fitted is None:

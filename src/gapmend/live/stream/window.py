@@ -8,11 +8,13 @@ from gapmend.live.stream.history import History
 from gapmend.live.stream.timeline import Timeline
 from gapmend.record.channel import Channel, Span
 from gapmend.record.record import Record
+from gapmend.screening.channel_kinds import kinds_shown
 from gapmend.support.arrays import Bools, Floats, Ints
 from gapmend.support.compute import kernel
 from gapmend.support.errors import InputError
 
 LEAST_MARGIN = 256  # rows before a gap, so that screening knows what is usual
+FIRST_LOOK = 16  # rows, at the channels' kinds
 MOST_CELLS = 50_000_000
 
 UNTOLD, PENDING, SETTLED = np.int8(0), np.int8(1), np.int8(2)  # what was said of an unknown cell
@@ -31,6 +33,7 @@ class Window:
                 f"The stream would hold {size:,} rows of {len(channels):,} channels. Shorten "
                 f"history, max_gap or lag, to {MOST_CELLS:,} cells in all."
             )
+        self._declared, self._rows_seen, self._next_look = channels, 0, FIRST_LOOK
         self.timeline = Timeline(step, dated=False, zone=None)
         self.limits: Ints = np.array(limits)  # each channel's longest gap
         self.fillable: Bools = np.array([channel.fillable for channel in channels])
@@ -71,6 +74,18 @@ class Window:
         self.readings.append()
         self.told.append()
 
+    def learns_kinds(self) -> bool:
+        """Now and then, see what the readings show of each channel. True if that has changed."""
+        self._rows_seen += 1
+        if max(self._rows_seen, len(self.readings)) < self._next_look:
+            return False
+        self._rows_seen = max(self._rows_seen, len(self.readings))
+        self._next_look = self._rows_seen + min(self._rows_seen // 2, self.readings.size // 2)
+        record, before = self.record(self.readings.start), self.channels
+        self.channels = kinds_shown(self._declared, record.values, record.elapsed)
+        self.fillable = np.array([channel.fillable for channel in self.channels])
+        return self.channels != before
+
     def put(self, row: int, readings: Floats) -> Floats:
         """Keep the readings for cells that have none yet, and give those."""
         return _put(row, readings, self.readings[row], self.told[row], self.last, self.last_rows)
@@ -90,11 +105,6 @@ class Window:
         """A channel's readings in the rows that lead up to its last."""
         series = self.readings.since(self.last_rows[column] - 4 * LEAST_MARGIN)[:, column]
         return np.asarray(series[~np.isnan(series)])
-
-    def extremes(self, column: int) -> tuple[float, float]:
-        """A channel's lowest and highest recent reading."""
-        series = self.recent(column)
-        return np.fmin.reduce(series, initial=np.nan), np.fmax.reduce(series, initial=np.nan)
 
 
 @kernel

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gapmend.evaluation.metrics import error_scores, interval_scores, relative
+from gapmend.rehearsal.holdout import error_scores, interval_scores, relative
 
 TRUTH = np.array([1.0, 2.0, 3.0, 6.0])  # mean 3, so squares about it sum to 14
 

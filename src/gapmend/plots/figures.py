@@ -1,6 +1,6 @@
 """Plotly figures as plain dicts. Series differ in dash and marker, so colour is never needed."""
 
-from base64 import b64encode
+from base64 import b64decode, b64encode
 from html import escape
 from typing import Any
 
@@ -25,6 +25,11 @@ def packed(array: ArrayLike, exact: bool = False, dated: bool = False) -> dict[s
     single = not (exact or dated) and 1e-30 < size < 1e30 and np.ptp(finite) > FAINT * size
     data = b64encode(numbers.astype("<f4" if single else "<f8").tobytes()).decode()
     return {"packed": data, "single": bool(single), "dated": dated}
+
+
+def unpacked(numbers: dict[str, Any]) -> np.ndarray:
+    """What was `packed`. Plotly takes ms from 1970 for dates on an axis of dates."""
+    return np.frombuffer(b64decode(numbers["packed"]), "<f4" if numbers["single"] else "<f8")
 
 
 def plain(text: str) -> str:

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 
 from gapmend.inputs.prepared import Prepared
+from gapmend.plots.figures import GREY, axis, packed, plain
+from gapmend.plots.thinning import at
 from gapmend.record.clock import SECOND
-from gapmend.report.figures import GREY, axis, packed, plain
-from gapmend.report.thinning import at
 from gapmend.support.arrays import Floats, Ints
 
 MOST_RUN_NAMES = 12
