@@ -143,9 +143,10 @@ class Stream:
 
         Examples:
             >>> stream = gapmend.Stream(step="10min")
-            >>> row = stream.push(0, {"tilt": 0.31})
-            >>> stream.push(600, {}).data
-            {'tilt': 0.31}
+            >>> for time, tilt in [(0, 0.31), (600, 0.32), (1200, None)]:
+            ...     row = stream.push(time, {"tilt": tilt})
+            >>> row.data, row.flags
+            ({'tilt': 0.32}, {'tilt': 'provisional'})
         """
         if not self.channels:
             self._open(_channels_in(readings))
