@@ -169,3 +169,10 @@ def test_other_forms_survive_a_change_of_format(tmp_path):
     rows = [f"{t},{t.day_of_year},{n / 2}" for n, t in enumerate(NOONS) if n not in ABSENT]
     fill_file(save(tmp_path, ["date,doy,x", *rows]), "-o", tmp_path / "out.parquet")
     assert list(pd.read_parquet(tmp_path / "out.parquet")["doy"]) == list(NOONS.day_of_year)
+
+
+def test_a_month_under_any_name_is_known_by_when_it_changes():
+    times = pd.date_range("2021-01-20", periods=60)
+    data = pd.DataFrame({"m": times.month, "x": np.arange(60) / 2}, times)
+    filled = gapmend.fill(data.drop(times[10:14]), method="linear").data
+    assert list(filled["m"]) == list(times.month)

@@ -254,11 +254,12 @@ def _field_forms(
 
 
 def _is_telling(values: np.ndarray, wall: Ints) -> bool:
-    """Whether no constant and no counter could have these values: they are large, or go round."""
+    """Whether these are no constant and no counter: they are large, go round, or rest between."""
     steps = np.diff(values[np.argsort(wall, kind="stable")])
-    if values.min() > 60 and np.count_nonzero(steps) >= (2 if values.min() < SMALL else 1):
-        return True
-    return bool(values.min() > 40_000 or ((steps < 0).any() and np.count_nonzero(steps) >= 6))
+    changes, least = np.count_nonzero(steps), values.min()
+    is_large = least > 40_000 or (least > 60 and changes >= (2 if least < SMALL else 1))
+    rests = 2 <= changes <= len(np.unique(wall)) / 5
+    return bool(is_large or rests or ((steps < 0).any() and changes >= 6))
 
 
 def _borne_out(fitting: dict[int, list[Form]]) -> dict[int, Form]:

@@ -28,7 +28,8 @@ def counted(size: int, zero: float) -> Serial:
     """`zero` is the number that stands for 1970."""
 
     def ticks(numbers: Floats) -> Ints:
-        whole, part = np.divmod(numbers - zero, 1)
+        whole = np.floor(counts := numbers - zero)
+        part = counts - whole
         return np.asarray(whole.astype(np.int64) * size + np.rint(part * size).astype(np.int64))
 
     return Serial(lambda ticks: ticks // size + zero + ticks % size / size, ticks, size)

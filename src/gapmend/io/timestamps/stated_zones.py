@@ -23,7 +23,9 @@ from gapmend.record.summer_time import at_ticks, rule_of
 from gapmend.support.arrays import Bools, Ints
 
 ZONE_NAME = re.compile(r"tz\b|time ?zone|zeitzone|(utc|gmt|tz) ?offset|offset (from )?(utc|gmt)")
-_ZONE_CELL = re.compile(r"(UTC|GMT)?[-+]\d\d:[03]0|(UTC|GMT)[-+]\d+|[A-Z]{1,2}[SD]T|[CEW]ET|MES?Z")
+_ZONE_CELL = re.compile(
+    r"(UTC|GMT)?[-+]\d\d:[03]0|(UTC|GMT)[-+]\d+|([ECMP]|AK|AE|AC|NZ)[SD]T|[CE]ES?T|MES?Z|BST|GMT"
+)
 
 
 def says_utc(heading: str) -> bool:
