@@ -90,3 +90,9 @@ def test_too_many_points_are_refused(tmp_path):
     rows = [f"P{n},1.5,2.5,3.5" for n in range(MOST_POINTS + 1)]
     with pytest.raises(gapmend.InputError, match="more than 2,000 points"):
         gapmend.read(save(tmp_path, ["pid,20200105,20200117,20200129", *rows]))
+
+
+def test_a_spoilt_date_does_not_pass_for_an_attribute(tmp_path):
+    header, *rows = lines()
+    with pytest.raises(gapmend.InputError, match=r"'2\.02E\+07' is no date"):
+        gapmend.read(save(tmp_path, [header.replace("20200105", "2.02E+07"), *rows]))

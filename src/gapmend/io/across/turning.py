@@ -12,7 +12,7 @@ from gapmend.io.columns.numerals import is_numeral
 from gapmend.io.joining import stacked
 from gapmend.io.options import ReadOptions
 from gapmend.io.table import MOST_COLUMNS, Across, Table, holds_text, unique_names
-from gapmend.io.text.date_headings import dated_columns
+from gapmend.io.text.date_headings import dated_columns, is_spoilt_date
 from gapmend.io.timestamps.time_columns import find_times
 from gapmend.record.codes import Code, Finding
 from gapmend.support.errors import InputError
@@ -29,6 +29,11 @@ def turned(table: Table, options: ReadOptions) -> Table:
     check_points(table.title, len(table), options)
     dates, *others = sets
     attributes = [column for column in range(len(table.names)) if column not in dates]
+    if spoilt := [table.names[c] for c in attributes if is_spoilt_date(table.names[c])]:
+        raise InputError(
+            f"{table.title} has dates across, but the heading {spoilt[0]!r} is no date like the "
+            "others. Correct it."
+        )
     table = _without_blank_rows(table)
     labels = _label_columns(table, attributes, options)
     names = unique_names(["date", *_point_names(table, labels)])

@@ -9,7 +9,7 @@ from gapmend.io.timestamps.stamps import match_stamp
 FEWEST_DATES = 3
 
 # A prefix such as "D" or "los_", the date, and a unit or the count of a repeated heading.
-_HEADING = re.compile(r"([^\W\d]{1,12}?[_ .]?)??([0-9].*?)( ?[(\[].{1,9}[)\]])?")
+_HEADING = re.compile(r"([^\W\d]{1,12}?[_ .]?)??([0-9].*?)(\.0| ?[(\[].{1,9}[)\]])?")
 _COMPACT = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{4}|\d{6})?")
 
 
@@ -28,6 +28,12 @@ def _is_date(text: str) -> bool:
         return _COMPACT.fullmatch(text) is not None
     match = match_stamp(text)
     return bool(match and match.groupdict().get("a"))
+
+
+def is_spoilt_date(heading: str) -> bool:
+    """As after a slip of the finger, or a spreadsheet's number format."""
+    is_numeric = re.fullmatch(r"(D_?)?[\d.,/ -]+([eE]\+?\d+)?", heading) is not None
+    return is_numeric and sum(map(str.isdigit, heading)) > 4 and not date_in(heading)
 
 
 def dated_columns(headings: Sequence[str]) -> list[dict[int, str]]:
