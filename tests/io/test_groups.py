@@ -58,7 +58,8 @@ def test_annotated_influx_export(tmp_path):
         tmp_path, [*annotations, *block(0, "level", (3,)), "", *annotations, *block(1, "temp")]
     )
     filled = fill_file(path)
-    assert filled.read_text().splitlines() == annotations + block(0, "level") + block(1, "temp")
+    whole = [*annotations, *block(0, "level"), "", *annotations, *block(1, "temp")]
+    assert filled.read_text().splitlines() == whole
     assert list(gapmend.read(filled).columns) == ["level", "temp"]
 
 

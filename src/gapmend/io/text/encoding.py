@@ -51,16 +51,27 @@ def decoded(raw: bytes, stated: str | None, title: str) -> Text:
     try:
         encoding = codecs.lookup(name).name.removesuffix("-sig")
         is_wide = len("\n".encode(encoding)) > 1
-        text = raw.decode(encoding, "strict" if is_wide else "replace")
+        # Mostly only the header needs the work. Codecs that shift by escapes need all of it.
+        own = raw if is_wide or raw.isascii() else raw[: _end_of_names(raw)]
+        text = own.decode(encoding, "strict" if is_wide else "replace")
     except (LookupError, UnicodeError) as error:
         raise InputError(
             f"Cannot read {title} as {name}: {error}. Name its encoding with --encoding, such as "
             "cp1250, gb18030 or cp932."
         ) from None
-    if is_wide or text.encode(encoding, "replace") == raw:
-        return Text(raw if encoding == "utf-8" else text.encode(), encoding, mark)
-    data, spellings = _losslessly(raw, encoding)
-    return Text(data, encoding, mark, spellings)
+    is_exact = is_wide or text.encode(encoding, "replace") == own
+    data, spellings = (text.encode(), {}) if is_exact else _losslessly(own, encoding)
+    return Text(
+        raw if data == own else data + memoryview(raw)[len(own) :], encoding, mark, spellings
+    )
+
+
+def _end_of_names(raw: bytes) -> int:
+    """A line's end, after which all is ASCII."""
+    stop = len(raw)
+    while raw[max(stop - _STRETCH, 0) : stop].isascii() and stop > 0:
+        stop -= _STRETCH
+    return raw.find(b"\n", stop) + 1 or len(raw)
 
 
 def _detected(raw: bytes, title: str) -> str:
