@@ -1,6 +1,7 @@
 """Small files with the traits of loggers' exports, and ways to run gapmend on them."""
 
 import json
+import os
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ RAMP = pd.DataFrame({"level": 1230.5 + np.arange(30), "temp": -3.25 + np.arange(
 
 def ramp_lines(row="{time},{level},{temp}", stamp="%Y-%m-%d %H:%M:%S", absent=()):
     """`RAMP` as lines of text. Its gaps have exact answers."""
+    stamp = stamp.replace("%-", "%#") if os.name == "nt" else stamp  # for no leading zeros
     return [
         row.format(time=time.strftime(stamp), n=n, **values)
         for n, (time, values) in enumerate(RAMP.iterrows())

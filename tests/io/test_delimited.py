@@ -146,7 +146,7 @@ def test_every_layout_reads_alike(tmp_path, name):
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_absent_rows_come_back_as_the_logger_would_have_written_them(tmp_path, name):
     filled = fill_file(save(tmp_path, laid_out(name, absent=(13, 14, 15))))
-    assert filled.read_text().splitlines() == laid_out(name)
+    assert filled.read_text("utf-8").splitlines() == laid_out(name)
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
@@ -190,7 +190,7 @@ def test_campbell_codes_spare_the_record_counter(tmp_path):
     frame = gapmend.read(path)
     assert frame.attrs["units"] == {"Tilt": "mrad"}
     assert frame.attrs["reading"]["missing_marks"] == {"Tilt": {"NAN": 1, "INF": 1, "-7999": 1}}
-    lines = fill_file(path).read_text().splitlines()[4:]
+    lines = fill_file(path).read_text("utf-8").splitlines()[4:]
     assert lines[4] == '"2024-03-13 10:04:00",7999,4.5'
     assert lines[6] == '"2024-03-13 10:06:00",8001,6.5'
     assert lines[12] == '"2024-03-13 10:12:00",,12.5'
@@ -210,14 +210,14 @@ def test_names_and_units_come_from_a_preamble_of_settings(tmp_path):
         tmp_path, [*blocks, "29", *ramp_lines("{time}  {level}  {temp}", absent=(3,))], "a.MON"
     )
     assert gapmend.read(path).attrs["units"] == {"PRESSURE": "cm", "TEMPERATURE": "°C"}
-    assert fill_file(path).read_text().splitlines()[len(blocks)] == "30"
+    assert fill_file(path).read_text("utf-8").splitlines()[len(blocks)] == "30"
 
 
 def test_qualifiers_and_remarks_are_carried_but_never_copied_to_an_estimate(tmp_path):
     rows = ramp_lines('{n},{time},{level},{temp},A,"wet, windy"', absent=(5,))
     rows[1] = rows[1].replace("wet, windy", 'two\nlines, ""quoted""')
     path = save(tmp_path, ["#,time,level,temp,level_cd,remark", *rows])
-    text = fill_file(path).read_text()
+    text = fill_file(path).read_text("utf-8")
     assert all(row in text for row in rows)
     assert "\n,2024-03-13 15:00:00,1235.5,-0.75,,\n" in text
 
@@ -298,7 +298,7 @@ def test_rows_without_times_are_counted_at_the_given_rate(tmp_path):
 
 def test_in_a_single_column_a_blank_line_is_a_lost_reading(tmp_path):
     path = save(tmp_path, ["level", "1,5", "2,5", "", "4,5", "5,5"])
-    assert fill_file(path, "--rate", 10).read_text().split() == [
+    assert fill_file(path, "--rate", 10).read_text("utf-8").split() == [
         "level",
         "1,5",
         "2,5",
