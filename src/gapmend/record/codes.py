@@ -53,6 +53,9 @@ class Code(StrEnum):
     CYCLE_LOST = "cycle_lost", "check"
     NO_BETTER_THAN_MEAN = "no_better_than_mean", "check"
     UNCHECKED_INTERVAL = "unchecked_interval", "check"
+    LONG_BLACKOUT = "long_blackout", "check"
+    NEIGHBOUR_UNUSUAL = "neighbour_unusual", "check"
+    WIDE_INTERVAL = "wide_interval", "check"
 
     # A gap left missing. The size is how far the channel usually moves in that time.
     UNFILLED = "unfilled", "check"
