@@ -1,5 +1,6 @@
 import hashlib
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -55,7 +56,8 @@ def test_a_differing_output_is_replaced_only_on_request(site, capsys):
     "output", ["site.csv", "link.csv", "nowhere/out.csv", "site.csv/out.csv", "out.mat"]
 )
 def test_an_impossible_output_is_refused_before_the_work(site, output, monkeypatch, capsys):
-    site.with_name("link.csv").symlink_to(site)
+    link = os.link if os.name == "nt" else os.symlink  # Windows keeps the latter for administrators
+    link(site, site.with_name("link.csv"))
     monkeypatch.delattr("gapmend.results.filled_record.FilledRecord.of")
     before = contents(site.parent)
     assert run("fill", site, "-o", site.parent / output, "--overwrite") == 2
