@@ -28,7 +28,7 @@ def test_a_slopes_spikes_are_found_and_nothing_else(seed, failure):
         lambda series: verdicts_of(series.to_numpy()) > 0
     )
     assert not (found & ~site.spikes[found.columns]).any(axis=None)
-    assert found.sum(axis=None) >= 7
+    assert found.to_numpy().sum() >= 7
 
 
 @pytest.mark.parametrize("seed", range(3))
