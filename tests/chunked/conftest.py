@@ -1,7 +1,7 @@
 import pytest
 
 from gapmend.engine.chunked import chunk_sizes
-from gapmend.io import blocks
+from gapmend.io.large import blocks
 
 
 @pytest.fixture

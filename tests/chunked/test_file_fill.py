@@ -100,7 +100,7 @@ def test_an_encoding_that_shows_late(tmp_path, small_chunks, monkeypatch):
     table = record().rename(columns={"temp °C": "temp"}).assign(remark="")
     table.iloc[[3, 4000], -1] = ["gereinigt", "gereinigt bei 5 °C"]
     table.to_csv(tmp_path / "site.csv", encoding="cp1252")
-    monkeypatch.setattr("gapmend.io.blocks.LONGEST_LINE", 10_000)
+    monkeypatch.setattr("gapmend.io.large.blocks.LONGEST_LINE", 10_000)
     compared(tmp_path / "site.csv", small_chunks)
 
 
@@ -249,7 +249,7 @@ def test_what_must_be_read_whole_and_cannot_fit_is_refused(
     record().to_parquet(wide := tmp_path / "wide.parquet")
     record().melt(var_name="sensor", ignore_index=False).to_csv(long := tmp_path / "long.csv")
     small_chunks()
-    monkeypatch.setattr("gapmend.io.sizes.memory", lambda: 400_000)
+    monkeypatch.setattr("gapmend.io.large.sizes.memory", lambda: 400_000)
     assert run("fill", long, wide, "--method", "linear") == 2
     assert "Reading long.csv whole needs at least" in capsys.readouterr().err
     assert [each.name for each in tmp_path.glob("*.filled.parquet")] == ["wide.filled.parquet"]

@@ -12,10 +12,10 @@ import pandas as pd
 
 from gapmend.inputs.grid import Grid
 from gapmend.io.formats.registry import read_tables
+from gapmend.io.large.sizes import check_memory
 from gapmend.io.options import ReadOptions
 from gapmend.io.readings import Origin, Readings, interpret
 from gapmend.io.restoring import Placement, flag_text
-from gapmend.io.sizes import check_memory
 from gapmend.record.clock import Clock
 from gapmend.support.arrays import Floats
 

@@ -13,7 +13,7 @@ from gapmend.engine.chunked.chunk_sizes import ChunkSizes
 from gapmend.engine.chunked.plan import ChunkPlan
 from gapmend.inputs.site import Site
 from gapmend.io.atomic import scratch_beside
-from gapmend.io.chaining import chained, may_be_chained
+from gapmend.io.large.chaining import chained, may_be_chained
 from gapmend.io.writing import kind_of
 from gapmend.jobs.disk_cache import DiskCache, NotInBlocks, Reader
 from gapmend.jobs.excerpts import Excerpt

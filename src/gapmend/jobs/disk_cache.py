@@ -15,9 +15,9 @@ from gapmend.inputs.prepared import Prepared
 from gapmend.inputs.schedule import LONG_PAUSE, Pauses, kind_of_pauses
 from gapmend.inputs.site import Site
 from gapmend.inputs.sources import FileSource
-from gapmend.io.blocks import Block
-from gapmend.io.blocks import sample as sample_table
 from gapmend.io.columns.numerals import read_numerals
+from gapmend.io.large.blocks import Block
+from gapmend.io.large.blocks import sample as sample_table
 from gapmend.io.options import ReadOptions
 from gapmend.io.own_outputs import flags_estimates, own_output
 from gapmend.io.readings import interpret, settled

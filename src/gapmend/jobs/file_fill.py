@@ -9,7 +9,7 @@ from typing import Any
 from gapmend.engine.request import Request
 from gapmend.inputs.prepared import Prepared, prepare
 from gapmend.io.formats.registry import format_of
-from gapmend.io.sizes import check_memory
+from gapmend.io.large.sizes import check_memory
 from gapmend.jobs.planning import Job
 from gapmend.results.changes import check_follows, keeping
 from gapmend.results.filled_record import FilledRecord

@@ -10,8 +10,8 @@ import pandas as pd
 from gapmend.engine.chunked.chunk_sizes import ChunkSizes
 from gapmend.engine.chunked.stitching import Stitcher
 from gapmend.engine.request import Request
-from gapmend.io.blocks import Block
 from gapmend.io.formats.plain_cells import TIME_UNITS
+from gapmend.io.large.blocks import Block
 from gapmend.io.writing import Portion
 from gapmend.jobs.disk_cache import DiskCache, Reader, values_in
 from gapmend.jobs.excerpts import Excerpt

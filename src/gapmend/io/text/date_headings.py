@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from gapmend.io.timestamps.stamps import match_stamp
+from gapmend.io.timestamps.notations.stamps import match_stamp
 
 FEWEST_DATES = 3
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from gapmend.io.columns.numerals import PLAIN, USUAL_MARK, is_numeral, read_numeral
-from gapmend.io.timestamps.stamps import match_stamp
+from gapmend.io.timestamps.notations.stamps import match_stamp
 from gapmend.support.errors import InputError
 
 Cells = Sequence[str]  # one line's, without quotes and padding

@@ -10,10 +10,10 @@ import numpy as np
 from gapmend.io.columns.names import words_of
 from gapmend.io.options import ReadOptions
 from gapmend.io.table import Column, Table
-from gapmend.io.timestamps import calendar_fields as called
-from gapmend.io.timestamps.calendar_fields import FIELDS
-from gapmend.io.timestamps.serials import GPS_OF_1970, rounding_in, unrounded
-from gapmend.io.timestamps.stamps import Stamps, days_of
+from gapmend.io.timestamps.notations import calendar_fields as called
+from gapmend.io.timestamps.notations.calendar_fields import FIELDS
+from gapmend.io.timestamps.notations.serials import GPS_OF_1970, rounding_in, unrounded
+from gapmend.io.timestamps.notations.stamps import Stamps, days_of
 from gapmend.io.timestamps.time_parts import TimePart, is_numeric, numbers_of
 from gapmend.record.clock import DAY, HOUR, MINUTE, SECOND, Clock
 from gapmend.support.arrays import Floats, Ints

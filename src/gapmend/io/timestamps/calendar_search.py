@@ -8,7 +8,7 @@ import numpy as np
 from gapmend.io.options import ReadOptions
 from gapmend.io.table import Table, TextLayout
 from gapmend.io.timestamps.calendar_columns import Fields, calendar_parts, has_date
-from gapmend.io.timestamps.serials import evenness
+from gapmend.io.timestamps.notations.serials import evenness
 from gapmend.io.timestamps.time_parts import is_numeric, numbers_of
 from gapmend.record.clock import DAY, HOUR, MINUTE
 from gapmend.support.arrays import Ints

@@ -12,7 +12,20 @@ import pyarrow as pa
 from gapmend.io.columns.names import named_role, names_time, words_of
 from gapmend.io.options import ReadOptions
 from gapmend.io.table import PADDING, Column, Table, array_of, holds_text
-from gapmend.io.timestamps.calendar_fields import FIELDS
+from gapmend.io.timestamps.notations.calendar_fields import FIELDS
+from gapmend.io.timestamps.notations.serials import (
+    DECIMAL_YEARS,
+    GPS_OF_1970,
+    TWELFTHS,
+    Serial,
+    counted,
+    periods,
+    places_in,
+    rounding_in,
+    starts,
+    to_nearest,
+)
+from gapmend.io.timestamps.notations.stamps import MONTHS, WEEKDAYS
 from gapmend.io.timestamps.reckonings import (
     AGREEING,
     FURTHEST,
@@ -25,19 +38,6 @@ from gapmend.io.timestamps.reckonings import (
     reckoning_of,
     through,
 )
-from gapmend.io.timestamps.serials import (
-    DECIMAL_YEARS,
-    GPS_OF_1970,
-    TWELFTHS,
-    Serial,
-    counted,
-    periods,
-    places_in,
-    rounding_in,
-    starts,
-    to_nearest,
-)
-from gapmend.io.timestamps.stamps import MONTHS, WEEKDAYS
 from gapmend.io.timestamps.time_parts import UNITS, Writer, numbers_of, stamp_part
 from gapmend.record.clock import DAY, MINUTE, SECOND, Clock
 from gapmend.support.arrays import Bools, Floats, Ints

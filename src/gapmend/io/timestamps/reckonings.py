@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from gapmend.io.table import Column
-from gapmend.io.timestamps.serials import periods, starts
+from gapmend.io.timestamps.notations.serials import periods, starts
 from gapmend.io.timestamps.time_parts import Writer
 from gapmend.record.clock import DAY, HOUR, Clock
 from gapmend.record.summer_time import at_ticks, at_wall

@@ -9,6 +9,8 @@ import pyarrow.compute as pc
 
 from gapmend.io.columns.names import words_of
 from gapmend.io.table import Column, Table, array_of, holds_text
+from gapmend.io.timestamps.notations.serials import evenness, to_nearest
+from gapmend.io.timestamps.notations.stamps import Stamps, ahead_in
 from gapmend.io.timestamps.other_forms import (
     Dated,
     Form,
@@ -16,8 +18,6 @@ from gapmend.io.timestamps.other_forms import (
     serials_near,
 )
 from gapmend.io.timestamps.reckonings import changes_by_an_hour
-from gapmend.io.timestamps.serials import evenness, to_nearest
-from gapmend.io.timestamps.stamps import Stamps, ahead_in
 from gapmend.record.clock import DAY, HOUR, MINUTE, OFFSET, Clock, fixed_zone, offset_of
 from gapmend.record.summer_time import at_ticks, rule_of
 from gapmend.support.arrays import Bools, Ints

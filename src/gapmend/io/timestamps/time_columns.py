@@ -22,10 +22,10 @@ from gapmend.io.timestamps.calendar_columns import (
     named_fields,
     without_year,
 )
-from gapmend.io.timestamps.calendar_fields import TIME_OF_DAY
 from gapmend.io.timestamps.calendar_search import clock_beside, fields_by_values, fields_in_order
 from gapmend.io.timestamps.midnight import closing_the_day, late_midnights
-from gapmend.io.timestamps.stamps import read_stamps, stamp_kind
+from gapmend.io.timestamps.notations.calendar_fields import TIME_OF_DAY
+from gapmend.io.timestamps.notations.stamps import read_stamps, stamp_kind
 from gapmend.io.timestamps.stated_zones import says_utc, with_stated_zone
 from gapmend.io.timestamps.time_parts import (
     NAMED_SERIALS,

@@ -17,7 +17,7 @@ from gapmend.io.columns.number_style import NumberStyle
 from gapmend.io.columns.numerals import decimal_evidence, is_numeral, read_numerals
 from gapmend.io.options import DateOrder, ReadOptions, TimeUnit
 from gapmend.io.table import Column, Table, TextLayout, array_of, holds_numbers, holds_text
-from gapmend.io.timestamps.serials import (
+from gapmend.io.timestamps.notations.serials import (
     J2000_OF_1970,
     JD_OF_1970,
     MJD_OF_1970,
@@ -28,8 +28,14 @@ from gapmend.io.timestamps.serials import (
     to_nearest,
     unrounded,
 )
-from gapmend.io.timestamps.stamp_writer import write_stamps
-from gapmend.io.timestamps.stamps import FIRST_YEAR, LAST_YEAR, Stamps, read_stamps, stamp_kind
+from gapmend.io.timestamps.notations.stamp_writer import write_stamps
+from gapmend.io.timestamps.notations.stamps import (
+    FIRST_YEAR,
+    LAST_YEAR,
+    Stamps,
+    read_stamps,
+    stamp_kind,
+)
 from gapmend.record.clock import DAY, HOUR, MINUTE, MONTH, SECOND, Clock
 from gapmend.support.arrays import Floats
 from gapmend.support.errors import InputError

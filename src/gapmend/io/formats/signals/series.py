@@ -14,7 +14,7 @@ from gapmend.io.formats.signals.inventory import Inventory, group_of, leaf_of
 from gapmend.io.formats.signals.time_units import counts_from_date, moments, ticks_in
 from gapmend.io.formats.signals.traces import Trace
 from gapmend.io.table import check_width, unique_names
-from gapmend.io.timestamps.stamps import stamp_kind
+from gapmend.io.timestamps.notations.stamps import stamp_kind
 from gapmend.io.timestamps.time_parts import MATLAB_DAYS
 from gapmend.record.clock import DAY, SECOND
 from gapmend.record.codes import Code

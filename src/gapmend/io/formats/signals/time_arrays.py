@@ -11,7 +11,7 @@ from gapmend.io.formats.signals.inventory import Inventory, group_of, leaf_of
 from gapmend.io.formats.signals.series import UNIT, Series
 from gapmend.io.formats.signals.time_units import ticks_in
 from gapmend.io.options import ReadOptions
-from gapmend.io.timestamps.stamps import stamp_kind
+from gapmend.io.timestamps.notations.stamps import stamp_kind
 from gapmend.support.errors import InputError
 from gapmend.support.text import listing
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from gapmend.io.options import DateOrder
 from gapmend.io.table import Column
-from gapmend.io.timestamps.stamps import MONTHS, WEEKDAYS, match_stamp, month_named
+from gapmend.io.timestamps.notations.stamps import MONTHS, WEEKDAYS, match_stamp, month_named
 from gapmend.record.clock import HOUR, MINUTE, SECOND, Clock, offset_of
 
 _DATE_FIELDS = {"y": "year", "m": "month", "d": "day"}

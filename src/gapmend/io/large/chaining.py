@@ -6,12 +6,19 @@ from pathlib import Path
 
 import numpy as np
 
-from gapmend.io.blocks import FEWEST_BLOCKS, SAMPLED_ROWS, Block, BlockRows, may_be_large, split
 from gapmend.io.formats.parquet import open_parquet
 from gapmend.io.formats.registry import format_of, read_table
 from gapmend.io.joining import joined, joint_layout
+from gapmend.io.large.blocks import (
+    FEWEST_BLOCKS,
+    SAMPLED_ROWS,
+    Block,
+    BlockRows,
+    may_be_large,
+    split,
+)
+from gapmend.io.large.sizes import cells_in
 from gapmend.io.options import ReadOptions
-from gapmend.io.sizes import cells_in
 from gapmend.io.table import Table, TextLayout
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gapmend.io.timestamps.serials import GPS_OF_1970, MJD_OF_1970, periods, starts
+from gapmend.io.timestamps.notations.serials import GPS_OF_1970, MJD_OF_1970, periods, starts
 from gapmend.record.clock import DAY, HOUR, MINUTE, SECOND
 from gapmend.support.arrays import Ints
 
