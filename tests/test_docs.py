@@ -1,4 +1,6 @@
-"""Every example in the manual runs, and every link in it leads somewhere."""
+"""Every example in the manual runs, every link and path in it leads somewhere, and no code or
+public name is left out.
+"""
 
 import re
 import shlex
@@ -13,6 +15,8 @@ from typer.testing import CliRunner
 import gapmend
 from gapmend.cli import app
 from gapmend.inputs.site import Site
+from gapmend.methods import METHODS
+from gapmend.record.codes import Code, Reason
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -24,6 +28,10 @@ SHORTCUTS = {
     r"--method (brits|saits|hybrid)\b": rf"\g<0> {BRIEFLY}",
 }
 NEED_A_SERVER = ("gapmend live", "--scheduler")  # their own tests start one
+
+
+def text_of(name):
+    return (ROOT / "docs" / f"{name}.md").read_text("utf-8")
 
 
 def blocks(page, language):
@@ -91,9 +99,41 @@ def test_site_files(page):
         assert Site.load(tomllib.loads(example)) != Site()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_and_scripts_exist(page):
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_links_and_source_paths_exist(page):
     text = page.read_text("utf-8")
     links = [page.parent / link for link in re.findall(r"\]\((?!http)([^)#]+)", text)]
-    scripts = [ROOT / name for name in re.findall(r"\b(?:benchmarks|tests)/\w+\.py", text)]
-    assert [path for path in links + scripts if not path.exists()] == []
+    assert [path for path in links if not path.exists()] == []
+    named = re.findall(r"\b\w+/[\w/]*\w\.py\b", text)
+    named += re.findall(r"`((?:\w+/)+(?:\w+\.(?:md|html))?)`", text)
+    homes = ROOT, ROOT / "src" / "gapmend"
+    absent = {name for name in named if not any((home / name).exists() for home in homes)}
+    assert absent - {"site/"} == set()
+
+
+def test_the_architecture_page_names_every_folder():
+    folders = {path.parent.name for path in ROOT.glob("src/gapmend/*/__init__.py")}
+    assert folders - set(re.findall(r"`(\w+)/`", text_of("architecture"))) == set()
+
+
+def test_every_code_is_listed_with_its_severity():
+    listed = re.findall(r"^\| `(\w+)` \| (act|check|note) \|", text_of("findings"), re.MULTILINE)
+    assert sorted(listed) == sorted((code.value, code.severity) for code in Code)
+
+
+def test_every_reason_is_listed():
+    listed = re.findall(r"`(\w+)`", text_of("findings").partition("## Why a gap stays empty")[2])
+    assert {reason.name.lower() for reason in Reason if reason} - set(listed) == set()
+
+
+def test_the_reference_has_every_public_name():
+    public = {f"gapmend.{name}" for name in (*gapmend.__all__, "GapFiller") if name != "methods"}
+    public |= {f"gapmend.methods.{name}" for _, name in METHODS.values()}
+    public |= {f"gapmend.simulation.{name}" for name in gapmend.simulation.__all__}
+    pages = "".join(map(text_of, ("api", "api-methods", "api-simulation")))
+    assert public - set(re.findall(r"^::: (\S+)", pages, re.MULTILINE)) == set()
+
+
+def test_every_page_is_in_the_sites_menu():
+    listed = re.findall(r"- (\S+\.md)$", (ROOT / "mkdocs.yml").read_text("utf-8"), re.MULTILINE)
+    assert sorted(listed) == sorted(page.name for page in PAGES[1:])
