@@ -4,12 +4,18 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
 OLDEST := .venv/oldest
 
-.PHONY: demo test test-oldest lint
+.PHONY: demo docs test test-oldest lint
 
 demo: .venv/plain
 	$(BIN)/gapmend demo
 
+BUILD_DOCS := $(BIN)/zensical build --strict --clean
+
+docs: .venv/docs
+	$(BUILD_DOCS)
+
 test: lint
+	$(BUILD_DOCS)
 	$(BIN)/pytest --numprocesses auto
 
 # The same tests on the lower bounds in pyproject.toml. TESTS picks some, or gives pytest options.
@@ -30,8 +36,12 @@ $(BIN)/pip:
 	$(INSTALL) --editable .
 	touch $@
 
+.venv/docs: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --editable ".[docs]"
+	touch $@
+
 .venv/full: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) --editable ".[cluster,dev,formats,live,neural,sklearn,tune]"
+	$(INSTALL) --editable ".[cluster,dev,docs,formats,live,neural,sklearn,tune]"
 	touch $@
 
 # PyTorch comes from pip, as in the other targets, so that a CPU build that pip is set up to find is used.
