@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from gapmend.record.codes import Reason
+from gapmend.screening.changes import resolution
 from gapmend.screening.level_shifts import find_steps
-from gapmend.screening.outliers import resolution, screen
+from gapmend.screening.outliers import screen
 from gapmend.simulation import bridge, slope
 
 STEPS = np.arange(2000)
@@ -12,7 +13,7 @@ STEPS = np.arange(2000)
 def verdicts_of(values):
     rows = np.flatnonzero(~np.isnan(values))
     verdicts = np.zeros(len(values), dtype=int)
-    verdicts[rows] = screen(rows, values[rows])
+    verdicts[rows] = screen(rows, values[rows], resolution(values))
     return verdicts
 
 

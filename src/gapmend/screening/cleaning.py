@@ -9,9 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gapmend.record.codes import Code, Finding, Reason
+from gapmend.record.gaps import Gaps
 from gapmend.record.record import LARGEST_READING, Record
+from gapmend.screening.changes import jumps_after, resolution
+from gapmend.screening.flatlines import dropouts, held, seized
 from gapmend.screening.level_shifts import find_resets, find_steps, step_offsets
-from gapmend.screening.outliers import FEWEST_READINGS, jumps_after, resolution, screen, wild_rain
+from gapmend.screening.outliers import FEWEST_READINGS, screen, wild_rain
 from gapmend.support.arrays import Bools, Floats, Ints
 
 FEWEST_TO_MODEL = 4
@@ -96,11 +99,22 @@ def _judged(record: Record, resolutions: Floats) -> NDArray[np.int8]:
         elif channel.kind == "rain":
             verdicts[wild_rain(record.values[:, column]), column] = Reason.WILD
     for cells, rows, readings in _series(record, record.known & (verdicts == 0) & ~excluded):
-        verdicts[cells][rows] = screen(rows, readings)
+        if len(rows) >= FEWEST_READINGS and (finest := resolutions[cells[1]]):
+            dropped = dropouts(record.values[cells][rows], finest, record.channels[cells[1]])
+            verdicts[cells][rows[dropped]] = Reason.WILD
+            rows, readings = rows[~dropped], readings[~dropped]
+            verdicts[cells][rows] = screen(rows, readings, finest)
     spikes = verdicts == Reason.SPIKE
     if spikes.any():
         trusted = record.known & (verdicts == 0) & ~excluded
         verdicts[spikes & _felt_elsewhere(record, trusted, resolutions)] = Reason.NONE
+    trusted = record.known & (verdicts == 0) & ~excluded
+    sound, outages = np.where(trusted, record.values, np.nan), Gaps.of(~record.known, record.bounds)
+    for cells, rows, readings in _series(record, trusted):
+        still = seized(rows, readings, sound[cells[0]])
+        if len(outages) and (finest := resolutions[cells[1]]):
+            still |= held(rows + cells[0].start, readings, finest, outages)
+        verdicts[cells][rows[still]] = Reason.STUCK
     verdicts[ruled(record, "confirm")] = Reason.NONE
     verdicts[excluded] = Reason.EXCLUDED
     return verdicts

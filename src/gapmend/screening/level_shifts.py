@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gapmend.screening.outliers import BLOCK, CALM, HEALTHY, jumps_after
+from gapmend.screening.changes import BLOCK, CALM, HEALTHY, jumps_after
 from gapmend.support.arrays import Bools, Floats, Ints
 
 SHARPNESS = 8.0  # a step is this many times any change over as long a time around it
