@@ -19,6 +19,9 @@ NAMES = [
     ("cp1252", "time,air [°C],water [°C]"),
     ("cp1252", "time,strain µm/m,T °C"),
     ("cp1252", "Zeit,Höhe,Rißweite"),
+    ("cp1252", "time,Temp ºC,level"),
+    ("cp1252", "time,µS/cm ºF,W/m² Ø 50"),
+    ("cp1250", "Timp,Tasare în oraş,Umiditate şi presiune °C"),
     ("utf-16-be", "time,位移,温度"),
     ("utf-32", "time,位移,温度"),
 ]

@@ -1,8 +1,6 @@
 """`gapmend.fill`: fit a model to a record, and fill the record with it."""
 
 import warnings
-from collections.abc import Callable
-from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -13,14 +11,13 @@ from gapmend.engine.policy import Policy
 from gapmend.engine.request import Request
 from gapmend.inputs.prepared import Prepared, prepare
 from gapmend.inputs.site import SiteSource
-from gapmend.io.options import ReadOptions
+from gapmend.io.options import check_keywords
 from gapmend.methods.contract import Recipe
 from gapmend.record.codes import Code
 from gapmend.record.durations import span_of
 from gapmend.results.filled_record import FilledRecord
 from gapmend.results.result import Result
 from gapmend.support.errors import InputError
-from gapmend.support.spelling import did_you_mean
 from gapmend.support.text import counted, listing
 
 
@@ -104,12 +101,3 @@ def result_of(prepared: Prepared, request: Request) -> Result:
         told = f"{counted(len(codes), 'finding')} to act on ({listing(dict.fromkeys(codes))})"
         warnings.warn(f"The result has {told}. See its findings.", FindingsWarning, stacklevel=3)
     return Result(filled)
-
-
-def check_keywords(function: Callable[..., Any], reading: dict[str, Any]) -> None:
-    """Name a misspelt keyword, which `**reading` would otherwise have taken in."""
-    known = [*signature(function).parameters, *ReadOptions.model_fields]
-    for keyword in reading:
-        if keyword not in ReadOptions.model_fields:
-            hint = did_you_mean(keyword, known)
-            raise InputError(f"{function.__qualname__}() has no keyword {keyword!r}.{hint}")

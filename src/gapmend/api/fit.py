@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from gapmend.api import model_file
-from gapmend.api.fill import check_keywords, policy_of, result_of
+from gapmend.api.fill import policy_of, result_of
 from gapmend.api.tuned import recipe_of
 from gapmend.engine.policy import Policy
 from gapmend.engine.request import Request
@@ -13,6 +13,7 @@ from gapmend.engine.saved_model import SavedModel, pace_text
 from gapmend.inputs.prepared import prepare
 from gapmend.inputs.site import SiteSource
 from gapmend.io.atomic import save_whole
+from gapmend.io.options import check_keywords
 from gapmend.methods.contract import Recipe
 from gapmend.results.result import Result
 from gapmend.support.errors import InputError

@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from gapmend.api.fill import check_keywords
 from gapmend.inputs.site import Site, SiteSource
 from gapmend.inputs.sources import open_files, paths_in
+from gapmend.io.options import check_keywords
 from gapmend.io.own_outputs import HOLDS_ESTIMATES, flags_estimates, is_own_output
 from gapmend.record.codes import warnings_in
 from gapmend.support.errors import InputError

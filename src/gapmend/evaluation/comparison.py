@@ -8,7 +8,6 @@ from typing import Any, Self
 
 import pandas as pd
 
-from gapmend.api.fill import check_keywords
 from gapmend.evaluation.cell import CellScores, Task, scored_cells
 from gapmend.evaluation.checkpoint import Checkpoint
 from gapmend.evaluation.design import USUAL_METHODS, Design, Loss
@@ -16,6 +15,7 @@ from gapmend.evaluation.holdout import HoldoutSampler
 from gapmend.evaluation.ranking import Advice, recommend
 from gapmend.inputs.prepared import Prepared, prepare
 from gapmend.inputs.site import SiteSource
+from gapmend.io.options import check_keywords
 from gapmend.record.codes import warnings_in
 from gapmend.support import progress
 from gapmend.support.arrays import Bools

@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 
 from gapmend import __version__
-from gapmend.api.fill import check_keywords
 from gapmend.evaluation.cell import Task
 from gapmend.evaluation.checkpoint import Checkpoint
 from gapmend.evaluation.design import describe
@@ -23,6 +22,7 @@ from gapmend.evaluation.search import Search, split
 from gapmend.inputs.prepared import prepare
 from gapmend.inputs.site import SiteSource
 from gapmend.io.atomic import save_whole
+from gapmend.io.options import check_keywords
 from gapmend.methods.contract import Recipe
 from gapmend.record.record import Record
 from gapmend.support import progress

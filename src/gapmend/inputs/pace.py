@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from gapmend.record.clock import DAY, HOUR, MINUTE, MONTH, Clock
-from gapmend.record.summer_time import at_wall
+from gapmend.record.summer_time import at_wall, likely_zones
 from gapmend.support.arrays import Ints
 
 # The days that are worked, from Monday on.
@@ -55,7 +55,21 @@ def pace_of(clock: Clock) -> Pace:
             return Pace(paced, partial(from_working_days, week), name)
     if least >= 2 * HOUR and np.gcd.reduce(np.diff(wall)) > np.gcd.reduce(np.diff(clock.ticks)):
         return Pace(wall, from_wall)
+    if least >= 2 * HOUR and (local := _in_local_time(clock)):
+        return Pace(local.wall, lambda times: at_wall(local, times).ticks)
     return Pace(clock.ticks)
+
+
+def _in_local_time(clock: Clock) -> Clock | None:
+    """Stamps in UTC move by an hour when the site's clocks change. In its zone they are even."""
+    steps = np.diff(clock.ticks)
+    if np.gcd.reduce(steps) != HOUR or np.ptp(clock.wall - clock.ticks):
+        return None
+    for zone in likely_zones(clock):
+        wall = Clock(clock.ticks, zone=zone).wall
+        if np.gcd.reduce(np.diff(wall)) >= max(steps.min() - HOUR, 2 * HOUR):
+            return Clock(clock.ticks, zone=zone, shift=wall - clock.ticks)
+    return None
 
 
 def _keeps_to(week: str, wall: Ints) -> bool:

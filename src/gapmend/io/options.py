@@ -1,10 +1,14 @@
 """Every guess that reading makes can be overridden here."""
 
+from collections.abc import Callable
+from inspect import signature
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
+from gapmend.support.errors import InputError
 from gapmend.support.settings import Settings, Texts
+from gapmend.support.spelling import did_you_mean
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 TimeUnit = Literal[
@@ -37,3 +41,12 @@ class ReadOptions(Settings):
         """These options, overridden by those in `given` that are set."""
         stated = {key: value for key, value in given.items() if value is not None}
         return self.checked(self.model_dump(exclude_defaults=True) | stated, "Reading options")
+
+
+def check_keywords(function: Callable[..., Any], reading: dict[str, Any]) -> None:
+    """Name a misspelt keyword, which `**reading` would otherwise have taken in."""
+    known = [*signature(function).parameters, *ReadOptions.model_fields]
+    for keyword in reading:
+        if keyword not in ReadOptions.model_fields:
+            hint = did_you_mean(keyword, known)
+            raise InputError(f"{function.__qualname__}() has no keyword {keyword!r}.{hint}")

@@ -1,5 +1,6 @@
 """The offset of a time that has no row, where the rows around it state theirs."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import tzinfo
 from zoneinfo import ZoneInfo
@@ -52,7 +53,7 @@ def rule_of(known: Clock) -> tuple[tzinfo, int] | None:
     rows = np.unique(np.concatenate([spread, changes, changes + 1]))
     ticks, shift = known.ticks[rows], shift[rows]
     fitting: list[tuple[tzinfo, int]] = []
-    for zone in filter(None, (known.zone, *map(ZoneInfo, RULES))):
+    for zone in likely_zones(known):
         offsets = _offsets(ticks, zone)
         # Stamps such as "02:00 EDT" give the changes, but not the offset itself.
         lag = int(shift.min() - offsets.min())
@@ -61,6 +62,10 @@ def rule_of(known: Clock) -> tuple[tzinfo, int] | None:
                 return zone, 0
             fitting.append((zone, lag))
     return fitting[0] if fitting else None
+
+
+def likely_zones(clock: Clock) -> Iterator[tzinfo]:
+    return filter(None, (clock.zone, *map(ZoneInfo, RULES)))
 
 
 def _offsets(utc: Ints, zone: tzinfo) -> Ints:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from gapmend.io.columns.names import SURELY_TIME, UNIT, UNIT_COLUMN, words_of
+from gapmend.io.columns.names import SUMMARY, SURELY_TIME, UNIT, UNIT_COLUMN, words_of
 from gapmend.io.columns.numerals import is_numeral
 from gapmend.io.joining import stacked
 from gapmend.io.options import ReadOptions
@@ -49,7 +49,7 @@ def turned(table: Table, options: ReadOptions) -> Table:
         line=np.array(list(dates)) + 1,
         units=_units(table, dates, names[1:]),
         time=("date",),
-        carried={},
+        carried=_summaries(names[1:]),
         notes=table.notes | {"dates_across": f"{count} points × {len(dates)} dates"},
         findings=(*table.findings, *_findings(table, labels, attributes, others)),
         across=Across(table, tuple(dates)),
@@ -122,6 +122,13 @@ def _point_names(table: Table, labels: list[int]) -> list[str]:
         " ".join(cells[row] for cells in texts).strip() or f"point {row + 1}"
         for row in range(len(table))
     ]
+
+
+def _summaries(points: tuple[str, ...]) -> dict[str, str]:
+    """A total was not measured, and falls short wherever one of its points has no reading."""
+    found = [name for name in points if SUMMARY.fullmatch(words_of(name))]
+    has_parts = len(points) - len(found) > 1
+    return dict.fromkeys(found, "a summary of the other rows") if has_parts else {}
 
 
 def _units(table: Table, dates: dict[int, str], points: tuple[str, ...]) -> dict[str, str]:

@@ -4,13 +4,14 @@ import math
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 from gapmend.record.channel import Channel, ChannelKind
 
 # All but UNIT match a name's `words_of`.
 TIME_NAME = re.compile(
     r"\b(time(stamps?|r|s)?|date(time|num)?|datum|zeit(stempel)?|uhrzeit|temps|heure|fecha|tiempo|"
-    r"hora|tempo|tijd|epoch|unix|yyyymmdd\w*|elapsed|tmstamp|decimal year|yyyy yyyy)\b"
+    r"hora|tempo|tijd|epoch|unix|yyyy(mmdd\w*|ddd|doy)|elapsed|tmstamp|decimal year|yyyy yyyy)\b"
     r"|^(t|ts|secs?|seconds?|days?|"
     r"hours?|minutes?|year|x value)$|^t (s|sec|ms|min|h|d)$"
 )
@@ -80,6 +81,11 @@ SENSOR = re.compile(
     r"pt|punkt|punto|prisma|prisme|capteur|sensore)( ?(id|no|nr|number|nummer|name|code))?$"
     r"|^(dev ?eui|[测測]点(名称?|编号|番号|号)?|点[名号]|측점명?)$"
 )
+SUMMARY = re.compile(
+    r"((grand|sub) ?)?totale?s?|sum(me|ma|a)?|somm[ea]|gesamt|totaal|mean|average|avg|median|"
+    r"mittel(wert)?|moyenne|m[eé]dia|promedio|gemiddelde|(min|max)(imum)?|st(an)?d(ard)? ?dev\w*|"
+    r"[合总總小][计計]|平均[值値]?|最[大小][值値]?|합계|평균|최[대소]"
+)
 FACE = re.compile(r"\b(faces?|lage|set|satz|shot)\b")
 _SURVEY = re.compile(
     r"\b(prism[ae]?|slope dist\w*|zenith|h(orizontal|z)? angle|hz (dms|gon|deg|grad|rad))\b"
@@ -101,6 +107,7 @@ _BETWEEN_WORDS = re.compile(
 )
 
 
+@lru_cache(maxsize=4096)
 def words_of(name: str) -> str:
     """`airTemp_Avg(°C)` as `air temp avg c`, for matching whole words."""
     whole = _ONE_WORD.sub(lambda word: word[0].capitalize(), unicodedata.normalize("NFKC", name))

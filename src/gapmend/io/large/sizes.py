@@ -7,7 +7,6 @@ from pathlib import Path
 import psutil
 import pyarrow as pa
 
-from gapmend.io.formats.parquet import open_parquet
 from gapmend.io.formats.registry import format_of
 from gapmend.support.errors import InputError
 from gapmend.support.memory_cap import memory_cap
@@ -21,6 +20,8 @@ CONTAINER_LIMITS = ("memory.max", "memory/memory.limit_in_bytes")  # cgroups 2 a
 def cells_in(path: Path) -> int:
     """Exact for Parquet, and otherwise a low guess."""
     if format_of(path) == "Parquet":
+        from gapmend.io.formats.parquet import open_parquet  # slow to import
+
         with suppress(pa.ArrowException, OSError), open_parquet(path) as file:
             return int(file.metadata.num_rows * file.metadata.num_columns)
     return path.stat().st_size * (PACKING if path.suffix.lower() == ".gz" else 1) // BYTES_PER_CELL

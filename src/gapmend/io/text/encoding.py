@@ -23,7 +23,11 @@ _MARKS = {
 _STRETCH, _STRETCHES = 1 << 16, 8
 _CELL = re.compile(rb"[^,;\t\r\n]+[,;\t\r\n]?")
 _NOT_ASCII = re.compile(rb"[\x80-\xff]+")
-_UNIT_SIGN = re.compile(rb"(?<![\x80-\xff])[\xb0\xb5](?=[A-Za-z]+(?![\x80-\xff]))")
+# As in °C, ºC, µm, m³/s, ±2 and Ø 50, standing apart from any other byte above ASCII.
+_UNIT_SIGN = re.compile(
+    rb"(?<![\x80-\xff])(?:\xb5(?=[A-Za-z]+(?![\x80-\xff]))|"
+    rb"(?:[\xb0\xba][CFK]|\xb0|(?<![a-z])[\xb1\xba\xd8]|(?<=[ms])[\xb2\xb3])(?![A-Za-z\x80-\xff]))"
+)
 _WORD = re.compile(rb"[\x80-\xff][0-9@-\xff]*")  # it holds only whole characters
 
 # A byte that is no character, or a second spelling of one, is read as a character of private use.
@@ -77,7 +81,8 @@ def _end_of_names(raw: bytes) -> int:
 def _detected(raw: bytes, title: str) -> str:
     import chardet
 
-    # The era leaves out mainframe and DOS code pages, any of which a lone "°" would suit.
+    # The era leaves out mainframe and DOS code pages, any of which a lone "é" would suit.
+    # With `prefer_superset`, names that are ASCII but for their units' signs give Windows-1252.
     found = chardet.detect(
         _names_in(raw),
         encoding_era=chardet.EncodingEra.MODERN_WEB,
@@ -106,8 +111,8 @@ def _names_in(raw: bytes) -> bytes:
                 wording = b" ".join(_NOT_ASCII.findall(cell)) or re.sub(rb"[^A-Za-z]", b"", cell)
                 cells.setdefault(wording, cell)
     cells.pop(b"", None)
-    # A unit's sign is set apart, as "°C" and "µm" would otherwise each pass for one character.
-    return _UNIT_SIGN.sub(rb"\g<0> ", b"".join(cells.values()))
+    # Units' signs tell no language, and would pass for letters of a Romanian or Chinese word.
+    return _UNIT_SIGN.sub(b" ", b"".join(cells.values()))
 
 
 def _losslessly(raw: bytes, encoding: str) -> tuple[bytes, dict[str, bytes]]:

@@ -27,7 +27,9 @@ def listed_channels(above: Sequence[str]) -> list[str]:
 
 def stated_units(above: Sequence[str], names: Sequence[str]) -> dict[str, str]:
     text = "\n".join(above)
-    units = {}
+    units: dict[str, str] = {}
+    if not re.search(r"^UNIT:|Identification|^# ", text, re.MULTILINE):
+        return units  # spares compiling patterns for every name
     for name in names:
         if name.split("_")[0] in text:
             parts = " +".join(map(re.escape, name.split("_")))

@@ -52,7 +52,10 @@ def split_line(line: str, separator: str) -> list[str]:
 
 def bare_cells(line: str, separator: str) -> list[str]:
     """A line's cells without their quotes and padding."""
-    return [_unquoted(cell.strip(" \t\u00a0\ufeff")) for cell in split_line(line, separator)]
+    is_quoted = '"' in line or "'" in line
+    cells = split_line(line, separator) if is_quoted or not separator else line.split(separator)
+    cells = [cell.strip(" \t\u00a0\ufeff") for cell in cells]
+    return list(map(_unquoted, cells)) if is_quoted else cells
 
 
 def _unquoted(cell: str) -> str:

@@ -111,11 +111,11 @@ def _past_other_tables(
     lines: Sequence[Cells], rows: list[int], shape: RowShape, title: str
 ) -> list[int]:
     """Without the rows of a smaller table above the readings, such as a list of the sensors."""
-    for count, (row, following) in enumerate(pairwise(rows), 1):
-        between, earlier = lines[row + 1 : following], lines[: rows[0]]
+    above = [cells for cells in lines[: rows[0]] if _is_names(cells, shape.valued)]
+    for count, (row, following) in enumerate(pairwise(rows) if above else (), 1):
+        between = lines[row + 1 : following]
         header = next((cells for cells in between if _is_names(cells, shape.valued)), None)
-        above = [cells for cells in earlier if _is_names(cells, shape.valued)]
-        if not header or not above or any(cells in above for cells in between):
+        if not header or any(cells in above for cells in between):
             continue
         if header[shape.key : shape.key + 1] == above[-1][shape.key : shape.key + 1]:
             continue  # the same times, so readings too; their columns are compared later

@@ -72,8 +72,10 @@ def _is_time_of_day(table: Table, column: int | None) -> bool:
         return False
     values = numbers_of(table, column, ReadOptions())[0]
     values = values[np.isfinite(values)]
-    is_digits = not (values % 1).any() and (values % 100 < 60).all() and (values <= 240_000).all()
-    return bool(values.size and (is_digits or values.max() <= 1))
+    if not values.size or values.max() <= 1:
+        return bool(values.size)
+    is_whole = values.max() <= 240_000 and (np.floor(values) == values).all()
+    return bool(is_whole and (values % 100 < 60).all())
 
 
 def has_date(fields: Fields) -> bool:

@@ -1,12 +1,14 @@
 """Giving every row a steady time, and setting aside the rows that have none."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gapmend.io.columns.names import UNIT, units_in
+from gapmend.io.columns.names import UNIT, names_time, units_in
+from gapmend.io.columns.numerals import USUAL_MARK
 from gapmend.io.columns.roles import unit_changes
 from gapmend.io.options import ReadOptions
 from gapmend.io.table import NO_TIME, NOTE, Column, Table, array_of, unique_names
@@ -49,12 +51,7 @@ def with_times_only(table: Table, times: Times) -> tuple[Table, Times]:
             f"{max(len(unread) - 1, 0)} more rows, in {times.form}. Write all times in one way, or "
             "check --time and --date-order."
         )
-    time_name = table.names[min(own)]
-    headings = np.logical_or.reduce([array_of(pc.equal(each, time_name)) for each in cells])
-    for row in np.flatnonzero(headings).tolist():
-        _check_heading(rest, row, [each[row].as_py() for each in cells])
-        if timeless[row] + 1 in timeless:
-            _check_units(rest, row + 1, [each[row + 1].as_py() for each in cells])
+    _check_headers(table, rest, cells, notes, times.valid, min(own))
     set_aside = (
         table.set_aside + table.listed(unread, NO_TIME) + table.listed(timeless[notes], NOTE)
     )
@@ -67,6 +64,25 @@ def _any_matches(columns: list[Column], pattern: str) -> Bools:
     return np.asarray(np.any(matches, axis=0))
 
 
+def _check_headers(
+    table: Table, rest: Table, cells: list[Column], notes: Bools, valid: Bools, time: int
+) -> None:
+    """`rest` holds the rows without a time, `cells` is its text, and `notes` its rows of words."""
+    timeless, time_name = np.flatnonzero(~valid), table.names[time]
+    headings = np.logical_or.reduce([array_of(pc.equal(each, time_name)) for each in cells])
+    for row in np.flatnonzero(headings).tolist():
+        _check_heading(rest, row, [each[row].as_py() for each in cells])
+        if timeless[row] + 1 in timeless:
+            _check_units(rest, row + 1, [each[row + 1].as_py() for each in cells])
+    for run in np.split(np.arange(len(timeless)), np.flatnonzero(np.diff(timeless) > 1) + 1):
+        first, after = timeless[run[0]], timeless[run[-1]] + 1
+        is_amid = first > 0 and valid[after : after + 3].sum() == 3
+        if is_amid and notes[run].any() and not headings[run].any():
+            is_apart = table.line[after] - table.line[first - 1] > 2
+            for row in run[notes[run]][-3:].tolist():
+                _check_note(rest, row, [each[row].as_py() for each in cells], time, is_apart)
+
+
 def _check_heading(table: Table, row: int, cells: list[str]) -> None:
     """A header may come again further down, but not with other columns."""
     if unique_names(cells) != table.names:
@@ -74,6 +90,16 @@ def _check_heading(table: Table, row: int, cells: list[str]) -> None:
             f"{table.place(row)} starts a table with other columns: {listing(cells)}. "
             "Split the file there."
         )
+
+
+def _check_note(table: Table, row: int, cells: list[str], time: int, is_apart: bool) -> None:
+    """Words amid the rows are a header if they name a time and each column, or stand apart."""
+    others = cells[:time] + cells[time + 1 :]
+    words = {c for c in others if re.match(r"[^\W\d]", c) and not UNIT.fullmatch(c)}
+    words = {word for word in words if not USUAL_MARK.fullmatch(word)}
+    calls_time = len(cells[time].split()) <= 3 and names_time(cells[time])
+    if (calls_time and words) or (is_apart and len(words) >= max(2, 0.7 * len(others))):
+        _check_heading(table, row, cells)
 
 
 def _check_units(table: Table, row: int, cells: list[str]) -> None:

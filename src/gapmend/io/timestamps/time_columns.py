@@ -43,6 +43,7 @@ from gapmend.support.arrays import Bools
 from gapmend.support.errors import InputError
 
 Parts = dict[int, TimePart]  # by column
+_ORDINAL_NAME = re.compile(r"\b(date|datum|fecha|yyyyddd|yyyydoy)\b")
 
 
 @dataclass(frozen=True)
@@ -104,8 +105,8 @@ def _candidates(
         yield parts
     numeric = among[:1] if named else [c for c in among if _is_numeric_time(table, c)]
     is_vague = not numeric or table.names[numeric[0]] == "column 1"
-    is_year = bool(numeric) and numeric[0] == fields.get("year")
-    if not named and (is_vague or is_year) and (guessed := fields_by_values(table, options)):
+    guessed = {} if named else fields_by_values(table, options)
+    if guessed and (is_vague or numeric[0] in guessed.values()):
         yield calendar_parts(table, guessed, options)
     for column in numeric:
         yield {column: numeric_part(table, column, options)}
@@ -152,6 +153,8 @@ def _kind(table: Table, column: int, named: bool) -> str | None:
     sample = table.samples[column][::5]
     if pa.types.is_integer(cells.type):
         sample = [str(cell) for cell in cells.slice(0, 20).to_pylist()]
+    if sample and re.fullmatch(r"\d{7}", sample[0]):  # 2021032 may well be milliseconds
+        return stamp_kind(sample) if _ORDINAL_NAME.search(words_of(table.names[column])) else None
     if sample and is_numeral(sample[0]) and not (named or names_time(table.names[column])):
         # Under another heading, 20240131 may be a reading.
         return stamp_kind(sample) if _leads_with_dates(table, column, sample) else None

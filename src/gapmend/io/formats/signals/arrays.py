@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.io import netcdf_file
 
 from gapmend.io.formats.signals.inventory import Inventory, group_of, leaf_of
 from gapmend.io.formats.signals.series import Series, as_text
@@ -64,6 +63,8 @@ def read_netcdf(path: Path, options: ReadOptions) -> Table:
 
 def _check_whole(path: Path) -> None:
     """The NetCDF library reads zeros where a classic file was cut off. SciPy's reader does not."""
+    from scipy.io import netcdf_file  # slow to import
+
     try:
         with path.open("rb") as source:
             netcdf_file(source, mmap=False).close()

@@ -153,7 +153,9 @@ class Series:
         check_width(f"{title}: {name}", width)
         labels, units = self.told(LABELS, str), self.told(UNIT, str)
         if array.ndim == 1 or not len(labels) == len(set(labels)) == width:
-            places = list(self.axes.values()) or [np.arange(n) + 1 for n in self.array.shape]
+            places: list[Any] = list(self.axes.values()) or [
+                range(1, n + 1) for n in self.array.shape
+            ]
             del places[axis]
             labels = [" ".join([name, *map(str, place)]) for place in product(*places)]
         if len(units) != width:

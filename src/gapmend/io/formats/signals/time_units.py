@@ -71,7 +71,7 @@ def _ticks(counts: np.ndarray, told: re.Match[str], calendar: str) -> Ints:
         return _nanoseconds([pd.Timestamp(origin) + step for step in steps])
     # Only whole days go through the calendar, which is slow and knows no nanoseconds.
     days, rest = _days_and_rest(counts, size)
-    each, which = np.unique(days, return_inverse=True)
+    which, each = pd.factorize(days)
     dates = import_extra("cftime", "formats").num2date(each, f"days since {origin}", calendar)
     if calendar not in (*_REAL_CALENDARS, "noleap", "365_day"):
         raise ValueError("its days are not ours")
@@ -80,13 +80,13 @@ def _ticks(counts: np.ndarray, told: re.Match[str], calendar: str) -> Ints:
 
 def _days_and_rest(counts: np.ndarray, size: int) -> tuple[Ints, Ints]:
     whole = np.floor(counts).astype(np.int64) if counts.dtype.kind == "f" else counts.astype("i8")
-    days, rest = np.divmod(whole, DAY // size) if size <= DAY else (whole * (size // DAY), 0)
-    ticks = np.zeros_like(whole) + rest * size
+    days = whole // (DAY // size) if size <= DAY else whole * (size // DAY)
+    ticks = (whole - days * (DAY // size)) * size if size <= DAY else np.zeros_like(whole)
     if counts.dtype.kind == "f":  # keep only the digits that numbers of this size can hold
         noise = float(np.spacing(np.abs(counts).max())) * size
         tick = int(np.clip(10 ** np.ceil(np.log10(max(2 * noise, 1))), 1, SECOND))
         ticks = ticks + np.rint((counts - whole) * (size / tick)).astype(np.int64) * tick
-    return days + ticks // DAY, ticks % DAY
+    return days, ticks
 
 
 def _nanoseconds(dates: list[Any]) -> Ints:

@@ -10,7 +10,7 @@ from gapmend.record.clock import DAY, HOUR, MINUTE, SECOND
 from gapmend.support.arrays import Ints
 
 TIME_OF_DAY = "time|hhmm(ss)?|hour minute|hr mn|uhrzeit|zeit|heure|hora|ora|tijd"
-YEAR = "year|yr|yyyy|yy|jahr|a[nñ]o|ann[oé]e?|jaar|年|년"
+YEAR = "year|yr|yyyy|yy|jahr|a[nñ]o|ann(o|[eé]e)|jaar|年|년"
 MONTH = "month|mon|mo|mm|monat|mes|mois|mese|maand|月|월"
 DAY_OF_MONTH = "day|dd|dy|tag|d[ií]a|jour|giorno|dag|日|일"
 DAY_OF_YEAR = "doy|jday|day of (year|yr)|julian day"

@@ -11,7 +11,13 @@ import pyarrow.compute as pc
 
 from gapmend.io.options import DateOrder
 from gapmend.io.table import Column
-from gapmend.io.timestamps.notations.stamps import MONTHS, WEEKDAYS, match_stamp, month_named
+from gapmend.io.timestamps.notations.stamps import (
+    HALVES,
+    MONTHS,
+    WEEKDAYS,
+    match_stamp,
+    month_named,
+)
 from gapmend.record.clock import HOUR, MINUTE, SECOND, Clock, offset_of
 
 _DATE_FIELDS = {"y": "year", "m": "month", "d": "day"}
@@ -33,7 +39,9 @@ def write_stamps(sample: Sequence[str], order: DateOrder, clock: Clock) -> Colum
         if name == "zone":
             cells = _zones(model[name], clock)
         else:
-            cells = _field(meanings.get(name, name), model[name], _width(name, seen), times)
+            cells = _field(
+                meanings.get(name, name), [*seen[name], model[name]], _width(name, seen), times
+            )
         pieces += [model.string[end : model.start(name)], cells]
         end = model.end(name)
     return pc.binary_join_element_wise(*pieces, model.string[end:], "")
@@ -52,22 +60,27 @@ def _meanings(seen: dict[str, list[str]], order: DateOrder) -> dict[str, str]:
 
 def _width(name: str, seen: dict[str, list[str]]) -> int:
     """A field that never drops below 10 shows nothing of its padding, so a date's others tell."""
+    if name == "day_of_year":
+        return 3
     if any(text.startswith("0") and len(text) > 1 for text in seen[name]):
         return 2
     alike = "abc" if name in ("a", "b", "c") else [name]
     return 1 if any(len(text) == 1 for each in alike for text in seen.get(each, ())) else 2
 
 
-def _field(meaning: str, example: str, width: int, times: pd.DatetimeIndex) -> Column:
-    ticks = times.to_numpy().view(np.int64)
+def _field(meaning: str, examples: list[str], width: int, times: pd.DatetimeIndex) -> Column:
+    """The last of the `examples` gives the form."""
+    ticks, example = times.to_numpy().view(np.int64), examples[-1]
     if meaning == "half":
         letters = "AP" if example[0].isupper() else "ap"
-        return _words([letter + example[1:] for letter in letters], times.hour // 12)
+        latin = [letter + example[1:] for letter in letters]
+        return _words(next((list(p) for p in HALVES if example in p), latin), times.hour // 12)
     if meaning == "weekday":
         return _words(_spelt_like(example, WEEKDAYS), times.day_of_week)
     if meaning == "month" and not example.isdecimal():
         months = _spelt_like(example, [month.split()[0] for month in MONTHS])
-        months[month_named(example) - 1] = example
+        for own in filter(month_named, examples):
+            months[month_named(own) - 1] = own
         return _words(months, times.month - 1)
     if meaning == "fraction":
         return pc.utf8_slice_codeunits(_digits(ticks % SECOND, 9), 0, len(example))

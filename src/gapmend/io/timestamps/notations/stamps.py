@@ -19,8 +19,8 @@ from gapmend.support.errors import InputError
 # The patterns serve both Python, for single cells, and Arrow, for whole columns.
 _MONTH = r"[A-Za-zÀ-ÿ]{3,9}"
 _DATE = (
-    rf"(?P<a>[0-9]{{4}}|[0-9]{{1,2}}|{_MONTH})(?:[-/.年]|\.? )(?P<b>[0-9]{{1,2}}|{_MONTH})"
-    r"(?:[-/.月]|[.,]? )(?P<c>[0-9]{4}|[0-9]{1,2})[.日]?"
+    rf"(?P<a>[0-9]{{4}}|[0-9]{{1,2}}|{_MONTH})(?:[-/.]|[年년] ?|\.? )(?P<b>[0-9]{{1,2}}|{_MONTH})"
+    r"(?:[-/.]|[月월] ?|[.,]? )(?P<c>[0-9]{4}|[0-9]{1,2})[.日일]?"
 )
 _FRACTION = r"(?:[.,:](?P<fraction>[0-9]+))?"
 _HALF = r"(?: ?(?P<half>[AaPp]\.?[Mm]\.?))?"
@@ -42,6 +42,11 @@ _JOINED = (
     r"(?P<a>[0-9]{4}|[0-9]{2})(?P<b>(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))"
     r"(?P<c>[0-9]{4}|[0-9]{2})"
 )
+# A year and its day, as 2021-032.
+_ORDINAL = r"(?P<a>(?:19|20)[0-9]{2})[-/:_]?(?P<day_of_year>[0-3][0-9]{2})"
+# Korean, Chinese and Japanese put their words for a.m. and p.m. before the hour.
+HALVES = (("오전", "오후"), ("上午", "下午"), ("午前", "午後"))
+_HALF_FIRST = rf"(?P<half>{'|'.join(word for pair in HALVES for word in pair)}) ?{_TIME}"
 PATTERNS = tuple(
     re.compile(f"^{pattern}$")
     for pattern in (
@@ -52,8 +57,12 @@ PATTERNS = tuple(
         r"(?P<a>(?:19|20)[0-9]{2})[-/](?P<b>[01][0-9])",
         rf"{_COMPACT}{_ZONE}",
         rf"{_JOINED}(?:[T _:]{_TIME}{_ZONE})?",
+        rf"{_ORDINAL}(?:[T _,:-]{_TIME}{_ZONE})?",
+        rf"{_DATE} {_HALF_FIRST}",
+        _HALF_FIRST,
     )
 )
+_SHORT_NUMBER = re.compile(r"-?[0-9]{1,6}(?:\.[0-9]*)?")
 _ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9:.]+(Z)?)?")
 
 # English first, then other beginnings: German, French, Spanish, Italian and Dutch.
@@ -72,6 +81,8 @@ _NAMED = 100_000  # added to a month that was given by name
 
 
 def match_stamp(text: str) -> re.Match[str] | None:
+    if _SHORT_NUMBER.fullmatch(text):  # as most cells are, which spares trying every pattern
+        return None
     return next(filter(None, (pattern.match(text) for pattern in PATTERNS)), None)
 
 
@@ -112,7 +123,10 @@ def read_stamps(
     field = {name: pc.struct_field(parts, name).fill_null("") for name in pattern.groupindex}
     wall, valid = _time_of_day(field, array_of(parts.is_valid()))
     ends_at_24 = bool((wall == DAY).any() and wall[valid].all())
-    if "a" in field:
+    if "day_of_year" in field:
+        order, (days, valid) = "ymd", _ordinal_dates(field, valid)
+        wall = wall + days * DAY
+    elif "a" in field:
         order, days, valid = _dates(field, valid, order, sample[0], where)
         wall = wall + days * DAY
     return _zoned(Stamps(wall, valid, order or "ymd", ends_at_24=ends_at_24), field.get("zone"))
@@ -144,12 +158,18 @@ def _number(text: str) -> int:
     return int(text or 0) if not text or text.isdecimal() else _NAMED + month_named(text)
 
 
+def _half(text: str) -> int:
+    """1 before noon, 2 after it, and 0 where a stamp does not say."""
+    in_words = (pair.index(text) + 1 for pair in HALVES if text in pair)
+    return next(in_words, None) or " ap".index(text[:1].lower())
+
+
 def _time_of_day(field: dict[str, Column], valid: Bools) -> tuple[Ints, Bools]:
     if "hour" not in field:
         return np.zeros(len(valid), dtype=np.int64), valid
     hour, minute, second = (_decoded(field[n], _number) for n in ("hour", "minute", "second"))
     if "half" in field:
-        half = _decoded(field["half"], lambda text: " ap".index(text[:1].lower()))
+        half = _decoded(field["half"], _half)
         hour = np.where(half > 0, np.where(hour > 12, hour, hour % 12 + 12 * (half - 1)), hour)
     digits = pc.utf8_slice_codeunits(pc.utf8_rpad(field["fraction"], 9, "0"), 0, 9)
     ticks = hour * HOUR + minute * MINUTE + second * SECOND + array_of(digits.cast(pa.int64()))
@@ -165,6 +185,12 @@ def days_of(year: Ints, month: Ints, day: Ints) -> tuple[Ints, Bools]:
     first, following = (each.astype("M8[D]").astype(np.int64) for each in (months, months + 1))
     exists &= day <= following - first
     return np.where(exists, first + day - 1, 0), exists
+
+
+def _ordinal_dates(field: dict[str, Column], valid: Bools) -> tuple[Ints, Bools]:
+    year, day = _decoded(field["a"], _number), _decoded(field["day_of_year"], _number)
+    first, following = (days_of(y, np.ones_like(y), np.ones_like(y))[0] for y in (year, year + 1))
+    return first + day - 1, valid & (day >= 1) & (day <= following - first)
 
 
 def _dates(
