@@ -92,7 +92,7 @@ def test_readings_taken_by_hand_get_no_grid(days):
     times = np.cumsum(np.random.default_rng(3).integers(*days, 40)) * 86_400
     whole = series(times)
     result = gapmend.fill(whole.mask(np.arange(40) == 11), "linear")
-    assert result.prepared.record.step is None
+    assert prepare(whole).record.step is None
     pd.testing.assert_series_equal(result.data, whole)
 
 
@@ -112,10 +112,11 @@ def test_a_stray_timestamp_is_refused(step, stray):
 
 def test_an_outage_among_erratic_times_is_pointed_out():
     times = np.cumsum(np.random.default_rng(4).uniform(30, 90, 200))
-    assert "longest pause" in prepare(series(np.delete(times, range(50, 70)))).warnings[0]
+    prepared = prepare(series(np.delete(times, range(50, 70))))
+    assert "longest pause" in prepared.findings[0].message
 
 
 def test_campaigns_far_apart_are_separate_segments():
     prepared = prepare(series([*range(100), *range(10**7, 10**7 + 100)]))
     assert list(prepared.record.bounds) == [0, 100, 200]
-    assert "No rows were restored" in prepared.warnings[0]
+    assert "No rows were restored" in prepared.findings[0].message

@@ -11,6 +11,7 @@ import gapmend
 
 HOURS = pd.date_range("2020-12-30 03:00", periods=70, freq="h")
 DAYS = pd.date_range("2020-12-10", periods=60)
+MONTHS = pd.date_range("2009-01-01", periods=60, freq="MS")
 MIDNIGHTS = pd.date_range("2021-03-07", periods=60, tz="Europe/Berlin")
 GERMAN = {12: "Dezember", 1: "Januar", 2: "Februar"}
 
@@ -30,6 +31,11 @@ STAMPS = {
     "French": ("an,mois,jour,heure", HOURS, lambda t: f"{t.year},{t.month},{t.day},{t.hour}"),
     "Korean": ("일시", HOURS, lambda t: f"{t.date()} {korean(t)}"),
     "Korean apart": ("날짜,시간", HOURS, lambda t: f"{t.year}년 {t.month}월 {t.day}일,{korean(t)}"),
+    "Japanese": ("日時", HOURS, lambda t: f"{t.year}年{t.month}月{t.day}日 {t.hour}時00分"),
+    "yymmdd": ("date", DAYS, lambda t: f"{t:%y%m%d}"),
+    "yyyymm": ("Datum", MONTHS, lambda t: f"{t:%Y%m}"),
+    "month first": ("month", MONTHS, lambda t: f"{t:%m/%Y}"),
+    "padded name": ("filter,date", DAYS, lambda t: f"001,{t.date()}"),
     "German": ("Datum", DAYS, lambda t: f"{t.day}. {GERMAN[t.month]} {t.year}"),
     "UTC": ("time", MIDNIGHTS, in_utc),
     "UTC first": ("utc,local", MIDNIGHTS, lambda t: f"{in_utc(t)},{t.tz_localize(None)}"),
@@ -49,6 +55,12 @@ def test_restored_rows_get_their_own_stamps_back(tmp_path, kind):
 def test_seven_digits_of_elapsed_time_are_no_date(tmp_path):
     path = save(tmp_path, ["time (ms),a", *(f"{2_021_001 + n},{n % 7}.5" for n in range(30))])
     assert gapmend.read(path).index[0] == pytest.approx(2021.001)
+
+
+def test_six_digits_with_the_day_first_are_not_taken_for_seconds(tmp_path):
+    path = save(tmp_path, ["date,a", *(f"{t:%d%m%y},{t.day}.5" for t in DAYS[:20])])
+    with pytest.raises(gapmend.InputError, match="cannot tell the year, month and day"):
+        gapmend.read(path)
 
 
 def two_parts(between, count):

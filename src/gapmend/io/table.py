@@ -1,6 +1,6 @@
 """A source's columns as they lie in it, before any is taken for a time or a channel."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self, TypeAlias
@@ -162,6 +162,9 @@ class Table:
             return int(name) - 1
         raise InputError(f"{self.title} has no column {name!r}. It has: {listing(self.names)}.")
 
+    def is_unnamed(self, column: int) -> bool:
+        return self.names[column] == f"column {column + 1}"
+
     def text(self, column: int) -> Column:
         """A column's cells as text, without quotes and padding."""
         cells = self.columns[column]
@@ -222,6 +225,13 @@ def chunks_of(column: Column) -> list[Column]:
 def array_of(column: Column) -> Any:
     """A column as a NumPy array."""
     return column.to_numpy(zero_copy_only=False)
+
+
+def decoded_once(texts: Column, meaning: Callable[[str], int]) -> Ints:
+    """`meaning` of each cell, worked out once for each spelling."""
+    spellings = pc.unique(texts)
+    meanings = np.array([meaning(text) for text in spellings.to_pylist()], dtype=np.int64)
+    return np.asarray(meanings[array_of(pc.index_in(texts, spellings))])
 
 
 def column_of(values: Any) -> Column:

@@ -17,7 +17,7 @@ from gapmend.support.arrays import Floats
 
 
 @dataclass(frozen=True)
-class _Column:
+class _OutputColumn:
     """One of the output's."""
 
     source: int  # for a restored date, the column of the date before it
@@ -57,18 +57,18 @@ def turned_back(filled: Filled) -> Filled:
     )
 
 
-def _columns(rows: Placement, across: Across) -> list[_Column]:
+def _columns(rows: Placement, across: Across) -> list[_OutputColumn]:
     """The source's columns in their order, with each restored date after its neighbour."""
     place = (rows.origin.table.line[rows.model] - 1).tolist()
-    columns = [[_Column(source)] for source in range(len(across.source.names))]
+    columns = [[_OutputColumn(source)] for source in range(len(across.source.names))]
     stamps = iter(rows.new_times(0).to_pylist() if rows.new.any() else [])
     times, last = rows.clock.index(), place[int(rows.new.argmin())]
     for row, new in enumerate(rows.new.tolist()):
         if new:
-            columns[last].append(_Column(last, row, next(stamps), times[row]))
+            columns[last].append(_OutputColumn(last, row, next(stamps), times[row]))
         else:
             last = place[row]
-            columns[last][0] = _Column(last, row)
+            columns[last][0] = _OutputColumn(last, row)
     return [column for group in columns for column in group]
 
 
@@ -78,7 +78,7 @@ def _numbers(table: Table, columns: list[int], decimal: str) -> Floats:
     return numbers.to_numpy(dtype=np.float64).reshape(texts.shape)
 
 
-def _widened(across: Across, columns: list[_Column]) -> Table:
+def _widened(across: Across, columns: list[_OutputColumn]) -> Table:
     """The source with a column for each restored date, which begins as a copy of its neighbour."""
     source = across.source
     return replace(
@@ -93,7 +93,7 @@ def _widened(across: Across, columns: list[_Column]) -> Table:
     )
 
 
-def _heading(beside: Any, column: _Column) -> Any:
+def _heading(beside: Any, column: _OutputColumn) -> Any:
     """A restored date's heading, in the form and the type of the one `beside` it."""
     if not column.stamp:
         return beside
@@ -106,7 +106,7 @@ def _heading(beside: Any, column: _Column) -> Any:
     return beside.replace(own, column.stamp) if own else column.stamp
 
 
-def _layout(source: Table, columns: list[_Column]) -> Layout:
+def _layout(source: Table, columns: list[_OutputColumn]) -> Layout:
     layout, added = source.layout, len(columns) - len(source.names)
     if layout is None or layout.names_line is None or not added:
         return layout

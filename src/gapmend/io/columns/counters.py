@@ -36,10 +36,13 @@ def _counts(table: Table, column: int, numbers: Floats, ticks: Ints) -> bool:
     pauses = intervals > 1.5 * np.median(intervals)
     if 2 * np.count_nonzero(by_one[pauses]) > np.count_nonzero(pauses):
         return True
-    is_unnamed = table.names[column] == f"column {column + 1}"
     sample = table.samples[column]
     is_digits = bool(sample) and all(cell.isdecimal() for cell in sample)
-    return bool(read.all()) and is_digits and (is_unnamed or len(numbers) >= BEYOND_CHANCE)
+    return (
+        bool(read.all())
+        and is_digits
+        and (table.is_unnamed(column) or len(numbers) >= BEYOND_CHANCE)
+    )
 
 
 def _goes_by_one(numbers: Floats) -> bool:

@@ -11,7 +11,8 @@ from gapmend.record.channel import Channel, ChannelKind
 # All but UNIT match a name's `words_of`.
 TIME_NAME = re.compile(
     r"\b(time(stamps?|r|s)?|date(time|num)?|datum|zeit(stempel)?|uhrzeit|temps|heure|fecha|tiempo|"
-    r"hora|tempo|tijd|epoch|unix|yyyy(mmdd\w*|ddd|doy)|elapsed|tmstamp|decimal year|yyyy yyyy)\b"
+    r"hora|tempo|tijd|epoch|unix|yyyy(mmdd\w*|mm|ddd|doy)|yymmdd|"
+    r"elapsed|tmstamp|decimal year|yyyy yyyy)\b"
     r"|^(t|ts|secs?|seconds?|days?|"
     r"hours?|minutes?|year|x value)$|^t (s|sec|ms|min|h|d)$"
 )
@@ -20,6 +21,7 @@ TIME_NAME = re.compile(
 SURELY_TIME = re.compile(
     r"(time|date)( ?stamps?)?( (\w\w?|m?secs?|seconds|min|minutes|hours|days|utc|unix|epoch))?"
 )
+DATE_NAME = re.compile(r"\b(date|datum|fecha|yyyy(ddd|doy|mm)|yymmdd)\b")
 COUNTER = re.compile(
     r"^(#|record|rec|row|index|idx|no|nr|sample|scan|seq|line|table|unnamed 0|index level 0)"
     r"( (no|nr|num|number|#|id|index))?$|^(recnbr|array #|f ?cnt( up)?|frame count(er)?)$"
@@ -113,6 +115,11 @@ def words_of(name: str) -> str:
     whole = _ONE_WORD.sub(lambda word: word[0].capitalize(), unicodedata.normalize("NFKC", name))
     spaced = _BETWEEN_WORDS.sub(" ", whole)
     return " ".join(re.findall(r"[^\W_]+|#", spaced)).lower()
+
+
+def field_words(name: str) -> str:
+    """`words_of` without a comment's mark, or the count of a repeated name."""
+    return re.sub(r"^# | \d$", "", words_of(name))
 
 
 def names_time(name: str) -> bool:

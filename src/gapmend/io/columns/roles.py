@@ -171,8 +171,10 @@ def _why_no_channel(
         numbers = values[np.isfinite(values)]
         measures = (numbers % 1).any() or (role != "a counter" and _wanders(numbers))
         return "" if measures and np.ptp(numbers) else role
+    if len(cells := set(table.samples[column])) == 1 and re.fullmatch(r"0+[1-9]\d*", cells.pop()):
+        return "an identifier"  # such as 001
     if not count:
-        return "empty" if name == f"column {column + 1}" else ""
+        return "empty" if table.is_unnamed(column) else ""
     return "another form of the time" if time and _repeats_time(name, values) else ""
 
 

@@ -212,7 +212,7 @@ def _findings(
     if structure.names_line is not None and separator != BLANKS:
         spare = range(len(lines[structure.names_line]), len(table.names))
         unnamed = [table.names[c] for c in spare if table.samples[c]]
-        if unnamed and table.names[-1] == f"column {len(table.names)}":
+        if unnamed and table.is_unnamed(len(table.names) - 1):
             message = (
                 f"The rows of {table.title} have more cells than its header has names. The names "
                 f"were given to the first ones, and the rest are called {listing(unnamed)}."

@@ -27,7 +27,7 @@ Reader = Callable[[Text, str, ReadOptions, int], Table]
 
 
 @dataclass(frozen=True)
-class _Part:
+class _AnnotatedTable:
     data: bytes
     skipped: int  # the file's lines before it
     separator: str
@@ -106,7 +106,7 @@ def _named_by_field(table: Table) -> Table:
     return replace(table, names=tuple(fields[0] if n == "_value" else n for n in table.names))
 
 
-def _parts(data: Bytes) -> list[_Part]:
+def _parts(data: Bytes) -> list[_AnnotatedTable]:
     starts, parts, skipped = _table_starts(data), [], 0
     for start, stop in zip(starts, [*starts[1:], len(data)], strict=True):
         lines = [line.decode().rstrip("\r") for line in data[start:stop].split(b"\n", 12)[:12]]
@@ -114,7 +114,7 @@ def _parts(data: Bytes) -> list[_Part]:
         cells = [bare_cells(line, separator) for line in lines]
         size = min(sum(bool(re.match(ANNOTATION, line)) for line in lines) + 1, len(lines))
         rows = [dict(zip(cells[size - 1], row, strict=False)) for row in cells[size:] if any(row)]
-        parts.append(_Part(data[start:stop], skipped, separator, cells[:size], rows))
+        parts.append(_AnnotatedTable(data[start:stop], skipped, separator, cells[:size], rows))
         skipped += parts[-1].data.count(b"\n")
     return parts
 
@@ -150,7 +150,7 @@ def _united(tables: list[Table], layouts: list[TextLayout]) -> Table:
     )
 
 
-def _findings(parts: list[_Part], title: str) -> tuple[Finding, ...]:
+def _findings(parts: list[_AnnotatedTable], title: str) -> tuple[Finding, ...]:
     found = []
     for part in parts:
         place = f"{title}, line {part.skipped + 1}"

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from gapmend.io.columns.names import words_of
+from gapmend.io.columns.names import field_words, words_of
 from gapmend.io.options import ReadOptions
 from gapmend.io.table import Column, Table
 from gapmend.io.timestamps.notations import calendar_fields as called
@@ -46,7 +46,7 @@ Fields = dict[str, int]  # the column of each
 def named_fields(table: Table, among: list[int]) -> Fields:
     found: Fields = {}
     for column in among:
-        words = re.sub(r"^# | \d$", "", words_of(table.names[column]))
+        words = field_words(table.names[column])
         for field, names in NAMES.items() if _ANY_NAME.fullmatch(words) else ():
             if field not in found and re.fullmatch(names, words) and is_numeric(table, column):
                 found[field] = column
@@ -114,7 +114,7 @@ def calendar_parts(table: Table, fields: Fields, options: ReadOptions) -> dict[i
             ticks, valid[field] = days * DAY, valid[field] & exists
         elif field == "day of year" and fields.keys() & {"hour", "clock"}:
             ticks = ticks // DAY * DAY
-        write = partial(_write, form, read[field][1])
+        write = partial(write_field, form, read[field][1])
         part = TimePart(Stamps(ticks, valid[field]), write, form, field in ("year", "GPS week"))
         if field in ("hour", "clock") and (ticks == DAY).any() and ticks[valid[field]].all():
             part = replace(
@@ -176,7 +176,7 @@ def _slack(numbers: Floats, size: int) -> float:
     return rounding_in(numbers) * size + SECOND
 
 
-def _write(form: str, as_cells: Callable[[Floats], Column], clock: Clock) -> Column:
+def write_field(form: str, as_cells: Callable[[Floats], Column], clock: Clock) -> Column:
     return as_cells(FIELDS[form].of(clock.wall).astype(np.float64))
 
 

@@ -92,7 +92,7 @@ def _calendars(
 def clock_beside(table: Table, date: int, days: Ints, options: ReadOptions) -> Fields:
     """The unnamed columns after a date that give its time of day."""
     head = days[:GUESSED_FROM_ROWS]
-    if date + 2 >= len(table.names) or table.names[date + 1] != f"column {date + 2}":
+    if date + 2 >= len(table.names) or not table.is_unnamed(date + 1):
         return {}
     sample = table.samples[date + 1]
     if len(np.unique(head)) > 0.8 * len(head):  # no time is needed, so it must be plainly one
@@ -119,7 +119,7 @@ def clock_beside(table: Table, date: int, days: Ints, options: ReadOptions) -> F
 def _ends_a_clock(table: Table, fields: Fields, wall: Ints) -> bool:
     """Unnamed minutes or seconds that are all 0; or those of a daily 12 0 0 or 11 59 45."""
     field, column = list(fields.items())[-1]
-    if field not in ("minute", "second") or table.names[column] != f"column {column + 1}":
+    if field not in ("minute", "second") or not table.is_unnamed(column):
         return False
     if all(re.fullmatch("00?", cell) for cell in table.samples[column] or ["none"]):
         return True

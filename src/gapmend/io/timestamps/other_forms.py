@@ -3,15 +3,15 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
-from gapmend.io.columns.names import named_role, names_time, words_of
-from gapmend.io.options import ReadOptions
-from gapmend.io.table import PADDING, Column, Table, array_of, holds_text
+from gapmend.io.columns.names import named_role, names_time
+from gapmend.io.table import Column, array_of, holds_text
+from gapmend.io.timestamps.dated_rows import SMALL, Dated, Form
 from gapmend.io.timestamps.notations.calendar_fields import FIELDS
 from gapmend.io.timestamps.notations.serials import (
     DECIMAL_YEARS,
@@ -26,8 +26,8 @@ from gapmend.io.timestamps.notations.serials import (
     to_nearest,
 )
 from gapmend.io.timestamps.notations.stamps import MONTHS, WEEKDAYS
+from gapmend.io.timestamps.numeric_times import UNITS
 from gapmend.io.timestamps.reckonings import (
-    AGREEING,
     FURTHEST,
     Reckoning,
     in_utc,
@@ -38,12 +38,11 @@ from gapmend.io.timestamps.reckonings import (
     reckoning_of,
     through,
 )
-from gapmend.io.timestamps.time_parts import UNITS, Writer, numbers_of, stamp_part
+from gapmend.io.timestamps.time_parts import Writer, stamp_part
 from gapmend.record.clock import DAY, MINUTE, SECOND, Clock
 from gapmend.support.arrays import Bools, Floats, Ints
 from gapmend.support.errors import InputError
 
-SMALL = 1000  # a channel or a counter may equal a field below this by chance
 SERIALS = (
     *((form, counted(size, zero)) for size, zero, form in UNITS.values() if zero is not None),
     ("GPS seconds", counted(SECOND, GPS_OF_1970)),
@@ -55,43 +54,6 @@ _WORDS = [
     for length in (3, None)
     for case in (str.title, str.upper, str.lower)
 ]
-
-
-@dataclass(frozen=True)
-class Form:
-    name: str
-    write: Writer
-    reckoning: Reckoning | None = None  # where it has times of its own, as UTC beside local
-    is_sure: bool = True  # otherwise, only a neighbour shows that it is no channel
-    may_be_channel: bool = False  # it is one if the table has no other
-
-
-@dataclass(frozen=True)
-class Dated:
-    """Some of a table's rows, with their times."""
-
-    table: Table
-    clock: Clock
-    options: ReadOptions
-    agreeing: float = AGREEING
-    middles: dict[int, float] = field(default_factory=dict)
-
-    def agree(self, same: Bools) -> bool:
-        return bool(same.mean() >= self.agreeing)
-
-    def numbers(self, column: int) -> tuple[Floats, Callable[[Floats], Column]]:
-        return numbers_of(self.table, column, self.options)
-
-    def middle(self, column: int) -> float:
-        """One cell as a number, for a quick look at every column."""
-        if column not in self.middles:
-            cell, self.middles[column] = self.table.columns[column][len(self.table) // 2], np.nan
-            with suppress(ValueError):
-                self.middles[column] = float(str(cell.as_py()).strip(PADDING).replace(",", "."))
-        return self.middles[column]
-
-    def words(self, column: int) -> str:
-        return re.sub(r"^# | \d$", "", words_of(self.table.names[column]))
 
 
 def other_forms(rows: Dated, kinds: dict[int, str], free: list[int]) -> dict[int, Form]:
@@ -244,7 +206,7 @@ def _field_forms(
     for name in names:
         expected = FIELDS[name].of(wall)
         is_named = re.fullmatch(FIELDS[name].names, rows.words(column)) is not None
-        if not (is_named or values.any() or heading == f"column {column + 1}"):
+        if not (is_named or values.any() or rows.table.is_unnamed(column)):
             continue  # a dry spell in a rain gauge is not the minute
         same = np.abs(expected - values) <= (slack if places and not FIELDS[name].whole else 0)
         if rows.agree(same[known] if is_named else same):

@@ -8,15 +8,11 @@ import numpy as np
 import pyarrow.compute as pc
 
 from gapmend.io.columns.names import words_of
-from gapmend.io.table import Column, Table, array_of, holds_text
+from gapmend.io.table import Column, Table, decoded_once, holds_text
+from gapmend.io.timestamps.dated_rows import Dated, Form
 from gapmend.io.timestamps.notations.serials import evenness, to_nearest
 from gapmend.io.timestamps.notations.stamps import Stamps, ahead_in
-from gapmend.io.timestamps.other_forms import (
-    Dated,
-    Form,
-    own_times,
-    serials_near,
-)
+from gapmend.io.timestamps.other_forms import own_times, serials_near
 from gapmend.io.timestamps.reckonings import changes_by_an_hour
 from gapmend.record.clock import DAY, HOUR, MINUTE, OFFSET, Clock, fixed_zone, offset_of
 from gapmend.record.summer_time import at_ticks, rule_of
@@ -59,10 +55,7 @@ def zone_columns(table: Table, among: list[int]) -> Iterator[int]:
 
 def offsets_in(table: Table, column: int) -> Ints:
     """Nanoseconds ahead of UTC; for names of zones, see `ahead_in`."""
-    cells = table.text(column).fill_null("")
-    spellings = pc.unique(cells)
-    offsets = np.array([_offset(text) for text in spellings.to_pylist()], dtype=np.int64)
-    return np.asarray(offsets[array_of(pc.index_in(cells, spellings))])
+    return decoded_once(table.text(column).fill_null(""), _offset)
 
 
 def _offset(text: str) -> int:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gapmend.io.columns.names import RUN, SURELY_TIME, names_time, words_of
+from gapmend.io.columns.names import DATE_NAME, RUN, SURELY_TIME, names_time, words_of
 from gapmend.io.columns.numerals import is_numeral
 from gapmend.io.columns.roles import runs_one_way
 from gapmend.io.options import ReadOptions
@@ -26,14 +26,13 @@ from gapmend.io.timestamps.calendar_search import clock_beside, fields_by_values
 from gapmend.io.timestamps.midnight import closing_the_day, late_midnights
 from gapmend.io.timestamps.notations.calendar_fields import TIME_OF_DAY
 from gapmend.io.timestamps.notations.stamps import read_stamps, stamp_kind
+from gapmend.io.timestamps.numeric_times import NAMED_SERIALS, numeric_part
 from gapmend.io.timestamps.stated_zones import says_utc, with_stated_zone
 from gapmend.io.timestamps.time_parts import (
-    NAMED_SERIALS,
     TimePart,
     Writer,
     is_numeric,
     numbers_of,
-    numeric_part,
     stamp_part,
     typed_part,
 )
@@ -43,7 +42,6 @@ from gapmend.support.arrays import Bools
 from gapmend.support.errors import InputError
 
 Parts = dict[int, TimePart]  # by column
-_ORDINAL_NAME = re.compile(r"\b(date|datum|fecha|yyyyddd|yyyydoy)\b")
 
 
 @dataclass(frozen=True)
@@ -104,7 +102,7 @@ def _candidates(
     elif parts := without_year(table, fields, options):
         yield parts
     numeric = among[:1] if named else [c for c in among if _is_numeric_time(table, c)]
-    is_vague = not numeric or table.names[numeric[0]] == "column 1"
+    is_vague = not numeric or table.is_unnamed(numeric[0])
     guessed = {} if named else fields_by_values(table, options)
     if guessed and (is_vague or numeric[0] in guessed.values()):
         yield calendar_parts(table, guessed, options)
@@ -154,7 +152,7 @@ def _kind(table: Table, column: int, named: bool) -> str | None:
     if pa.types.is_integer(cells.type):
         sample = [str(cell) for cell in cells.slice(0, 20).to_pylist()]
     if sample and re.fullmatch(r"\d{7}", sample[0]):  # 2021032 may well be milliseconds
-        return stamp_kind(sample) if _ORDINAL_NAME.search(words_of(table.names[column])) else None
+        return stamp_kind(sample) if DATE_NAME.search(words_of(table.names[column])) else None
     if sample and is_numeral(sample[0]) and not (named or names_time(table.names[column])):
         # Under another heading, 20240131 may be a reading.
         return stamp_kind(sample) if _leads_with_dates(table, column, sample) else None
@@ -162,7 +160,7 @@ def _kind(table: Table, column: int, named: bool) -> str | None:
 
 
 def _leads_with_dates(table: Table, column: int, sample: list[str]) -> bool:
-    if column > 2 or table.names[column] != f"column {column + 1}":
+    if column > 2 or not table.is_unnamed(column):
         return False
     stamps = read_stamps(pa.array(sample), sample, "ymd", table.title)
     return bool(stamps.valid.all() and np.ptp(stamps.wall))

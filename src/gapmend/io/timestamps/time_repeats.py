@@ -7,7 +7,8 @@ import pyarrow as pa
 
 from gapmend.io.options import ReadOptions
 from gapmend.io.table import Table, chunks_of, holds_numbers, holds_text
-from gapmend.io.timestamps.other_forms import Dated, Form, other_forms
+from gapmend.io.timestamps.dated_rows import Dated, Form
+from gapmend.io.timestamps.other_forms import other_forms
 from gapmend.io.timestamps.stated_zones import (
     are_local,
     offsets_in,

@@ -13,7 +13,7 @@ from gapmend.io.formats.signals.series import Series
 from gapmend.io.formats.signals.series_table import table_of_series
 from gapmend.io.options import ReadOptions
 from gapmend.io.table import Table
-from gapmend.io.timestamps.time_parts import MATLAB_DAYS
+from gapmend.io.timestamps.numeric_times import MATLAB_DAYS
 from gapmend.support.errors import import_extra
 
 OBJECT = (

@@ -14,8 +14,9 @@ from gapmend.io.formats.signals.inventory import Inventory, group_of, leaf_of
 from gapmend.io.formats.signals.time_units import counts_from_date, moments, ticks_in
 from gapmend.io.formats.signals.traces import Trace
 from gapmend.io.table import check_width, unique_names
+from gapmend.io.timestamps.notations.serials import MATLAB_OF_1970
 from gapmend.io.timestamps.notations.stamps import stamp_kind
-from gapmend.io.timestamps.time_parts import MATLAB_DAYS
+from gapmend.io.timestamps.numeric_times import MATLAB_DAYS
 from gapmend.record.clock import DAY, SECOND
 from gapmend.record.codes import Code
 from gapmend.support.text import counted
@@ -31,8 +32,6 @@ CODE = r"fill ?value|missing value|no ?data( value)?"
 FLAG = r"flag (values|masks|meanings)"
 TIMING = "|".join((STEP, RATE, START, TIME_UNIT))
 DESCRIBES = "|".join((TIMING, UNIT, LABELS))
-
-_MATLAB_1970 = 719_529
 
 
 def _entries(attributes: Mapping[str, Any], keys: str, kind: Any) -> list[Any]:
@@ -175,6 +174,6 @@ class Series:
                 return int(moment.as_unit("ns").value), True, "UTC" if moment.tz else None
         start = next(iter(self.told(START)), 0)
         if MATLAB_DAYS[0] < start < MATLAB_DAYS[1]:
-            return round((start - _MATLAB_1970) * DAY / 10**6) * 10**6, True, None
+            return round((start - MATLAB_OF_1970) * DAY / 10**6) * 10**6, True, None
         size = ticks_in(next(iter(self.told(TIME_UNIT, str)), "")) or SECOND
         return round(start * size), False, None

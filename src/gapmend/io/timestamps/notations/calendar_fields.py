@@ -5,7 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gapmend.io.timestamps.notations.serials import GPS_OF_1970, MJD_OF_1970, periods, starts
+from gapmend.io.timestamps.notations.serials import (
+    EXCEL_OF_1970,
+    GPS_OF_1970,
+    MJD_OF_1970,
+    periods,
+    starts,
+)
 from gapmend.record.clock import DAY, HOUR, MINUTE, SECOND
 from gapmend.support.arrays import Ints
 
@@ -102,7 +108,7 @@ FIELDS = {
     "week": Field(_week, "(iso )?week|wk|kw", _YEARS),
     "quarter": Field(lambda t: (_month(t) + 2) // 3, "quarter|qtr", _YEARS),
     "modified Julian day": Field(lambda t: t // DAY + MJD_OF_1970, "mjd"),
-    "spreadsheet serial day": Field(lambda t: t // DAY + 25_569, "date"),
+    "spreadsheet serial day": Field(lambda t: t // DAY + EXCEL_OF_1970, "date"),
     "yyyymm": Field(lambda t: _date(t) // 100, "yyyymm"),
     "yyyyddd": Field(lambda t: _year(t) * 1000 + _day_of_year(t), "yyyyddd"),
     "yymmdd": Field(lambda t: _date(t) % 10**6, "yymmdd"),

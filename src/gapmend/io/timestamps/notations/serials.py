@@ -10,6 +10,7 @@ from gapmend.record.clock import DAY, HOUR, MINUTE, MONTH, SECOND
 from gapmend.support.arrays import Floats, Ints
 
 MJD_OF_1970, JD_OF_1970 = 40_587, 2_440_587.5
+EXCEL_OF_1970, MATLAB_OF_1970 = 25_569, 719_529
 J2000_OF_1970, GPS_OF_1970 = -946_728_000, -315_964_800  # seconds
 CHECKED_ROWS = 2000
 MOST_PLACES = 12

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from gapmend.io.options import DateOrder
 from gapmend.io.table import Column
+from gapmend.io.timestamps.notations.serials import to_nearest
 from gapmend.io.timestamps.notations.stamps import (
     HALVES,
     MONTHS,
@@ -33,7 +34,7 @@ def write_stamps(sample: Sequence[str], order: DateOrder, clock: Clock) -> Colum
     groups = sorted((name for name in model.re.groupindex if model[name]), key=model.start)
     seen = {name: [m[name] for m in matches if m.re is model.re and m[name]] for name in groups}
     tick = 10 ** max(9 - len(model.groupdict().get("fraction") or ""), 0)
-    times = pd.DatetimeIndex(((clock.wall + tick // 2) // tick * tick).view("M8[ns]"))
+    times = pd.DatetimeIndex(to_nearest(clock.wall, tick).view("M8[ns]"))
     meanings, pieces, end = _meanings(seen, order), [], 0
     for name in groups:
         if name == "zone":

@@ -4,14 +4,14 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapmend.io.options import DateOrder
-from gapmend.io.table import Column, array_of
+from gapmend.io.table import Column, array_of, decoded_once
 from gapmend.record.clock import DAY, HOUR, MINUTE, SECOND, offset_of
 from gapmend.support.arrays import Bools, Ints
 from gapmend.support.errors import InputError
@@ -47,6 +47,10 @@ _ORDINAL = r"(?P<a>(?:19|20)[0-9]{2})[-/:_]?(?P<day_of_year>[0-3][0-9]{2})"
 # Korean, Chinese and Japanese put their words for a.m. and p.m. before the hour.
 HALVES = (("오전", "오후"), ("上午", "下午"), ("午前", "午後"))
 _HALF_FIRST = rf"(?P<half>{'|'.join(word for pair in HALVES for word in pair)}) ?{_TIME}"
+_TIME_IN_WORDS = (
+    r"(?P<hour>[0-9]{1,2})[時时시]"
+    rf"(?: ?(?P<minute>[0-9]{{1,2}})[分분](?: ?(?P<second>[0-9]{{1,2}}){_FRACTION}[秒초])?)?"
+)
 PATTERNS = tuple(
     re.compile(f"^{pattern}$")
     for pattern in (
@@ -60,6 +64,8 @@ PATTERNS = tuple(
         rf"{_ORDINAL}(?:[T _,:-]{_TIME}{_ZONE})?",
         rf"{_DATE} {_HALF_FIRST}",
         _HALF_FIRST,
+        rf"{_DATE} ?{_TIME_IN_WORDS}",
+        r"(?P<b>0?[1-9]|1[0-2])[-/](?P<a>(?:19|20)[0-9]{2})",
     )
 )
 _SHORT_NUMBER = re.compile(r"-?[0-9]{1,6}(?:\.[0-9]*)?")
@@ -142,13 +148,6 @@ def ahead_in(zone: str) -> int:
     return (is_summer(zone) + east) * HOUR
 
 
-def _decoded(texts: Column, meaning: Any) -> Ints:
-    """`meaning` of each cell, worked out once for each spelling."""
-    spellings = pc.unique(texts)
-    meanings = np.array([meaning(text) for text in spellings.to_pylist()], dtype=np.int64)
-    return np.asarray(meanings[array_of(pc.index_in(texts, spellings))])
-
-
 def month_named(text: str) -> int:
     """From 1 to 12, or 0 for a word that is no month."""
     return _MONTH_OF.get(text[:4].lower(), _MONTH_OF.get(text[:3].lower(), 0))
@@ -167,9 +166,9 @@ def _half(text: str) -> int:
 def _time_of_day(field: dict[str, Column], valid: Bools) -> tuple[Ints, Bools]:
     if "hour" not in field:
         return np.zeros(len(valid), dtype=np.int64), valid
-    hour, minute, second = (_decoded(field[n], _number) for n in ("hour", "minute", "second"))
+    hour, minute, second = (decoded_once(field[n], _number) for n in ("hour", "minute", "second"))
     if "half" in field:
-        half = _decoded(field["half"], _half)
+        half = decoded_once(field["half"], _half)
         hour = np.where(half > 0, np.where(hour > 12, hour, hour % 12 + 12 * (half - 1)), hour)
     digits = pc.utf8_slice_codeunits(pc.utf8_rpad(field["fraction"], 9, "0"), 0, 9)
     ticks = hour * HOUR + minute * MINUTE + second * SECOND + array_of(digits.cast(pa.int64()))
@@ -188,7 +187,7 @@ def days_of(year: Ints, month: Ints, day: Ints) -> tuple[Ints, Bools]:
 
 
 def _ordinal_dates(field: dict[str, Column], valid: Bools) -> tuple[Ints, Bools]:
-    year, day = _decoded(field["a"], _number), _decoded(field["day_of_year"], _number)
+    year, day = decoded_once(field["a"], _number), decoded_once(field["day_of_year"], _number)
     first, following = (days_of(y, np.ones_like(y), np.ones_like(y))[0] for y in (year, year + 1))
     return first + day - 1, valid & (day >= 1) & (day <= following - first)
 
@@ -196,8 +195,8 @@ def _ordinal_dates(field: dict[str, Column], valid: Bools) -> tuple[Ints, Bools]
 def _dates(
     field: dict[str, Column], valid: Bools, stated: DateOrder | None, example: str, where: str
 ) -> tuple[DateOrder, Ints, Bools]:
-    a, b = _decoded(field["a"], _number), _decoded(field["b"], _number)
-    c = _decoded(field["c"], _number) if "c" in field else np.ones_like(a)
+    a, b = decoded_once(field["a"], _number), decoded_once(field["b"], _number)
+    c = decoded_once(field["c"], _number) if "c" in field else np.ones_like(a)
     year_first = (a > 99) & (a < _NAMED)
 
     def dates(order: DateOrder) -> tuple[Ints, Bools]:
@@ -261,9 +260,9 @@ def _weighing_year_first(days: dict[DateOrder, Ints], dashed: bool) -> list[Date
 def _zoned(stamps: Stamps, zones: Column | None) -> Stamps:
     if zones is None:
         return stamps
-    stated = _decoded(zones, lambda text: offset_of(text.strip()) is not None).astype(bool)
+    stated = decoded_once(zones, lambda text: offset_of(text.strip()) is not None).astype(bool)
     if stated.any():  # then a stamp without an offset cannot be placed
-        offset = _decoded(zones, lambda text: offset_of(text.strip()) or 0)
+        offset = decoded_once(zones, lambda text: offset_of(text.strip()) or 0)
         return replace(stamps, valid=stamps.valid & stated, offset=offset)
-    has_summer = _decoded(zones, is_summer).any()
-    return replace(stamps, summer=_decoded(zones, ahead_in)) if has_summer else stamps
+    has_summer = decoded_once(zones, is_summer).any()
+    return replace(stamps, summer=decoded_once(zones, ahead_in)) if has_summer else stamps
