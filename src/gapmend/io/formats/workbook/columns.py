@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
-from itertools import islice
+from itertools import compress, count, islice, repeat
+from operator import is_
 from typing import Any
 
 import pyarrow as pa
@@ -46,10 +47,11 @@ def columns_of(
 
 def _without_errors(cells: Cells) -> tuple[Cells, set[type], dict[int, Any]]:
     """The cells, with None for errors and empty text; the kinds among them; and the errors."""
-    kinds, errors = set(map(type, cells)), {}
+    types = list(map(type, cells))
+    kinds, errors = set(types), {}
     if CellError in kinds:
-        errors = {row: value_of(c) for row, c in enumerate(cells) if type(c) is CellError}
-        cells = list(cells)
+        rows = compress(count(), map(is_, types, repeat(CellError)))
+        errors, cells = {row: value_of(cells[row]) for row in rows}, list(cells)
         for row in errors:
             cells[row] = None
     if time in kinds and kinds & {date, datetime}:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,9 @@ class ErrorCell:
 
     def __str__(self) -> str:
         return self.text
+
+
+_error = cache(ErrorCell)
 
 
 @dataclass(frozen=True)
@@ -104,7 +108,7 @@ def by_column(rows: Rows) -> list[list[Any]]:
 
 def value_of(cell: Any) -> Any:
     """A cell that can be sent to another process, which calamine's errors cannot."""
-    return ErrorCell(cell.value) if isinstance(cell, CellError) else cell
+    return _error(cell.value) if type(cell) is CellError else cell
 
 
 def kept(rows: Rows) -> Rows:

@@ -113,6 +113,8 @@ def _check_xlsx(xml: bytes, sheet: str) -> None:
 
 def _without_results(xml: bytes, to_be_calculated: bool) -> dict[Place, str]:
     """Programs that cannot calculate save no result, or 0 for every formula."""
+    if xml.find(b"f", xml.find(b"sheetData"), xml.rfind(b"sheetData")) < 0:  # by far the quickest
+        return {}
     zeros = to_be_calculated and b"f>" in xml and not _OTHER_THAN_ZERO.search(xml)
     if not (zeros or any(_is_no_text(xml, each.start()) for each in _NO_RESULT.finditer(xml))):
         return {}
