@@ -92,3 +92,26 @@ def test_a_large_files_findings_and_kinds_are_those_of_the_whole(small_chunks, t
     place = ["code", "channel", "start", "end", "count"]
     assert found[1][place].to_numpy().tolist() == found[0][place].to_numpy().tolist()
     assert found[0]["code"].tolist() == ["jump", "unfilled", "assumed", "not_for_filling"]
+
+
+def test_a_large_files_outages_and_acknowledgements_are_those_of_the_whole(small_chunks, tmp_path):
+    table, _ = related()
+    table.iloc[990:1100, 0] = table.iloc[1003:1100, 1] = table.iloc[2900:3050, :2] = np.nan
+    table.iloc[4100:, 2] += 900
+    table.iloc[500:, 1] += 900
+    table.to_parquet(path := tmp_path / "site.parquet")
+    when = table.index[[3020, 4102, 600]].astype(str)
+    (site := tmp_path / "site.toml").write_text(
+        f'[[acknowledge]]\ntime = {when[0]}\nreason = "cable"\n'
+        f'[[event]]\ntime = {when[1]}\nchannels = "c"\nreason = "reset"\n',
+        "utf-8",
+    )
+    for name in ("whole", "chunks"):
+        options = "--method", "linear", "--max-gap", "5", "--site", site, "--from", when[2]
+        assert run("fill", path, "-o", tmp_path / f"{name}.csv", *options) == 0
+        told = pd.DataFrame(json.loads((tmp_path / f"{name}.run.json").read_bytes())["findings"])
+        told = told[told["severity"] != "note"]
+        assert told["code"].tolist() == ["unfilled"] * 2
+        assert [sorted(each.split(", ")) for each in told["channel"]] == [["a", "b"]] * 2
+        assert told["acknowledged"].tolist() == [False, True]
+        small_chunks()

@@ -47,7 +47,7 @@ def test_a_gaps_warning_is_the_messages_of_its_findings(troubled):
     result = gapmend.fill(troubled, "linear", site=SITE)
     gap = result.gaps.query("flag == 'filled'").squeeze()
     own = result.findings.query("channel == 'north' and start == @gap.start")
-    assert sorted(own["message"]) == sorted(gap["warning"].split("; "))
+    assert sorted(own["message"].item().split("; ")) == sorted(gap["warning"].split("; "))
 
 
 def test_a_declared_event_leaves_nothing_to_act_on(troubled, recwarn):

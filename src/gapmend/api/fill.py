@@ -6,17 +6,15 @@ from typing import Any
 import numpy as np
 
 from gapmend.api.tuned import recipe_of
-from gapmend.engine.gap_table import CHECKS
 from gapmend.engine.policy import Policy
 from gapmend.engine.request import Request
 from gapmend.inputs.prepared import Prepared, prepare
 from gapmend.inputs.site import SiteSource
 from gapmend.io.options import check_keywords
 from gapmend.methods.contract import Recipe
-from gapmend.record.codes import Code
 from gapmend.record.durations import span_of
 from gapmend.results.filled_record import FilledRecord
-from gapmend.results.result import Result
+from gapmend.results.result import Result, codes_to_act_on
 from gapmend.support.errors import InputError
 from gapmend.support.text import counted, listing
 
@@ -93,11 +91,7 @@ def policy_of(
 def result_of(prepared: Prepared, request: Request) -> Result:
     """For a public function to return, as the warning points at that function's caller."""
     (filled,) = FilledRecord.of([prepared], request)
-    codes = [each.code for each in filled.findings if each.code.severity == "act"]
-    codes += [Code.TRIGGER] * int(
-        np.count_nonzero(filled.arrays.gap_table["checks"].to_numpy() >> len(CHECKS))
-    )
-    if codes:
-        told = f"{counted(len(codes), 'finding')} to act on ({listing(dict.fromkeys(codes))})"
+    if codes := codes_to_act_on(result := Result(filled)):
+        told = f"{counted(len(codes), 'finding')} to act on ({listing(sorted(set(codes)))})"
         warnings.warn(f"The result has {told}. See its findings.", FindingsWarning, stacklevel=3)
-    return Result(filled)
+    return result

@@ -66,7 +66,11 @@ def fill(
         ),
     ] = None,
     strict: Annotated[
-        bool, Option("--strict", help="Exit with status 1 on any finding to act on or check.")
+        bool,
+        Option(
+            "--strict",
+            help="Exit with status 1 if a finding still needs attention.",
+        ),
     ] = False,
     overwrite: options.Overwrite = False,
     scheduler: options.Scheduler = None,

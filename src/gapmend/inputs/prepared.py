@@ -10,7 +10,7 @@ import pandas as pd
 from gapmend.inputs.grid import Grid, lay_grid
 from gapmend.inputs.in_memory import open_data
 from gapmend.inputs.labelled_arrays import is_labelled, open_labelled
-from gapmend.inputs.site import Site, SiteSource
+from gapmend.inputs.site import Acknowledgement, Event, Site, SiteSource
 from gapmend.inputs.sources import Source, TableSource, open_files, paths_in
 from gapmend.io.own_outputs import HOLDS_ESTIMATES, flags_estimates, own_output, refuse_own_output
 from gapmend.record.clock import Clock
@@ -31,6 +31,8 @@ class Prepared:
     grid: Grid
     record: Record  # the grid's, with channel settings and rulings
     paths: tuple[Path, ...] = ()  # the files that it was read from
+    events: tuple[Event, ...] = ()  # as declared, for the findings
+    acknowledgements: tuple[Acknowledgement, ...] = ()
 
     @property
     def notes(self) -> dict[str, Any]:
@@ -40,6 +42,10 @@ class Prepared:
     @property
     def findings(self) -> tuple[Finding, ...]:
         return self.source.readings.findings + self.grid.findings
+
+    def answered_by(self, site: Site) -> Self:
+        """With what the site file has to say of its findings."""
+        return replace(self, events=site.event, acknowledgements=site.acknowledge)
 
     def times_at(self, rows: Ints) -> "pd.Index[Any]":
         """The times of some of the record's rows."""
@@ -92,4 +98,4 @@ def prepare_any(data: Any, site: SiteSource = None, **reading: Any) -> Prepared:
         source = replace(source, readings=replace(source.readings, findings=findings))
     grid = lay_grid(source.readings, source.place)
     record = with_kinds(settings.apply(grid.record, grid.clock[grid.on_grid]))
-    return Prepared(source, grid, record, tuple(map(Path.absolute, paths)))
+    return Prepared(source, grid, record, tuple(map(Path.absolute, paths))).answered_by(settings)

@@ -85,7 +85,7 @@ def _period(cache: DiskCache, work: FileFill) -> tuple[Period | None, tuple[int,
 
 def _summary(cache: DiskCache, render: Renderer, notes: ChunkNotes, totals: Totals) -> Summary:
     mapped = render.mapped
-    prepared = mapped.schedule(cache.notes)
+    prepared = mapped.schedule(cache.notes).answered_by(cache.reader.site)
     readings = replace(prepared.source.readings, set_aside=cache.set_aside)
     return Summary(
         totals,

@@ -66,7 +66,7 @@ class Renderer:
         return self.writer.render(filled, folder, part.portion), excerpt
 
     def _filled(self, part: Part) -> FilledRecord:
-        prepared = self.reader.prepare(part.block, part.lag)
+        prepared = self.reader.prepare(part.block, part.lag).answered_by(self.reader.site)
         grid = prepared.grid
         places = np.concatenate([[0], grid.on_grid[1:], [len(grid)]])
         start, stop = places[np.array([part.start, part.stop]) - part.block_start]

@@ -10,7 +10,11 @@ Severity = Literal["act", "check", "note"]
 
 
 class Code(StrEnum):
-    """What a finding is about. A code keeps its meaning in every release."""
+    """What a finding is about. A code keeps its meaning in every release.
+
+    `severity` is the usual one; what is at stake may alter it. Among codes of one severity, the
+    earlier is the graver.
+    """
 
     severity: Severity
 
@@ -46,6 +50,8 @@ class Code(StrEnum):
     # A filled gap. The size is how far its interval reaches from the estimate.
     TRIGGER = "trigger", "act"
     JUMP_IN_GAP = "jump_in_gap", "check"
+    LONG_BLACKOUT = "long_blackout", "check"
+    NEIGHBOUR_UNUSUAL = "neighbour_unusual", "check"
     BESIDE_SUSPECTS = "beside_suspects", "check"
     RATE_CHANGE = "rate_change", "check"
     NEAR_EXTREME = "near_extreme", "check"
@@ -53,8 +59,6 @@ class Code(StrEnum):
     CYCLE_LOST = "cycle_lost", "check"
     NO_BETTER_THAN_MEAN = "no_better_than_mean", "check"
     UNCHECKED_INTERVAL = "unchecked_interval", "check"
-    LONG_BLACKOUT = "long_blackout", "check"
-    NEIGHBOUR_UNUSUAL = "neighbour_unusual", "check"
     WIDE_INTERVAL = "wide_interval", "check"
 
     # A gap left missing. The size is how far the channel usually moves in that time.

@@ -21,8 +21,14 @@ from gapmend.support.errors import FitError
 from gapmend.support.scratch import reusing_scratch
 
 KINDS = len(GapKind)
-SCORES = ("cells", "error", "linear_error", "mean_error", "coverage")
-SCORED_LEVEL = 0.9
+SCORED_LEVEL = 0.9  # of `coverage`, which is all that a model of format 1 has
+COVERAGES = {
+    "coverage" + f"_{level}" * (level != SCORED_LEVEL): level
+    for level in (0.5, 0.68, 0.8, SCORED_LEVEL, 0.95, 0.98, 0.99, 0.999)
+}
+SCORES = tuple(
+    dict.fromkeys(("cells", "error", "linear_error", "mean_error", "coverage", *COVERAGES))
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,13 @@ class Blend:
     scores_by_length: Floats  # channels × octaves × SCORES: up to 1, 2, 4, … steps
     border: bool = True  # the first steps of a long gap are mixed like a short one
     failures: tuple[str, ...] = ()  # candidates that could not be fitted, and why
+
+    def __post_init__(self) -> None:
+        for name in ("scores", "scores_by_length"):  # an earlier release stored fewer
+            room = (0, 0), (0, 0), (0, len(SCORES) - getattr(self, name).shape[-1])
+            object.__setattr__(
+                self, name, np.pad(getattr(self, name), room, constant_values=np.nan)
+            )
 
     @classmethod
     def straight(cls, scales: Scales) -> Self:
@@ -152,7 +165,7 @@ def _errors(
         np.abs((truth + cells.linear) * unit - values_of(mixture, scales)),
         np.abs(truth) * unit,
         np.abs((truth + cells.linear) * unit - means),
-        np.where(np.isnan(ranks), np.nan, ranks <= SCORED_LEVEL),
+        *(np.where(np.isnan(ranks), np.nan, ranks <= COVERAGES[name]) for name in SCORES[4:]),
     )
 
 

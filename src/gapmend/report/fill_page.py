@@ -14,15 +14,16 @@ from gapmend.record.record import Flag
 from gapmend.report.availability import HEIGHT, strips
 from gapmend.report.channels import channel_panels
 from gapmend.report.page import Rows, amount_text, places_for, provenance_rows, render
+from gapmend.results.delivered import Pooled
+from gapmend.results.findings import time_text
 from gapmend.results.report_data import ReportData
 from gapmend.results.result import Result, filled_record
 from gapmend.results.summary import Summary
 from gapmend.results.summary_text import (
     change_lines,
-    headline,
     outline,
     tallies,
-    time_text,
+    verdict,
     warnings_of,
 )
 from gapmend.results.writer import provenance_of
@@ -88,42 +89,19 @@ def fill_page(data: ReportData, provenance: Mapping[str, Any]) -> bytes:
     )
 
 
-def _pooled(table: pd.DataFrame) -> tuple[float, float]:
-    """The error over a straight line's, as a geometric mean over cells, and the coverage."""
-    errors = table[["error", "linear_error"]].to_numpy()
-    errors = np.maximum(errors, 1e-2 * errors.max(axis=1, keepdims=True) + 1e-300)
-    ratio = np.exp(np.average(np.log(errors[:, 0] / errors[:, 1]), weights=table["cells"]))
-    checked = table.dropna(subset="coverage")
-    coverage = np.average(checked["coverage"], weights=checked["cells"]) if len(checked) else np.nan
-    return float(ratio), float(coverage)
-
-
 def _of_filled(summary: Summary, table: pd.DataFrame) -> pd.DataFrame:
     """A rehearsal's rows for the channels in which something was filled."""
     return table[table["channel"].isin(np.flatnonzero(summary.totals.cells[:, Flag.FILLED]))]
 
 
 def _verdict(summary: Summary) -> list[str]:
-    stats, rehearsal = summary.channel_table, _of_filled(summary, summary.rehearsal)
+    stats = summary.channel_table
     worst = stats.iloc[int(stats["availability"].argmin())]
     measured = f"{share_text(stats['availability'].mean())} of the expected readings were measured."
     if len(stats) > 1 and worst["availability"] < stats["availability"].max():
         share = share_text(worst["availability"])
         measured += f" The least complete channel is {worst['channel']}, at {share}."
-    lines = [measured, headline(summary)]
-    if len(rehearsal):
-        ratio, coverage = _pooled(rehearsal)
-        against = (
-            "about the same as"
-            if abs(ratio - 1) < 0.03
-            else (
-                f"{1 - ratio:.0%} smaller than" if ratio < 1 else f"{ratio:.3g} times as large as"
-            )
-        )
-        text = f"In a rehearsal on known readings, the fills' error was {against} a straight line's"
-        held = f", and the 90% intervals held {coverage:.0%} of the true values"
-        lines.append(text + ("" if np.isnan(coverage) else held) + ".")
-    return lines
+    return [measured, *verdict(summary)]
 
 
 def _ends(data: ReportData) -> list[str]:
@@ -162,11 +140,10 @@ def _findings(summary: Summary) -> Rows:
     rows = [["Finding", "Channel", "From\nto", "Size", "What was found"]]
     for row in summary.findings.head(MOST_GAPS).to_dict("records"):
         when = "\n".join(dict.fromkeys(map(time_text, (row["start"], row["end"]))))
-        size = f"{row['size']:.3g} {units.get(row['channel'], '')}" if row["size"] else "–"
-        more = f"\nand {row['count'] - 1:,} smaller ones like it" * (row["count"] > 1)
-        rows.append(
-            [f"{row['severity']}\n{row['code']}", row["channel"], when, size, row["message"] + more]
-        )
+        unit = units.get(row["channel"], units.get(row["channel"].partition(", ")[0], ""))
+        size = f"{row['size']:.3g} {unit}" if abs(row["size"]) > 0 else "–"
+        grade = "acknowledged" if row["acknowledged"] else row["severity"]
+        rows.append([f"{grade}\n{row['code']}", row["channel"], when, size, row["message"]])
     return rows
 
 
@@ -178,7 +155,8 @@ def _gaps(gaps: pd.DataFrame) -> Rows:
     for gap in gaps.iloc[np.lexsort((-gaps["steps"], plain))[:MOST_GAPS]].to_dict("records"):
         name = gap["channel"] + (f"\nrun {gap['run']}" if "run" in gap else "")
         when = "\n".join(dict.fromkeys(map(time_text, (gap["start"], gap["end"]))))
-        remarks = [gap["warning"] and f"Check: {gap['warning']}", gap["method"], gap["reason"]]
+        check = f"Check: {gap['warning']}" if gap["warning"] not in ("", gap["reason"]) else ""
+        remarks = [check, gap["method"], gap["reason"]]
         rows.append(
             [name, when, f"{gap['steps']:,}", gap["flag"], "\n".join(filter(None, remarks))]
         )
@@ -191,13 +169,14 @@ def _rehearsal(summary: Summary) -> Rows:
             "Gap length, steps",
             "Readings hidden",
             "Error over a straight line's",
-            "Inside the 90% interval",
+            f"Inside the {100 * summary.scored_level:g}% interval",
         ]
     ]
-    for _, own in _of_filled(summary, summary.by_length).groupby("steps"):
-        (ratio, coverage), longest = _pooled(own), int(own["steps"].iloc[0])
+    for _, own in _of_filled(summary, summary.scores[1]).groupby("steps"):
+        pooled, longest = Pooled.of(own), int(own["steps"].iloc[0])
         lengths = f"{longest // 2 + 1:,} to {longest:,}" if longest > 2 else str(longest)
-        rows.append([lengths, f"{own['cells'].sum():,}", f"{ratio:.2f}", share_text(coverage)])
+        scores = f"{pooled.ratio:.2f}", share_text(pooled.coverage)
+        rows.append([lengths, f"{own['cells'].sum():,}", *scores])
     return rows
 
 

@@ -16,6 +16,8 @@ from gapmend.support.compute import kernel
 
 LOWEST, HIGHEST, FIRST, LAST = range(4)
 SLIGHT = 1e-3  # of the measured range; a value beyond an extreme by less is no new one
+MATERIAL = 0.02  # of the measured range, where a channel has no tolerance
+MOST_MOVES = 50  # usual changes between readings, as one great jump may make up the range
 BEYOND = {
     Flag.FILLED: (
         Code.NEW_EXTREME,
@@ -35,11 +37,12 @@ class ChannelStats:
     amounts: Floats  # flags × (lowest, highest, first, last) × channels; NaN where there is none
     times: "pd.Index[Any]"  # of `amounts`, flattened
     net_change: Floats  # of the measured values, with angles unwrapped
+    moves: Floats  # (sum, count) × channels, of the changes between measured values
 
     @classmethod
     def of(cls, filled: FilledRecord) -> Self:
         values, flags, channels = filled.values, filled.flags, filled.channels
-        rows = _landmark_rows(np.ascontiguousarray(values), np.ascontiguousarray(flags))
+        rows, moves = _landmarks(np.ascontiguousarray(values), np.ascontiguousarray(flags))
         amounts = np.where(rows < 0, np.nan, values[rows, np.arange(len(channels))])
         change = amounts[Flag.MEASURED, LAST] - amounts[Flag.MEASURED, FIRST]
         for column, channel in enumerate(channels):
@@ -48,7 +51,7 @@ class ChannelStats:
         times = filled.prepared.cell_clock(
             rows.ravel(), np.arange(rows.size) % len(channels)
         ).index()
-        return cls(channels, amounts, times, np.nan_to_num(change))
+        return cls(channels, amounts, times, np.nan_to_num(change), moves)
 
     def __add__(self, later: Self) -> Self:
         old, new = self.amounts, later.amounts
@@ -60,12 +63,35 @@ class ChannelStats:
         between = np.nan_to_num(list(map(_change, self.channels, borders)))
         times = self.times.where(~newer.ravel(), later.times)
         change = self.net_change + between + later.net_change
-        return type(self)(self.channels, np.where(newer, new, old), times, change)
+        moves = self.moves + later.moves + [np.abs(between), ~np.isnan(borders).any(axis=1)]
+        return type(self)(self.channels, np.where(newer, new, old), times, change, moves)
 
     def measured(self, which: int) -> tuple[Floats, "pd.Index[Any]"]:
         """One of the four measured amounts of each channel, and its time."""
         amounts, width = self.amounts[Flag.MEASURED, which], len(self.channels)
         return amounts, self.times[which * width : (which + 1) * width].where(~np.isnan(amounts))
+
+    @property
+    def stakes(self) -> dict[str, float]:
+        """For each channel, the least amount that matters."""
+        low, high = self.amounts[Flag.MEASURED, [LOWEST, HIGHEST]]
+        usual = self.moves[0] / np.maximum(self.moves[1], 1)
+        least = np.fmax(np.minimum(MATERIAL * (high - low), MOST_MOVES * usual), 1e-100)
+        pairs = zip(self.channels, least.tolist(), strict=True)
+        return {channel.name: channel.tolerance or own for channel, own in pairs}
+
+    def graded(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A jump or a new extreme is a note if it is small, and could not reach a trigger."""
+        reach = {}
+        extremes = self.amounts[Flag.MEASURED, [LOWEST, HIGHEST]].T
+        for channel, (low, high) in zip(self.channels, extremes, strict=True):
+            away = (max(low - level, level - high) for level in channel.triggers)
+            reach[channel.name] = min(away, default=np.inf)
+        size = table["size"].abs()
+        slight = size < table["channel"].map(self.stakes).astype(float)
+        slight &= size < table["channel"].map(reach).astype(float)
+        slight &= table["code"].isin([Code.JUMP, Code.NEW_EXTREME])
+        return table.assign(severity=table["severity"].mask(slight, "note"))
 
     def findings(self) -> Iterator[Finding]:
         """Where a channel's highest or lowest value is not a measurement."""
@@ -91,12 +117,15 @@ def _change(channel: Channel, readings: Floats) -> float:
 
 
 @kernel
-def _landmark_rows(values: Floats, flags: np.ndarray) -> Ints:
-    """The row of each of `ChannelStats.amounts`, or −1."""
-    rows = np.full((4, 4, values.shape[1]), -1)
+def _landmarks(values: Floats, flags: np.ndarray) -> tuple[Ints, Floats]:
+    """The row of each of `ChannelStats.amounts`, or −1; and its `moves`."""
+    rows, moves = np.full((4, 4, values.shape[1]), -1), np.zeros((2, values.shape[1]))
     for t in range(len(values)):
         for i in range(values.shape[1]):
             flag = flags[t, i]
+            if flag == 0 and rows[flag, LAST, i] >= 0:
+                moves[0, i] += abs(values[t, i] - values[rows[flag, LAST, i], i])
+                moves[1, i] += 1
             if rows[flag, FIRST, i] < 0:
                 rows[flag, LOWEST, i] = rows[flag, HIGHEST, i] = rows[flag, FIRST, i] = t
             elif values[t, i] < values[rows[flag, LOWEST, i], i]:
@@ -104,4 +133,4 @@ def _landmark_rows(values: Floats, flags: np.ndarray) -> Ints:
             elif values[t, i] > values[rows[flag, HIGHEST, i], i]:
                 rows[flag, HIGHEST, i] = t
             rows[flag, LAST, i] = t
-    return rows
+    return rows, moves

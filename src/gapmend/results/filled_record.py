@@ -17,7 +17,7 @@ from gapmend.inputs.runs import stacked, unstacked
 from gapmend.io.restoring import FLAG_NAMES
 from gapmend.record.channel import Channel
 from gapmend.record.clock import stamps_of
-from gapmend.record.codes import Finding, Reason
+from gapmend.record.codes import Code, Finding, Reason
 from gapmend.record.record import Flag
 from gapmend.results.period import Period
 from gapmend.support.arrays import Bools, Floats, Ints
@@ -144,7 +144,9 @@ class FilledRecord:
         }
         chosen = np.flatnonzero(self.starts_here)
         texts = {name: words(own, np.asarray(which)[chosen]) for name, (own, which) in told.items()}
-        return pd.DataFrame(self.places(chosen) | texts)
+        gaps = pd.DataFrame(self.places(chosen) | texts)
+        wanted = (gaps["flag"] == "missing") & (gaps["code"] != Code.NOT_FOR_FILLING)
+        return gaps.assign(warning=gaps["warning"].mask(wanted, gaps["reason"]))
 
     @cached_property
     def estimates(self) -> pd.DataFrame:

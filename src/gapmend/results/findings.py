@@ -1,4 +1,4 @@
-"""The one table of all that a person should look at,."""
+"""The one table of all that a person should look at."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
@@ -8,22 +8,27 @@ import numpy as np
 import pandas as pd
 
 from gapmend.engine.gap_table import CHECKS, checks_of, gaps_in, reason_texts
+from gapmend.record.clock import SECOND, stamps_of
 from gapmend.record.codes import Code, Finding, Reason, Severity
 from gapmend.record.record import Flag
 from gapmend.results.filled_record import FilledRecord
+from gapmend.results.period import Period
+from gapmend.results.rulings import acknowledged, clock_of
 from gapmend.support.arrays import Floats, Ints
 
 COLUMNS = ["code", "severity", "channel", "start", "end", "size", "message", "acknowledged"]
 SEVERITIES = get_args(Severity)
 GAP_CODES = (*CHECKS, Code.TRIGGER, Code.UNFILLED, Code.NOT_FOR_FILLING, Code.SUSPECT)
-ALIKE = ["code", "channel", "message"]
-MOST_ALIKE = 10  # findings about gaps, in a summary
+ALIKE = ["code", "severity", "channel", "message", "acknowledgement"]
+MOST_ALIKE = 5  # more are told as one
+MOST_HELD = 200  # alike, while it is not yet known which other channels share their outages
 
 
 def gap_findings(filled: FilledRecord) -> pd.DataFrame:
     """One for each gap left missing, run of suspect readings, and check that a filled gap fails.
 
-    `count` is 0 for the rest of a gap that an earlier part began.
+    `count` is 0 for the rest of a gap that an earlier part began. `worst` is when the largest
+    starts, once several are taken together.
     """
     table = filled.arrays.gap_table
     listed = np.flatnonzero((table["flag"] != Flag.FILLED) | (table["checks"] != 0))
@@ -46,7 +51,12 @@ def gap_findings(filled: FilledRecord) -> pd.DataFrame:
     found = pd.DataFrame(places | {"size": _sizes(filled, table, np.asarray(places["steps"]))})
     found["count"] = filled.starts_here[listed].astype(np.int64)
     found = found.drop(columns="steps").iloc[each]
-    return found.assign(code=np.concatenate(codes), message=np.concatenate(messages))
+    found = found.assign(code=np.concatenate(codes), message=np.concatenate(messages), timed=True)
+    found = _graded(found.reset_index(drop=True))
+    # Nobody is watching a trigger level once its sensor has stopped.
+    guards = np.array([bool(own.triggers) for own in filled.channels])[channel]
+    found.loc[(guards & (reason == Reason.AFTER_LAST_READING))[each], "severity"] = "act"
+    return found.assign(acknowledgement=acknowledged(found, filled.prepared.acknowledgements))
 
 
 def _sizes(filled: FilledRecord, table: pd.DataFrame, steps: Ints) -> Floats:
@@ -69,33 +79,71 @@ def _sizes(filled: FilledRecord, table: pd.DataFrame, steps: Ints) -> Floats:
 
 
 def condensed(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """The largest few of each kind of `gap_findings`. The last one's `count` takes in the rest."""
+    """`gap_findings`, with very many alike as one: the largest, with their span and `count`."""
     table = pd.concat(tables).sort_values("size", ascending=False, kind="stable", ignore_index=True)
-    if not table["count"].all():
-        same = table.groupby([*ALIKE, "start"], sort=False)
-        table = table.assign(count=same["count"].transform("sum"))[same.cumcount() == 0]
     alike = table.groupby(ALIKE, sort=False)
-    rank, total = alike.cumcount(), alike["count"].transform("sum")
-    rest = (total - alike["count"].cumsum()) * (rank == MOST_ALIKE - 1)
-    return table.assign(count=table["count"] + rest)[rank < MOST_ALIKE]
+    many = alike["count"].transform("sum") > np.where(
+        table["severity"] == "note", MOST_ALIKE, MOST_HELD
+    )
+    # The rest of a gap that an earlier part began joins its beginning.
+    place = table.groupby(["start", *table.columns.intersection(["run"])]).ngroup().mask(many, -1)
+    same = table.groupby([alike.ngroup(), place], sort=False)
+    span = {"start": same["start"].transform("min"), "end": same["end"].transform("max")}
+    table = table.assign(**span, count=same["count"].transform("sum"))
+    return table[same.cumcount() == 0]
 
 
-def findings_table(
-    others: Iterable[Finding], of_gaps: pd.DataFrame, ends: "pd.Index[Any]"
-) -> pd.DataFrame:
-    """The gravest first, and then in time order. `ends` are the record's first and last times."""
-    table = pd.DataFrame(map(vars, others), columns=[each.name for each in fields(Finding)])
+def other_findings(found: Iterable[Finding], ends: "pd.Index[Any]") -> pd.DataFrame:
+    """Like `gap_findings`. Those without times of their own get `ends`."""
+    table = pd.DataFrame(map(vars, found), columns=[each.name for each in fields(Finding)])
+    table["timed"] = table["start"].notna()
     for name, end in zip(("start", "end"), ends, strict=True):
         times = [end if time is None or pd.isna(time) else time for time in table[name]]
         table[name] = pd.Series(times, dtype=ends.dtype)
-    table = table.astype({"size": float}).assign(code=list(map(str, table["code"])), count=1)
+    table = _graded(table.astype({"size": float}).assign(count=1))
     # Each chunk of a large record may have said the same.
-    table = (
+    return (
         table.sort_values("size", ascending=False).drop_duplicates([*ALIKE, "start"]).sort_index()
     )
-    table = pd.concat([table, of_gaps[of_gaps["count"] > 0]], ignore_index=True)
-    table = table.astype(dict.fromkeys(ALIKE, str)).assign(acknowledged=False)
-    table["severity"] = table["code"].map({code.value: code.severity for code in Code}).astype(str)
-    grade = table["severity"].map(SEVERITIES.index)
-    order = table.assign(grade=grade).sort_values(["grade", "start"], kind="stable").index
-    return table.loc[order, [*COLUMNS, *table.columns.difference(COLUMNS)]].reset_index(drop=True)
+
+
+def _graded(table: pd.DataFrame) -> pd.DataFrame:
+    """Each has its code's usual severity, and is not acknowledged."""
+    severity = table["code"].map({code.value: code.severity for code in Code})
+    table = table.assign(code=table["code"].map(str), severity=severity, acknowledgement="")
+    return table.astype(dict.fromkeys(ALIKE, str)).assign(worst=table["start"])
+
+
+def in_period(table: pd.DataFrame, period: Period, step: float) -> pd.DataFrame:
+    """A jump belongs to the period of the reading after it, and to those of the gap before."""
+    late = np.where(table["code"] == Code.JUMP, round(step * SECOND), 0)
+    starts, ends = (stamps_of(clock_of(table[name])) for name in ("start", "end"))
+    inside = (np.minimum(starts + late, ends) <= period.last) & (ends >= period.first)
+    return table[inside | (table["code"] == Code.CHANGED_SINCE_ISSUED)]
+
+
+def presented(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """What needs attention comes first, by severity and then in time order."""
+    table = pd.concat(tables, ignore_index=True)
+    table["acknowledged"] = done = table["acknowledgement"] != ""
+    table.loc[done, "message"] += " (Acknowledged: " + table["acknowledgement"][done] + ")"
+    grade = table["severity"].map(SEVERITIES.index).astype(float)
+    keys = table.assign(note=table["severity"] == "note", grade=grade)
+    order = keys.sort_values(["note", "acknowledged", "grade", "start"], kind="stable").index
+    extras = table.columns.intersection(["count", "run"])
+    return table.loc[order, [*COLUMNS, *extras]].reset_index(drop=True)
+
+
+def unanswered(findings: pd.DataFrame) -> pd.DataFrame:
+    """The rows of `presented` findings that need attention."""
+    return findings[(findings["severity"] != "note") & ~findings["acknowledged"]]
+
+
+def time_text(moment: Any) -> str:
+    if pd.isna(moment):
+        return "–"
+    if not isinstance(moment, pd.Timestamp):
+        return f"{moment:.10g} s"
+    whole_minute = not (moment.second or moment.microsecond)
+    text = moment.isoformat(" ", "minutes" if whole_minute else "auto")
+    return text.removesuffix("000") if moment.microsecond else text

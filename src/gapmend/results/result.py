@@ -16,12 +16,12 @@ from gapmend.io.restoring import FLAG_NAMES
 from gapmend.record.record import Flag
 from gapmend.results.changes import keeping
 from gapmend.results.filled_record import FilledRecord
-from gapmend.results.findings import COLUMNS, gap_findings
+from gapmend.results.findings import COLUMNS, gap_findings, unanswered
 from gapmend.results.outputs import CHANGES_SUFFIX, Outputs
 from gapmend.results.period import Period
 from gapmend.results.previous_run import PreviousRun
 from gapmend.results.summary import Summary
-from gapmend.results.summary_text import headline, outline, summarise, warnings_of
+from gapmend.results.summary_text import outline, summarise, verdict, warnings_of
 from gapmend.results.writer import Writer, provenance_of
 from gapmend.support.errors import InputError, check_count
 from gapmend.support.text import listing
@@ -74,7 +74,9 @@ class Result:
         """Everything that a person should look at, the gravest first.
 
         The columns are `code`, `severity` (`act`, `check` or `note`), `channel`, `start`, `end`,
-        `size`, `message` and `acknowledged`.
+        `size`, `message` and `acknowledged`. An outage of several channels is one finding, whose
+        `channel` lists them, and whose `size` is that of the first. More than five alike are one
+        too. Each of their gaps then also has a `note`, with its own channel, times and size.
         """
         return self._summary.findings_with(gap_findings(self._filled)).drop(columns="count")
 
@@ -83,7 +85,7 @@ class Result:
         """A row for each gap, and for each run of suspect readings.
 
         The columns are `channel`, `start` and `end` (both inside it), `steps`, `flag`, `kind`,
-        `method`, `reason`, `warning` (the messages of its findings, if it is filled) and `code`
+        `method`, `reason`, `warning` (the messages of its findings above a note) and `code`
         (that of the reason why it is missing or suspect).
         """
         return self._filled.gaps
@@ -98,7 +100,11 @@ class Result:
 
     @property
     def rehearsal(self) -> pd.DataFrame:
-        """The mean error on hidden readings beside a straight line's, in each channel's unit."""
+        """The mean error on hidden readings beside a straight line's, in each channel's unit.
+
+        `coverage` is the share of them inside intervals at `level`. That is the level asked for,
+        but 0.9 for a model that an earlier release saved.
+        """
         return self._summary.named_rehearsal
 
     @property
@@ -113,7 +119,7 @@ class Result:
 
     @property
     def needs_attention(self) -> bool:
-        """Whether there is a finding to act on or to check. `--strict` fails exactly then."""
+        """Whether there is a finding to act on or check, not acknowledged, as for `--strict`."""
         return self._summary.needs_attention
 
     @property
@@ -258,14 +264,14 @@ class Result:
 
     def _repr_html_(self) -> str:
         summary = self._summary
-        lines = outline(summary.prepared), headline(summary)
+        lines = outline(summary.prepared), *verdict(summary)
         counts = summary.channel_table[["channel", "unit", *FLAG_NAMES]]
         page = [
             f"<p>{'<br>'.join(map(escape, lines))}</p>",
             counts.to_html(index=False, max_rows=30),
         ]
-        if total := summary.findings["count"].sum():
-            shown = summary.findings[COLUMNS[:-1]].head(MOST_SHOWN)
+        if total := len(self.findings):
+            shown = self.findings[COLUMNS[:-1]].head(MOST_SHOWN)
             page.append(f"<p><code>findings</code> has {total:,}, the gravest first:</p>")
             page.append(shown.to_html(index=False, float_format="{:.3g}".format))
         return f"<div>{''.join(page)}</div>"
@@ -290,6 +296,15 @@ class Result:
 def filled_record(result: Result) -> FilledRecord:
     """For the rest of gapmend, which may look inside."""
     return result._filled
+
+
+def codes_to_act_on(result: Result) -> list[str]:
+    """Those not acknowledged. Most results have none, which is seen without a summary."""
+    filled = result._filled
+    guarded = any(channel.triggers for channel in filled.channels)
+    if not guarded and all(each.code.severity != "act" for each in filled.findings):
+        return []
+    return unanswered(result._summary.findings).query("severity == 'act'")["code"].tolist()
 
 
 def _unpickled(pickled: bytes) -> Result:

@@ -13,13 +13,24 @@ from gapmend.engine.request import Request
 from gapmend.inputs.prepared import Prepared
 from gapmend.io.restoring import FLAG_NAMES
 from gapmend.record.channel import Channel
-from gapmend.record.clock import stamps_of
+from gapmend.record.clock import SECOND, Clock, stamps_of
 from gapmend.record.codes import Code, Finding
 from gapmend.record.record import Flag
 from gapmend.results.channel_stats import HIGHEST, LAST, LOWEST, ChannelStats
+from gapmend.results.delivered import SORT_OF_GAP, at_level, delivered_scores, filled_cells
 from gapmend.results.filled_record import FilledRecord, words
-from gapmend.results.findings import condensed, findings_table, gap_findings
+from gapmend.results.findings import (
+    GAP_CODES,
+    condensed,
+    gap_findings,
+    in_period,
+    other_findings,
+    presented,
+    unanswered,
+)
+from gapmend.results.outages import gathered, parts_of, with_outages
 from gapmend.results.period import Period
+from gapmend.results.rulings import acknowledged, without_declared
 from gapmend.support.arrays import Ints
 
 LastReading = Callable[[int], tuple[float, Any]]  # a channel's, with its time; NaN if there is none
@@ -40,6 +51,7 @@ class Totals:
     cells: Ints
     stats: ChannelStats
     findings: pd.DataFrame  # about gaps, condensed
+    filled: "pd.Series[int]"  # as from `filled_cells`
 
     @classmethod
     def of(cls, filled: FilledRecord) -> Self:
@@ -51,12 +63,14 @@ class Totals:
         )
         cells[:, Flag.MEASURED] = steps - cells.sum(axis=1)
         findings = condensed([gap_findings(filled)])
-        return cls(steps, gaps.astype(int), cells.astype(int), ChannelStats.of(filled), findings)
+        counts = steps, gaps.astype(int), cells.astype(int)
+        return cls(*counts, ChannelStats.of(filled), findings, filled_cells(filled))
 
     def __add__(self, later: Self) -> Self:
         counts = self.steps + later.steps, self.gaps + later.gaps, self.cells + later.cells
         findings = condensed([self.findings, later.findings])
-        return type(self)(*counts, self.stats + later.stats, findings)
+        filled = pd.concat([self.filled, later.filled]).groupby(SORT_OF_GAP).sum()
+        return type(self)(*counts, self.stats + later.stats, findings, filled)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,20 +110,42 @@ class Summary:
         period = self.period or Period.of(self.prepared, None, None)
         return period.silences(self.prepared, self.steps)
 
-    def findings_with(self, of_gaps: pd.DataFrame) -> pd.DataFrame:
-        others = [*self.noted, *_assumptions(self.channels), *self.totals.stats.findings()]
-        others += self.period.findings(self.prepared, self.silences) if self.period else []
-        return findings_table(others, of_gaps, self.prepared.grid.clock[np.array([0, -1])].index())
+    @cached_property
+    def single_findings(self) -> pd.DataFrame:
+        """Before those of one outage are told as one. Very many alike have a `count`."""
+        prepared, stats, clock = self.prepared, self.totals.stats, self.prepared.grid.clock
+        step = prepared.record.step or np.ptp(clock.ticks) / SECOND / self.steps
+        found = [*self.noted, *_assumptions(self.channels), *stats.findings()]
+        ends = clock[np.array([0, -1])]
+        if period := self.period:
+            found += period.findings(prepared, self.silences)
+            ends = Clock(stamps_of(ends).clip(period.first, period.last), clock.dated, clock.zone)
+        others = stats.graded(other_findings(found, ends.index()))
+        others = in_period(others, period, step) if period else others
+        others = others.assign(acknowledgement=acknowledged(others, prepared.acknowledgements))
+        table = pd.concat([others, self.totals.findings.query("count > 0")], ignore_index=True)
+        table = without_declared(table, prepared.events, step)
+        return with_outages(table, prepared.acknowledgements, step)
 
     @cached_property
     def findings(self) -> pd.DataFrame:
-        """Those about gaps are condensed, so each row has a `count`."""
-        return self.findings_with(self.totals.findings)
+        """Many notes about gaps are told as one, with a `count`."""
+        return self.findings_with(None)
+
+    def findings_with(self, of_gaps: pd.DataFrame | None) -> pd.DataFrame:
+        """With all of `gap_findings`, each gap can be found by its own channel and times."""
+        singles = self.single_findings
+        about_gaps = singles["code"].isin(GAP_CODES)
+        hidden = about_gaps & (singles["severity"] == "note") & (of_gaps is not None)
+        tables = [table := gathered(singles[~hidden], self.totals.stats.stakes)]
+        tables.append(parts_of(table, singles[singles["code"] == Code.JUMP]))
+        if of_gaps is not None:
+            tables += [of_gaps[of_gaps["severity"] == "note"], parts_of(table, of_gaps)]
+        return presented(tables)
 
     @property
     def needs_attention(self) -> bool:
-        findings = self.findings
-        return bool(((findings["severity"] != "note") & ~findings["acknowledged"]).any())
+        return not unanswered(self.findings).empty
 
     @cached_property
     def channel_table(self) -> pd.DataFrame:
@@ -128,11 +164,29 @@ class Summary:
         has_change = moves & (cells[:, Flag.MEASURED] > 1) & (not self.prepared.record.runs)
         return table.assign(net_change=np.where(has_change, stats.net_change, np.nan))
 
+    @cached_property
+    def scores(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """`rehearsal` and `by_length`, at the level asked for."""
+        level = self.request.policy.level
+        return at_level(self.rehearsal, level), at_level(self.by_length, level)
+
+    @property
+    def scored_level(self) -> float:
+        return float(next(iter(self.scores[0]["level"]), self.request.policy.level))
+
+    @cached_property
+    def delivered(self) -> pd.DataFrame:
+        """See `delivered_scores`. A saved model's say nothing of a channel in which it fails."""
+        misfits = {each.channel for each in self.noted if each.code == Code.MODEL_MISFIT}
+        sound = [k for k, channel in enumerate(self.channels) if channel.name not in misfits]
+        scores = (table[table["channel"].isin(sound)] for table in self.scores)
+        return delivered_scores(self.totals.filled, *scores)
+
     @property
     def named_rehearsal(self) -> pd.DataFrame:
         columns = self.rehearsal["channel"].to_numpy(int)
         names, units = zip(*((each.name, each.unit) for each in self.channels), strict=True)
-        return self.rehearsal.assign(channel=words(names, columns), unit=words(units, columns))
+        return self.scores[0].assign(channel=words(names, columns), unit=words(units, columns))
 
     @property
     def set_aside(self) -> pd.DataFrame:

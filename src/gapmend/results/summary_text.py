@@ -12,21 +12,22 @@ from gapmend.record.channel import Channel
 from gapmend.record.clock import duration_text
 from gapmend.record.codes import Code
 from gapmend.record.record import Flag
-from gapmend.results.findings import GAP_CODES
+from gapmend.results.delivered import Pooled, mean_scores
+from gapmend.results.findings import GAP_CODES, time_text, unanswered
 from gapmend.results.summary import Summary
 from gapmend.support.text import aligned, counted, listing, paragraphs
 
 MOST_CHANNELS = 30
 MOST_REASONS = 8
 MOST_PLACES = 5
-ERROR_KEY = "error: the mean error on readings hidden in rehearsal. linear: a straight line's."
+ERROR_KEY = "error: the mean error in rehearsed gaps like those filled. linear: a straight line's."
 
 
 def summarise(summary: Summary) -> str:
     period = [f"Period: {summary.period.label}."] if summary.period else []
     changes = [f"  {line}" for line in change_lines(summary.changes)]
     sections = [
-        [outline(summary.prepared), *period, headline(summary)],
+        [outline(summary.prepared), *period, *verdict(summary)],
         _channel_table(summary) if summary.totals.gaps.any() else [],
         *(
             [f"{heading}:", *(f"  {line}" for line in lines)]
@@ -62,7 +63,9 @@ def _carried_lines(notes: dict[str, Any]) -> list[str]:
 
 def tallies(summary: Summary) -> dict[str, list[str]]:
     """The findings about gaps, and the notes, under a heading for each kind."""
-    table = summary.findings
+    singles = summary.single_findings
+    answered = (singles["acknowledgement"] != "") & (singles["severity"] != "note")
+    table = singles[~answered]
     replaces = summary.request.policy.replace_suspects
     fate = "replaced where possible" if replaces else "kept as they are"
     groups = {
@@ -81,12 +84,30 @@ def tallies(summary: Summary) -> dict[str, list[str]]:
         for message, own in assumed.groupby("message", sort=False)["channel"]
     ]
     found["Notes"] = _sentences(notes.drop(assumed.index), summary.channels)
+    found["Acknowledged"] = [
+        f"{listing(own['code'].unique())}{f' in {names}' * bool(names)}: {reason}"
+        for reason, own in singles[answered].groupby("acknowledgement", sort=False)
+        for names in [listing(filter(None, own["channel"].unique()), 3)]
+    ]
     return {heading: lines for heading, lines in found.items() if lines}
+
+
+def _finding_count(summary: Summary) -> list[str]:
+    """A sentence, unless there are only notes."""
+    grave = summary.findings.query("severity != 'note'")
+    severity = unanswered(grave)["severity"]
+    counts = {
+        "to act on": (severity == "act").sum(),
+        "to check": (severity == "check").sum(),
+        "acknowledged": grave["acknowledged"].sum(),
+    }
+    told = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+    return [f"Findings: {told}."] if told else []
 
 
 def warnings_of(summary: Summary) -> tuple[str, ...]:
     """The findings above a note that are about more than one gap."""
-    table = summary.findings
+    table = summary.single_findings.query("acknowledgement == ''")
     own = table[(table["severity"] != "note") & ~table["code"].isin(GAP_CODES)]
     lines = _sentences(own, summary.channels)
     if unchecked := table["count"][table["code"] == Code.UNCHECKED_INTERVAL].sum():
@@ -128,7 +149,7 @@ def _places(findings: pd.DataFrame, channels: Sequence[Channel], most: int) -> s
     return listing(
         (
             f"{name} at {time_text(start)} ({f'{size:.3g} {units.get(name) or str()}'.strip()})"
-            for name, start, size in largest[["channel", "start", "size"]].to_numpy()
+            for name, start, size in largest[["channel", "worst", "size"]].to_numpy()
         ),
         most,
     )
@@ -187,6 +208,30 @@ def headline(summary: Summary) -> str:
     return f"Filled {done}, with {100 * summary.request.policy.level:g}% intervals.{rest}"
 
 
+def verdict(summary: Summary) -> list[str]:
+    """What was filled, how well, and whether anything needs attention."""
+    return [headline(summary), *_accuracy(summary), *_finding_count(summary)]
+
+
+def _accuracy(summary: Summary) -> list[str]:
+    if not (pooled := Pooled.of(summary.delivered)).rehearsed:
+        return []
+    ratio, level = pooled.ratio, summary.scored_level
+    against = f"{1 - ratio:.0%} smaller than" if ratio < 1 else f"{ratio:.3g} times as large as"
+    against = "about the same as" if abs(ratio - 1) < 0.03 else against
+    text = "When the model was fitted, in" if summary.request.saved else "In"
+    text += f" a rehearsal of gaps like these, the error was {against} a straight line's"
+    if np.isfinite(pooled.coverage):
+        held = f"{100 * pooled.coverage:.{int(level > 0.95)}f}%"
+        text += f", and the {100 * level:g}% intervals held {held} of the true values"
+        if level != summary.request.policy.level:
+            text += " (this model, from an earlier release, has no figure for other levels)"
+    if pooled.rehearsed < 0.995:
+        text += f". That says nothing of {1 - pooled.rehearsed:.0%} of the filled cells"
+        text += ", as nothing like their gaps was rehearsed"
+    return [text + "."]
+
+
 def _channel_table(summary: Summary) -> list[str]:
     channels, counts = summary.channels, summary.totals.cells
     touched = np.flatnonzero(counts[:, Flag.FILLED :].any(axis=1))
@@ -194,22 +239,11 @@ def _channel_table(summary: Summary) -> list[str]:
     rows = [["channel", *(flag.name.lower() for flag in Flag), "error", "linear"]]
     for column in sorted(most_filled[:MOST_CHANNELS].tolist()):
         channel, errors = channels[column], ["-", "-"]
-        own = summary.rehearsal[summary.rehearsal["channel"] == column]
-        if counts[column, Flag.FILLED] and own["cells"].sum():
-            means = np.average(own[["error", "linear_error"]], axis=0, weights=own["cells"])
+        own = summary.delivered[summary.delivered["channel"] == column]
+        if np.isfinite(means := mean_scores(own, ["error", "linear_error"])).all():
             errors = [f"{mean:.3g} {channel.unit}".strip() for mean in means]
         rows.append([channel.name, *(f"{count:,}" for count in counts[column]), *errors])
     lines = aligned(rows)
     if len(touched) > MOST_CHANNELS:
         lines.append(f"... and {counted(len(touched) - MOST_CHANNELS, 'more channel')}")
     return [*lines, ERROR_KEY] if any(row[-1] != "-" for row in rows[1:]) else lines
-
-
-def time_text(moment: Any) -> str:
-    if pd.isna(moment):
-        return "–"
-    if not isinstance(moment, pd.Timestamp):
-        return f"{moment:.10g} s"
-    whole_minute = not (moment.second or moment.microsecond)
-    text = moment.isoformat(" ", "minutes" if whole_minute else "auto")
-    return text.removesuffix("000") if moment.microsecond else text
