@@ -135,6 +135,7 @@ def test_xarray_comes_back_with_its_times_labels_and_units(result):
     assert (found.data.name, found.data.attrs["units"]) == ("reading", "mm")
     assert found.flags.sel(sensor="tilt")[20] == "filled"
     assert set(found.channels["unit"]) == {"mm"}
+    assert found.channels["channel"].tolist() == list(READINGS)
     dataset = gappy.to_xarray().assign(height=4.5)
     filled = gapmend.fill(dataset, "linear").data
     xr.testing.assert_equal(filled, expected.to_xarray().assign(height=4.5))

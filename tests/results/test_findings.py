@@ -40,7 +40,7 @@ def test_each_finding_has_its_code_place_and_size(troubled):
     assert findings["size"]["trigger"] == pytest.approx((result.upper - result.data).max(axis=None))
     assert findings[["start", "end", "size"]].notna().all(axis=None)
     assert findings["severity"].map(["act", "check", "note"].index).is_monotonic_increasing
-    assert "east at 2025-01-13 11:00 (40" in result.summary()
+    assert "east at 2025-01-13 12:00 (by 40" in result.summary()
 
 
 def test_a_gaps_warning_is_the_messages_of_its_findings(troubled):
@@ -72,4 +72,4 @@ def test_many_alike_are_counted_in_the_summary_and_all_listed_in_the_table():
     table.iloc[20:-20:50, 0] += 90
     result = gapmend.fill(table, "linear")
     assert (result.findings["code"] == "suspect").sum() == 60
-    assert "60 runs in east" in result.summary()
+    assert "60 places in east" in result.summary()

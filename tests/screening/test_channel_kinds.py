@@ -70,7 +70,7 @@ def test_rain_is_left_missing_and_the_summary_says_why_until_the_site_file_overr
     table.iloc[40] = 9999
     result = gapmend.fill(table, "linear")
     assert result.gaps["code"].tolist() == ["wild", "not_for_filling", "not_for_filling"]
-    assert "x: By its values, taken for rain" in result.summary()
+    assert "x: From its values, it is taken for rain" in result.summary()
     overridden = gapmend.fill(table, "linear", site={"channels": {"x": {"kind": "level"}}})
     assert overridden.data.notna().all(axis=None)
 

@@ -44,14 +44,22 @@ def fill(
     ] = False,
     draws: Annotated[
         int,
-        Option("--draws", min=0, max=1000, metavar="N", help="Also write N random completions."),
+        Option(
+            "--draws",
+            min=0,
+            max=1000,
+            metavar="N",
+            help="Also write N versions with random, rough fills.",
+        ),
     ] = 0,
     join: options.Join = False,
     as_runs: options.AsRuns = False,
     report: options.Report = False,
     start: Annotated[
         str | None,
-        Option("--from", metavar="TIME", help="Write from this time on. The fit uses every row."),
+        Option(
+            "--from", metavar="TIME", help="Write from this time on. Estimates still use every row."
+        ),
     ] = None,
     end: Annotated[
         str | None,

@@ -52,7 +52,7 @@ def open_labelled(data: Any, options: ReadOptions) -> XarraySource:
         for place, series in zip(
             places, variable.to_numpy().reshape(len(variable), -1).T, strict=True
         ):
-            unnamed = place and dataset is not data and data.name is None
+            unnamed = place and dataset is not data
             label = unique_names(
                 [*columns, " ".join(map(str, place if unnamed else (name, *place)))]
             )[-1]

@@ -28,7 +28,9 @@ def stacked_figure(
         channel, own = prepared.record.channels[column], [each[:, column] for each in numbers]
         drawn = readings_figure(time_axis, channel, flags[:, column], own, level, most)
         layout, ids = drawn["layout"], {"y": f"y{2 * place + 2}", "y2": f"y{2 * place + 3}"}
-        top, title = 1 - place / len(columns), f"{channel.name}, {channel.unit}".rstrip(", ")
+        said = channel.name.rstrip(")]").endswith(tuple(mark + channel.unit for mark in "_ (["))
+        title = channel.name if said or not channel.unit else f"{channel.name}, {channel.unit}"
+        top = 1 - place / len(columns)
         axes[f"yaxis{2 * place + 2}"] = layout["yaxis"] | {
             "domain": [max(top - 0.92 / len(columns), 0), top],
             "title": {"text": plain(title)},

@@ -43,7 +43,7 @@ def channel_panels(data: ReportData, columns: list[int]) -> list[FigureSet]:
         )
         figures = {
             caption: drawn,
-            "Rehearsed error by gap length": _rehearsed(data.summary, column),
+            "Error on hidden readings, by gap length": _rehearsed(data.summary, column),
             "Spectrum": _spectrum(data.unthinned, column, most // 4),
         }
         panels.append(

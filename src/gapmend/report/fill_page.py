@@ -27,6 +27,7 @@ from gapmend.results.summary_text import (
     warnings_of,
 )
 from gapmend.results.writer import provenance_of
+from gapmend.support.text import listing
 
 MOST_CHANNELS = 200
 MOST_GAPS = 1000
@@ -140,10 +141,12 @@ def _findings(summary: Summary) -> Rows:
     rows = [["Finding", "Channel", "From\nto", "Size", "What was found"]]
     for row in summary.findings.head(MOST_GAPS).to_dict("records"):
         when = "\n".join(dict.fromkeys(map(time_text, (row["start"], row["end"]))))
-        unit = units.get(row["channel"], units.get(row["channel"].partition(", ")[0], ""))
+        names = [row["channel"]] if row["channel"] in units else row["channel"].split(", ")
+        unit = units.get(names[0], "")
         size = f"{row['size']:.3g} {unit}" if abs(row["size"]) > 0 else "–"
+        channels = names[0] + f"\nand {listing(names[1:])}" * (len(names) > 1)
         grade = "acknowledged" if row["acknowledged"] else row["severity"]
-        rows.append([f"{grade}\n{row['code']}", row["channel"], when, size, row["message"]])
+        rows.append([f"{grade}\n{row['code']}", channels, when, size, row["message"]])
     return rows
 
 
@@ -168,7 +171,7 @@ def _rehearsal(summary: Summary) -> Rows:
         [
             "Gap length, steps",
             "Readings hidden",
-            "Error over a straight line's",
+            "Error as a share of a straight line's",
             f"Inside the {100 * summary.scored_level:g}% interval",
         ]
     ]

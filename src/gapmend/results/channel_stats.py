@@ -21,7 +21,8 @@ MOST_MOVES = 50  # usual changes between readings, as one great jump may make up
 BEYOND = {
     Flag.FILLED: (
         Code.NEW_EXTREME,
-        "A fill sets a channel's highest or lowest value. Quote measured extremes.",
+        "An estimate is higher or lower than every reading. When you report extremes, use the "
+        "measured ones.",
     ),
     Flag.SUSPECT: (
         Code.SUSPECT_EXTREME,
@@ -91,7 +92,8 @@ class ChannelStats:
         slight = size < table["channel"].map(self.stakes).astype(float)
         slight &= size < table["channel"].map(reach).astype(float)
         slight &= table["code"].isin([Code.JUMP, Code.NEW_EXTREME])
-        return table.assign(severity=table["severity"].mask(slight, "note"))
+        message = table["message"].mask(slight, "Slight for this channel: " + table["message"])
+        return table.assign(severity=table["severity"].mask(slight, "note"), message=message)
 
     def findings(self) -> Iterator[Finding]:
         """Where a channel's highest or lowest value is not a measurement."""

@@ -23,7 +23,7 @@ from gapmend.results.period import Period
 from gapmend.support.arrays import Bools, Floats, Ints
 from gapmend.support.errors import check_count
 
-OFF_GRID = "an event row between readings, not a gap"
+OFF_GRID = "an extra row between scheduled readings, not a gap"
 
 
 @dataclass(frozen=True, eq=False)

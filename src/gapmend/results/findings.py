@@ -111,7 +111,8 @@ def _graded(table: pd.DataFrame) -> pd.DataFrame:
     """Each has its code's usual severity, and is not acknowledged."""
     severity = table["code"].map({code.value: code.severity for code in Code})
     table = table.assign(code=table["code"].map(str), severity=severity, acknowledgement="")
-    return table.astype(dict.fromkeys(ALIKE, str)).assign(worst=table["start"])
+    worst = table["start"].mask(table["code"] == Code.JUMP, table["end"])  # the time to declare
+    return table.astype(dict.fromkeys(ALIKE, str)).assign(worst=worst)
 
 
 def in_period(table: pd.DataFrame, period: Period, step: float) -> pd.DataFrame:

@@ -27,7 +27,7 @@ class Period:
     @classmethod
     def of(cls, prepared: Prepared, start: object, end: object) -> Self:
         if prepared.record.runs and (start is not None or end is not None):
-            raise InputError("Separate runs share no period. Leave out --from and --to.")
+            raise InputError("Separate recordings have no common time. Leave out --from and --to.")
         clock = prepared.grid.clock
         period = cls.asked(clock, start, end)
         if not period.holds(stamps_of(clock)[prepared.grid.on_grid]).any():

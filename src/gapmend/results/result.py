@@ -271,9 +271,9 @@ class Result:
             counts.to_html(index=False, max_rows=30),
         ]
         if total := len(self.findings):
-            shown = self.findings[COLUMNS[:-1]].head(MOST_SHOWN)
+            shown = self.findings.head(MOST_SHOWN)[COLUMNS[:-1]]
             page.append(f"<p><code>findings</code> has {total:,}, the gravest first:</p>")
-            page.append(shown.to_html(index=False, float_format="{:.3g}".format))
+            page.append(shown.to_html(index=False, float_format="{:.3g}".format, na_rep=""))
         return f"<div>{''.join(page)}</div>"
 
     def __reduce__(self) -> tuple[Any, ...]:

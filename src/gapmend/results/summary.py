@@ -36,9 +36,9 @@ from gapmend.support.arrays import Ints
 LastReading = Callable[[int], tuple[float, Any]]  # a channel's, with its time; NaN if there is none
 NO_READING = np.nan, np.nan
 ASSUMED_KINDS = {
-    "rain": "taken for rain, which is not filled",
-    "status": "taken for a status code, which is not filled",
-    "angle": "taken for an angle that wraps round at {turn:.4g}",
+    "rain": "rain, which is not filled",
+    "status": "a status code, which is not filled",
+    "angle": "an angle that wraps round at {turn:.4g}",
 }
 
 
@@ -212,11 +212,14 @@ def _assumptions(channels: Sequence[Channel]) -> Iterator[Finding]:
     for channel in channels:
         if channel.kind in ASSUMED_KINDS and channel.kind_source != "site":
             taken = ASSUMED_KINDS[channel.kind].format(turn=channel.turn)
-            message = f"By its {channel.kind_source}, {taken}. `kind` in the site file overrides."
+            message = (
+                f"From its {channel.kind_source}, it is taken for {taken}. If that is wrong, set "
+                'kind = "level" in the site file.'
+            )
             yield Finding(Code.ASSUMED, message, 0, channel.name)
         elif channel.kind == "level" and channel.floor > -np.inf:
             message = (
-                f"It rests at {channel.floor:g}, so no estimate lies below that. `minimum` in the "
-                "site file overrides."
+                f"It rests at {channel.floor:g}, so no estimate lies below that. If that is wrong, "
+                "set its minimum in the site file."
             )
             yield Finding(Code.ASSUMED, message, 0, channel.name)

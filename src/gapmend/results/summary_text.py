@@ -20,7 +20,19 @@ from gapmend.support.text import aligned, counted, listing, paragraphs
 MOST_CHANNELS = 30
 MOST_REASONS = 8
 MOST_PLACES = 5
-ERROR_KEY = "error: the mean error in rehearsed gaps like those filled. linear: a straight line's."
+ERROR_KEY = (
+    "Known readings were hidden in gaps like those filled. The last two columns are the mean "
+    "errors there, of gapmend and of a straight line."
+)
+SIZE_WORDS: dict[str, str] = dict.fromkeys((Code.TRIGGER, *CHECKS), "interval ±{}") | {
+    Code.JUMP: "by {}",
+    Code.NEW_EXTREME: "{} beyond",
+    Code.SUSPECT_EXTREME: "{} beyond",
+    Code.SUSPECT: "{} from the readings around",
+    Code.MODEL_MISFIT: "a mean error of {}",
+    **dict.fromkeys((Code.UNFILLED, Code.NOT_FOR_FILLING), "it usually moves {} in that time"),
+}
+RULINGS = {"event": "an event", "exclude": "excluded", "confirm": "confirmed", "veto": "no fill"}
 
 
 def summarise(summary: Summary) -> str:
@@ -44,9 +56,10 @@ def summarise(summary: Summary) -> str:
 def _ruling_lines(rulings: pd.DataFrame) -> list[str]:
     alike = rulings.groupby(["action", "reason"], sort=False)["channel"].unique().reset_index()
     lines = [
-        f"  {action} in {listing(names, 3)}: {reason}" for action, reason, names in alike.to_numpy()
+        f"  {RULINGS[action]} in {listing(names, 3)}: {reason}"
+        for action, reason, names in alike.to_numpy()
     ]
-    return ["Rulings:", *lines] if lines else []
+    return ["From the site file:", *lines] if lines else []
 
 
 def _carried_lines(notes: dict[str, Any]) -> list[str]:
@@ -135,10 +148,12 @@ def _tally(findings: pd.DataFrame, channels: Sequence[Channel]) -> list[str]:
     alike = sorted(findings.groupby("message"), key=lambda pair: -pair[1]["count"].sum())
     lines = []
     for message, own in alike[:MOST_REASONS]:
-        count = counted(own["count"].sum(), "run" if own["code"].iloc[0] == Code.SUSPECT else "gap")
+        count = counted(
+            own["count"].sum(), "place" if own["code"].iloc[0] == Code.SUSPECT else "gap"
+        )
         names = [each.name for each in channels if each.name in set(own["channel"])]
         where = _places(own.nlargest(1, "size"), channels, 1)
-        lines.append(f"{count} in {listing(names, 3)}: {message}. See {where}")
+        lines.append(f"{count} in {listing(names, 3)}: {message}. See {where}.")
     return lines + ["... and more, in the gap table"] * (len(alike) > MOST_REASONS)
 
 
@@ -146,13 +161,11 @@ def _places(findings: pd.DataFrame, channels: Sequence[Channel], most: int) -> s
     """The channel, time and size of the largest few."""
     units = {each.name: each.unit for each in channels}
     largest = findings.sort_values("size", key=abs, ascending=False, kind="stable")
-    return listing(
-        (
-            f"{name} at {time_text(start)} ({f'{size:.3g} {units.get(name) or str()}'.strip()})"
-            for name, start, size in largest[["channel", "worst", "size"]].to_numpy()
-        ),
-        most,
-    )
+    places = []
+    for code, name, time, size in largest[["code", "channel", "worst", "size"]].to_numpy():
+        amount = SIZE_WORDS.get(code, "{}").format(f"{size:.3g} {units.get(name, '')}".strip())
+        places.append(f"{name} at {time_text(time)}" + f" ({amount})" * bool(abs(size) > 0))
+    return listing(places, most)
 
 
 def change_lines(changes: pd.DataFrame | None) -> list[str]:
@@ -236,7 +249,7 @@ def _channel_table(summary: Summary) -> list[str]:
     channels, counts = summary.channels, summary.totals.cells
     touched = np.flatnonzero(counts[:, Flag.FILLED :].any(axis=1))
     most_filled = touched[np.argsort(-counts[touched, Flag.FILLED], kind="stable")]
-    rows = [["channel", *(flag.name.lower() for flag in Flag), "error", "linear"]]
+    rows = [["channel", *(flag.name.lower() for flag in Flag), "test error", "straight line"]]
     for column in sorted(most_filled[:MOST_CHANNELS].tolist()):
         channel, errors = channels[column], ["-", "-"]
         own = summary.delivered[summary.delivered["channel"] == column]
