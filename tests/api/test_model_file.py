@@ -16,6 +16,7 @@ from safetensors.numpy import load_file, save_file
 import gapmend
 from gapmend import InputError
 from gapmend.api import model_file
+from gapmend.engine.saved_model import SavedModel
 from gapmend.methods import METHODS, Linear, recipe_type
 
 
@@ -53,7 +54,7 @@ def held_by(kind, seen):
 def test_every_class_that_a_model_may_hold_is_listed():
     for name in METHODS:
         recipe_type(name)
-    found = held_by(gapmend.SiteModel, set())
+    found = held_by(SavedModel, set())
     assert {(kind.__name__, kind.__module__) for kind in found} == set(model_file.HOMES.items())
 
 
@@ -80,10 +81,26 @@ def test_models_from_earlier_releases_fill_as_they_did(path):
     np.testing.assert_allclose(stored_models.outcome(gapmend.load(path)), expected, atol=1e-3)
 
 
+def test_a_models_coverage_is_told_with_the_level_that_it_is_for(folder):
+    new, old = (
+        gapmend.load(each / "auto.gapmend").fill(stored_models.readings(400, 100), level=0.6)
+        for each in (folder, stored_models.FOLDER / "format-1")
+    )
+    assert (set(new.rehearsal["level"]), set(old.rehearsal["level"])) == ({0.6}, {0.9})
+    assert new.rehearsal["coverage"].mean() == pytest.approx(0.6, abs=0.1)
+    assert old.rehearsal["coverage"].mean() == pytest.approx(0.9, abs=0.1)
+    assert "the 60% intervals held" in new.summary()
+    assert "the 90% intervals held" in old.summary()
+
+
+def test_a_models_fitted_methods_can_be_reached(folder):
+    assert list(gapmend.load(folder / "mean.gapmend").model.members) == ["mean"]
+
+
 @pytest.mark.parametrize("name", stored_models.SETTINGS)
 def test_nothing_is_lost_between_loading_and_saving(folder, name):
     path = folder / f"{name}.gapmend"
-    assert model_file.to_bytes(gapmend.load(path)) == path.read_bytes()
+    assert model_file.to_bytes(model_file.from_file(path)) == path.read_bytes()
 
 
 def test_a_changed_bit_or_a_lost_end_is_noticed_anywhere(folder, tmp_path):

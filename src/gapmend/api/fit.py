@@ -2,7 +2,7 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from gapmend.api import model_file
 from gapmend.api.fill import policy_of, result_of
@@ -14,7 +14,7 @@ from gapmend.inputs.prepared import prepare
 from gapmend.inputs.site import SiteSource
 from gapmend.io.atomic import save_whole
 from gapmend.io.options import check_keywords
-from gapmend.methods.contract import Recipe
+from gapmend.methods.contract import Fitted, Recipe
 from gapmend.results.result import Result
 from gapmend.support.errors import InputError
 from gapmend.support.text import listing
@@ -36,6 +36,16 @@ class SiteModel:
     def channels(self) -> list[str]:
         """The names of the channels that it was fitted to."""
         return list(self._saved.model.channels)
+
+    @property
+    def members(self) -> dict[str, Fitted]:
+        """The fitted methods by name, for their training curves and factors."""
+        return dict(self._saved.model.members)
+
+    @property
+    def model(self) -> Self:
+        """This model, for programs that ask for `model.members`."""
+        return self
 
     @property
     def warnings(self) -> tuple[str, ...]:

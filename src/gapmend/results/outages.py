@@ -43,7 +43,8 @@ def _outages(table: pd.DataFrame, step: int) -> Ints:
     code, channel = table["code"].to_numpy(), table["channel"].to_numpy()
     run = table["run"].to_numpy() if "run" in table else np.zeros(len(table))
     loose = (grave & table["code"].isin(GAP_CODES)).to_numpy(copy=True)
-    for jump in np.flatnonzero(grave & (code == Code.JUMP) & loose.any()):
+    one_run = "run" not in table  # a jump's times do not say which run it is in
+    for jump in np.flatnonzero(grave & (code == Code.JUMP) & one_run):
         inside = loose & (channel == channel[jump]) & (code != Code.UNFILLED)
         inside &= (starts > starts[jump]) & (stops < stops[jump])
         numbers[inside], loose[inside] = jump, False
