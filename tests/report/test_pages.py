@@ -7,9 +7,17 @@ from small_sites import waves
 
 import gapmend
 from gapmend.report.channels import channel_panels
+from gapmend.results.report_data import ReportData
+from gapmend.results.result import filled_record
+from gapmend.results.summary import Summary
 
 MARKUP = "<b>up</b></script><img src=x>&amp;"
 PLOT = ".panel.chosen .plot.on-screen"
+
+
+def first_panel(result):
+    filled = filled_record(result)
+    return channel_panels(ReportData.of(filled, Summary.of(filled)), [0])[0]
 
 
 @pytest.fixture(scope="module")
@@ -91,11 +99,9 @@ def test_the_comparison_report_fits_a_narrow_screen_and_keeps_names_as_text(brow
 def test_vibration_gets_a_spectrum_that_peaks_at_its_frequency(tmp_path):
     from base64 import b64decode
 
-    from gapmend.report.channels import channel_panels
-
     seconds = np.arange(4096) / 128
     series = pd.Series(np.sin(2 * np.pi * 8 * seconds), seconds).mask(seconds == 10)
-    spectrum = channel_panels(gapmend.fill(series, "pchip"), [0])[0].figures["Spectrum"]
+    spectrum = first_panel(gapmend.fill(series, "pchip")).figures["Spectrum"]
     hertz, power = (np.frombuffer(b64decode(spectrum["data"][0][k]["packed"]), "<f4") for k in "xy")
     assert hertz[power.argmax()] == 8
     assert power.sum() * hertz[0] == pytest.approx(0.5, rel=0.01)
@@ -120,7 +126,7 @@ def test_odd_records_get_a_report_that_is_the_same_each_time(data, words, tmp_pa
 def test_an_error_code_does_not_flatten_the_plot():
     readings = np.sin(np.arange(300) / 10)
     readings[100], readings[200] = -9999, np.nan
-    (panel,) = channel_panels(gapmend.fill(readings, "linear"), [0])
+    panel = first_panel(gapmend.fill(readings, "linear"))
     caption, drawn = next(iter(panel.figures.items()))
     assert "off the scale" in caption
     assert drawn["layout"]["yaxis"]["range"] == pytest.approx([-1.1, 1.1], abs=0.01)
