@@ -386,3 +386,23 @@ def test_replay_feeds_a_broker(tmp_path, record, mosquitto, caplog, qos):
     assert np.array_equal(gapmend.read(site), gapmend.read(record))
     assert query(site, "SELECT * FROM series WHERE measured IS NULL") == []
     assert service.counts["messages"] > 500
+
+
+def test_findings_are_published(tmp_path, mosquitto, caplog):
+    values = np.random.default_rng(0).standard_normal(100) / 100 + 5 * (np.arange(100) >= 60)
+    values[[39, 41]] = -0.01, 0.01
+    site = site_file(tmp_path, mosquitto.url, channels=["a"], lag=4)
+    site.write_text(f"{site.read_text('utf-8')}\n[channels.a]\ntriggers = [0]", "utf-8")
+    sent = [{"time": START + 60 * k, "a": x} for k, x in enumerate(values) if k != 40]
+    with serving(site, caplog), client(mosquitto.url, "gapmend/#") as (_, heard):
+        send(mosquitto.url, map(json.dumps, sent))
+        until(lambda: any(b'"jump"' in text for _, text in heard), "the jump")
+    items = {
+        kind: [each for _, text in heard for each in json.loads(text).get(kind, [])]
+        for kind in ("estimates", "findings")
+    }
+    (filled,) = (each for each in items["estimates"] if each["flag"] == "filled")
+    assert "trigger" in filled["codes"]
+    (jump,) = (each for each in items["findings"] if each["code"] == "jump")
+    assert (jump["channel"], jump["end"]) == ("a", "2024-05-01T11:00:00+00:00")
+    assert jump["message"] in caplog.text

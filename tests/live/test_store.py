@@ -23,6 +23,7 @@ from gapmend.live.stream.stream import NumberedStream
 from gapmend.live.stream.timeline import Timeline
 from gapmend.record.channel import Channel
 from gapmend.record.clock import SECOND
+from gapmend.record.codes import Code, Finding
 
 START = 1_714_557_600
 VALUES = np.random.default_rng(0).standard_normal((60, 2)).cumsum(axis=0).round(3)
@@ -203,9 +204,42 @@ def test_an_upgrade_keeps_every_row_and_shows_each_cell_once(site):
         )
         before = [list(map(tuple, connection.exec_driver_sql(each))) for each in tables]
     live = Running(site)
-    assert list(map(live.query, tables)) == before
+    assert list(map(live.query, tables)) == [before[0], [(*row, "", "") for row in before[1]]]
+    assert live.query("SELECT * FROM findings") == []
     assert live.query("SELECT value FROM gapmend WHERE name = 'version'") == [("2",)]
     assert live.query("SELECT count(*), sum(measured) FROM mine") == [(6, 36.5)]
+
+
+def test_findings_are_stored_once_in_an_upgraded_store_and_go_with_their_gap(site):
+    restore(site, 1)
+    channels = [Channel("a", triggers=(0.0,)), "b"]
+    values = np.random.default_rng(0).standard_normal((160, 2)) / 100 + [0, 12]
+    values[120:, 1] += 5
+    values[[99, 101], 0] = -0.01, 0.01
+    for minutes in (range(3, 140), range(140, 160)):  # with a restart between them
+        live = Running(site, channels)
+        sent = [(m, {1: values[m, 1]} | ({0: values[m, 0]} if m != 100 else {})) for m in minutes]
+        live.at(minutes[-1], *sent)
+    query = "SELECT channel, severity, acknowledged, size FROM findings WHERE code = '{}'"
+    assert live.query(query.format("jump"))[-1:] == [("b", "act", False, pytest.approx(5, abs=0.1))]
+    assert len(live.query(query.format("jump") + " AND size > 4")) == 1
+    codes = live.query("SELECT codes FROM estimates WHERE channel = 'a' ORDER BY time")
+    assert "trigger" in codes[-1][0].split()
+    before = len(live.query(query.format("trigger")))
+    live.at(160, (100, {0: 0.0}))
+    assert len(live.query(query.format("trigger"))) == before - 1
+
+
+def test_a_lasting_misfit_outlives_a_restart_and_is_ended_in_place(site):
+    live, first = Running(site), START // 60
+    live.whole_rows(range(20))
+    live.store.write(Transaction(findings=[Finding(Code.MODEL_MISFIT, "?", 1.0, "a", first)]))
+    live.store.close()
+    live, query = Running(site), 'SELECT count(*), count("end") FROM findings'
+    assert (live.stream.findings["end"].isna().tolist(), live.query(query)) == ([True], [(1, 0)])
+    live.stream.engine.findings.misfits({}, first + 20)
+    live.whole_rows(range(20, 22))
+    assert live.query(query) == [(1, 1)]
 
 
 def test_another_value_for_a_stored_time_is_set_aside(site):

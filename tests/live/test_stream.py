@@ -238,7 +238,7 @@ def test_a_cycle_is_carried_through_a_gap():
     hours = np.arange(1500)
     values = 5 * np.sin(hours * np.pi / 24)[:, None] * [1, -1] + walk(1500) / 20
     model = gapmend.fit(values[:1000], gapmend.methods.Smoother(order=2))
-    assert model.model.blend.context > 500
+    assert Stream(model)._engine.model.blend.context > 500
     gappy = values[1000:].copy()
     gappy[-30:] = np.nan
     assert (
@@ -289,7 +289,7 @@ def test_a_channel_that_comes_to_life_is_taken_into_the_model():
     stream = Stream(gapmend.fit(values[:300], "linear"), refit=True, wait=True)
     assert stream._engine.model.columns.tolist() == [0]
     played(stream, values[300:])
-    assert stream._engine.model.columns.tolist() == [0, 1]
+    assert sorted(stream._engine.model.columns) == [0, 1]
 
 
 def test_memory_does_not_grow(model, gappy):

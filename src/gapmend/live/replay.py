@@ -84,9 +84,9 @@ class Replay:
         provisional, revised = np.full((2, len(self.record), 3, len(columns)), np.nan)
 
         def note(changes: list[Change]) -> None:
-            for row, column, *triple, flag, _, _ in changes:
-                if flag == "filled":
-                    revised[row, :, columns[column]] = triple
+            for each in changes:
+                if each.flag == "filled":
+                    revised[each.row, :, columns[each.column]] = each.value, each.lower, each.upper
 
         for arrival, row, values in self.deliveries():
             result = stream.put(row, values[columns])

@@ -13,7 +13,13 @@ CREATE TABLE measurements (
 CREATE TABLE estimates (
     time MOMENT NOT NULL, channel TEXT NOT NULL, estimate DOUBLE PRECISION,
     lower DOUBLE PRECISION, upper DOUBLE PRECISION, flag TEXT NOT NULL, method TEXT NOT NULL,
-    reason TEXT NOT NULL, PRIMARY KEY (time, channel)
+    reason TEXT NOT NULL, codes TEXT DEFAULT '' NOT NULL, warning TEXT DEFAULT '' NOT NULL,
+    PRIMARY KEY (time, channel)
+);
+CREATE TABLE findings (
+    code TEXT NOT NULL, severity TEXT NOT NULL, channel TEXT NOT NULL, start MOMENT NOT NULL,
+    "end" MOMENT, size DOUBLE PRECISION, message TEXT NOT NULL, acknowledged BOOLEAN NOT NULL,
+    PRIMARY KEY (channel, start, code, message)
 );
 CREATE TABLE set_aside (
     received_at MOMENT NOT NULL, channel TEXT NOT NULL, stamp TEXT NOT NULL,
@@ -51,4 +57,8 @@ INSERT INTO set_aside VALUES (
     AT(1714557700), 'a', '2099-01-01T00:00:00Z', 9.0, 'sensors/a',
     'its time was still to come when it arrived'
 );
-INSERT INTO estimates VALUES (AT(1714557720), 'a', 2.0, 0.5, 3.5, 'provisional', 'last reading', '');
+INSERT INTO estimates VALUES (
+    AT(1714557720), 'a', 2.0, 0.5, 3.5, 'provisional', 'last reading', '', '', ''
+);
+INSERT INTO findings VALUES
+    ('jump', 'act', 'b', AT(1714557660), AT(1714557720), 1.5, 'The level jumps.', FALSE);

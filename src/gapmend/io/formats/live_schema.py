@@ -15,6 +15,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 from gapmend.support.errors import InputError, import_extra
 
 VERSION = 2
+OF_FINDINGS = ("codes", "warning")  # columns of `estimates` since version 2
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
 PASSWORD = re.compile(r"\b(password|passwd|pass|pwd)\s*=", re.IGNORECASE)
@@ -75,6 +76,7 @@ estimates = sa.Table(
     sa.Column("channel", sa.Text, primary_key=True),
     *(sa.Column(name, sa.Double) for name in ("estimate", "lower", "upper")),
     *(sa.Column(name, sa.Text, nullable=False) for name in ("flag", "method", "reason")),
+    *(sa.Column(name, sa.Text, nullable=False, server_default="") for name in OF_FINDINGS),
     sqlite_with_rowid=False,
 )
 set_aside = sa.Table(  # since version 2
@@ -86,6 +88,18 @@ set_aside = sa.Table(  # since version 2
     sa.Column("value", sa.Double, primary_key=True),
     sa.Column("sender", sa.Text, nullable=False),
     sa.Column("reason", sa.Text, nullable=False),
+    sqlite_with_rowid=False,
+)
+findings = sa.Table(  # since version 2
+    "findings",
+    schema,
+    *(sa.Column(name, sa.Text, nullable=False) for name in ("code", "severity", "channel")),
+    sa.Column("start", Moment, nullable=False),
+    sa.Column("end", Moment),  # none while it lasts
+    sa.Column("size", sa.Double),
+    sa.Column("message", sa.Text, nullable=False),
+    sa.Column("acknowledged", sa.Boolean, nullable=False),
+    sa.PrimaryKeyConstraint("channel", "start", "code", "message"),
     sqlite_with_rowid=False,
 )
 SERIES = """

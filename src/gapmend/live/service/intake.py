@@ -32,6 +32,7 @@ class Intake:
             row = self._timeline.row(uplink.tick)
             self._merge(rows[row - past.first] if row <= past.closed else self._opened(row), uplink)
             self._wind(uplink.tick, uplink.received)
+        self._stream.engine.findings.resume(past.findings)
         if len(rows):
             self._closed = past.closed
             self._stream.engine.resume(past.first, rows, past.pending)
@@ -104,6 +105,7 @@ class Intake:
 
     def _put(self, row: int, values: Floats, estimates: bool = False) -> None:
         result = self._stream.put(row, values)
+        self._batch.findings += result.noted
         # The row's own estimates come first, since a revision may already replace them.
         for change in (*(result.provisional() if estimates else ()), *result.changes):
             self._batch.changes[change.row, change.column] = change

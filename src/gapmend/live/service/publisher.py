@@ -29,8 +29,10 @@ class Way(NamedTuple):
 
 
 # For each topic, the best first.
+LISTS = [Way(qos, most=most) for most in (500, 20, 1) for qos in (1, 0)]
 WAYS = {
-    "estimates": [Way(qos, most=most) for most in (500, 20, 1) for qos in (1, 0)],
+    "estimates": LISTS,
+    "findings": LISTS,
     "silent": [Way(qos, retain) for retain in (True, False) for qos in (1, 0)],
 }
 

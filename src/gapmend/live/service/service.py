@@ -20,7 +20,7 @@ from gapmend.live.service.local_times import tick_of
 from gapmend.live.service.publisher import WAYS, Publisher
 from gapmend.live.service.session import Session
 from gapmend.live.service.settings import LiveSettings, beside
-from gapmend.live.service.store import Store, Transaction, amounts_of
+from gapmend.live.service.store import Store, Transaction, amounts_of, finding_row
 from gapmend.live.service.uplinks import Aside, Decoder, Refusal, Uplink, quoted
 from gapmend.live.stream.rows import Change
 from gapmend.live.stream.stream import NumberedStream
@@ -196,6 +196,13 @@ class Service:
     def _announce(self, batch: Transaction) -> None:
         if self._publisher and batch.changes:
             self._publisher.publish("estimates", self._described(list(batch.changes.values())))
+        told = [finding_row(each, self._time_text) for each in batch.findings]
+        if self._publisher and told:
+            self._publisher.publish("findings", told)
+        for each in told:
+            if each["severity"] == "act":
+                period = f"from {each['start']}" + f" to {each['end']}" * bool(each["end"])
+                log.warning("%s, %s: %s", each["channel"], period, each["message"])
         if batch.silent is None:
             return
         if fallen := [name for name in batch.silent if name not in self._silent]:
@@ -206,11 +213,15 @@ class Service:
         if self._publisher:
             self._publisher.publish("silent", batch.silent)
 
+    def _time_text(self, row: int) -> str:
+        return iso_text(self._timeline.tick(row))
+
     def _described(self, changes: list[Change]) -> list[dict[str, object]]:
         names = self.stream.channels
-        times = {row: iso_text(self._timeline.tick(row)) for row in {c.row for c in changes}}
+        times = {row: self._time_text(row) for row in {c.row for c in changes}}
         return [
             {"time": times[c.row], "channel": names[c.column], **amounts_of(c), "flag": c.flag}
+            | {"codes": c.codes.split(), "warning": c.warning}
             for c in changes
         ]
 

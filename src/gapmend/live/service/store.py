@@ -2,10 +2,10 @@
 
 import logging
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from math import isnan
+from math import isnan, nan
 from typing import Any
 
 import numpy as np
@@ -13,18 +13,21 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from gapmend.io.formats import live_schema
-from gapmend.io.formats.live_schema import estimates, facts, measurements, set_aside
+from gapmend.io.formats.live_schema import estimates, facts, findings, measurements, set_aside
 from gapmend.live.service.uplinks import Aside, Uplink
+from gapmend.live.stream.findings import described
 from gapmend.live.stream.rows import Change
 from gapmend.live.stream.timeline import Timeline
 from gapmend.record.channel import Channel
 from gapmend.record.clock import duration_text
+from gapmend.record.codes import Code, Finding
 from gapmend.support.arrays import Bools
 from gapmend.support.errors import InputError
 
 Cell = tuple[int, int]  # row, column
 
 SAME_TIME = "an earlier reading has the same time"
+TEXTS = ("flag", "method", "reason", *live_schema.OF_FINDINGS)  # of an estimate
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +40,7 @@ class Transaction:
     asides: list[Aside] = field(default_factory=list)
     facts: dict[str, str] = field(default_factory=dict)  # for the table `gapmend`
     changes: dict[Cell, Change] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
     superseded: set[Cell] = field(default_factory=set)  # by late readings
     closed: int | None = None  # the newest row that has had its estimates, if that has changed
     silent: list[str] | None = None  # if that has changed
@@ -53,6 +57,7 @@ class Past:
     closed: int
     uplinks: list[Uplink]  # a reading each
     pending: Bools  # rows `first` to `closed`: the provisional cells
+    findings: list[Finding]  # that reach into those rows
 
 
 class Store:
@@ -72,6 +77,7 @@ class Store:
         add = self._insert(measurements).on_conflict_do_nothing()
         self._add_readings = str(add.compile(self._engine))
         self._set_estimates, self._set_facts = self._upsert(estimates), self._upsert(facts)
+        self._set_findings = self._upsert(findings)
         self._add_asides = self._insert(set_aside).on_conflict_do_nothing()
         with live_schema.opened(self._engine) as connection:
             self.facts = live_schema.read_facts(connection) or self._create(connection)
@@ -99,6 +105,7 @@ class Store:
             if batch.changes:
                 told = list(map(self._estimate, batch.changes.values()))
                 connection.execute(self._set_estimates, told)
+            self._write_findings(connection, batch)
             closed = {} if batch.closed is None else {"closed": str(batch.closed)}
             self._state(connection, batch.facts | closed)
             if batch.silent is not None:
@@ -131,7 +138,7 @@ class Store:
             for time, channel in connection.execute(query):
                 if channel in columns:
                     pending[self._timeline.row(time * 1000) - first, columns[channel]] = True
-        return Past(first, closed, uplinks, pending)
+            return Past(first, closed, uplinks, pending, self._findings_since(connection, first))
 
     def close(self) -> None:
         self._engine.dispose()
@@ -146,8 +153,11 @@ class Store:
 
     def _upgrade(self, connection: sa.Connection) -> None:
         """From version 1 to 2. No stored row changes."""
-        self._check_unused(connection, set_aside.name)
-        set_aside.create(connection)
+        self._check_unused(connection, set_aside.name, findings.name)
+        live_schema.schema.create_all(connection, [set_aside, findings])
+        for name in live_schema.OF_FINDINGS:
+            column = sa.schema.CreateColumn(estimates.c[name]).compile(connection)
+            connection.exec_driver_sql(f"ALTER TABLE estimates ADD COLUMN {column}")
         if self._engine.dialect.name == "sqlite":
             connection.exec_driver_sql("DROP VIEW IF EXISTS series")
             connection.exec_driver_sql(f"CREATE VIEW series AS {live_schema.SERIES}")
@@ -184,6 +194,35 @@ class Store:
                 {"channel": each.name, "position": position, "unit": unit, "silent": False}
             )
         connection.execute(self._upsert(live_schema.channels), listed)
+
+    def _write_findings(self, connection: sa.Connection, batch: Transaction) -> None:
+        for each in batch.findings:  # in turn, since a misfit may begin and end in one batch
+            connection.execute(self._set_findings, finding_row(each, self._time))
+        if batch.superseded:  # a gap that late readings have closed leaves nothing to look at
+            own, time = findings.c, sa.bindparam("time", type_=live_schema.Moment())
+            left = sa.exists().where(
+                estimates.c.channel == own.channel, estimates.c.time.between(own.start, own.end)
+            )
+            closed = findings.delete().where(
+                own.channel == sa.bindparam("channel"),
+                time.between(own.start, own.end),
+                *(own.code != str(code) for code in (Code.JUMP, Code.MODEL_MISFIT)),
+                ~left,
+            )
+            connection.execute(closed, [self._key(*cell) for cell in batch.superseded])
+
+    def _findings_since(self, connection: sa.Connection, first: int) -> list[Finding]:
+        def row(time: int | None) -> int | None:
+            return None if time is None else self._timeline.row(time * 1000)
+
+        own, codes = findings.c, {str(code): code for code in Code}
+        query = findings.select().where(
+            own.end.is_(None) | (own.end >= self._time(first)), own.code.in_(codes)
+        )
+        return [
+            Finding(codes[f.code], f.message, f.size or nan, f.channel, row(f.start), row(f.end))
+            for f in connection.execute(query.order_by(own.start))
+        ]
 
     def _contradicting(self, connection: sa.Connection, uplinks: list[Uplink]) -> list[Aside]:
         """The readings whose channel and time are stored with another value."""
@@ -236,7 +275,7 @@ class Store:
         return [(row, names[k], measured, value, received) for k, value in readings.items()]
 
     def _estimate(self, change: Change) -> dict[str, Any]:
-        texts = {"flag": change.flag, "method": change.method, "reason": change.reason}
+        texts = {name: getattr(change, name) for name in TEXTS}
         return self._key(change.row, change.column) | amounts_of(change) | texts
 
 
@@ -245,6 +284,13 @@ def amounts_of(change: Change) -> dict[str, float | None]:
     if change.flag == "suspect" or isnan(change.value):
         return dict.fromkeys(("estimate", "lower", "upper"))
     return {"estimate": change.value, "lower": change.lower, "upper": change.upper}
+
+
+def finding_row(finding: Finding, time_of: Callable[[int], object]) -> dict[str, Any]:
+    """With None for what is not known, since JSON has no NaN."""
+    end = None if finding.end is None else time_of(finding.end)
+    size = None if isnan(finding.size) else float(finding.size)
+    return described(finding) | {"start": time_of(finding.start), "end": end, "size": size}
 
 
 def _configure_sqlite(connection: Any, _: object) -> None:

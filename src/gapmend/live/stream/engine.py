@@ -6,8 +6,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from gapmend.engine.model import Model
+from gapmend.live.stream.drift_watch import LOOK, DriftWatch
+from gapmend.live.stream.findings import FindingLog
 from gapmend.live.stream.forecasts import forecaster
-from gapmend.live.stream.refitting import Refitter
+from gapmend.live.stream.refitting import CHECKED_ROWS, Refitter
 from gapmend.live.stream.revision import Reviser
 from gapmend.live.stream.rows import Change, provisional
 from gapmend.live.stream.window import PENDING, Window
@@ -27,7 +29,10 @@ class Engine:
         counts: Counter[str],
     ) -> None:
         self.window, self.model, self.counts = window, model, counts
-        self._lag, self._refitter, self._reviser = lag, refitter, Reviser(window, lag)
+        self._lag, self._refitter, self.findings = lag, refitter, FindingLog()
+        # A model that is warming up is soon replaced, and its misfit is no news.
+        self._watch = DriftWatch(window, model, LOOK // 2 if len(model.columns) else CHECKED_ROWS)
+        self._reviser = Reviser(window, lag, self._watch, self.findings)
         self._tolerances = np.array([each.tolerance or np.inf for each in window.channels])
         self._alarmed = np.zeros(len(window.channels), dtype=bool)
 
@@ -44,10 +49,12 @@ class Engine:
         changes = self._advance_to(number) if number >= window.stop else []
         own = self._take(number, values)
         found = self._estimate() if number == window.newest else np.tile(own, (3, 1))
-        return own, found, changes + self._reviser.when_due(self.model)
+        return own, found, changes + self._reviser.when_due()
 
     def settle(self) -> list[Change]:
-        return self._reviser.revise(self.model)
+        if self._watch.ready:
+            self._look(last=True)
+        return self._reviser.revise()
 
     def await_fit(self) -> None:
         if self._refitter:
@@ -62,16 +69,32 @@ class Engine:
             self.window.put(number, values)
         self._reviser.begin(max(self.window.stop - self._lag, first))
         self._alarmed = self.window.silent
-        self._forecaster = forecaster(self.model, self.window)
+        self._watch.confirmed = dict(self.findings.lasting)
+        self._restart_forecasts()
 
     def _begin(self, number: int) -> None:
         self.window.begin(number)
         self._reviser.begin(number)
-        self._forecaster = forecaster(self.model, self.window)
+        self._restart_forecasts()
+
+    def _restart_forecasts(self) -> None:
+        self._forecaster = forecaster(self._watch.latest.model, self.window)
+
+    def _look(self, last: bool = False) -> None:
+        if not (verdict := self._watch.look(self._forecaster.errors, last)):
+            return
+        self._forecaster.trust(verdict.model)
+        self._reviser.distrust(verdict.misfits, verdict.start)
+        for name, misfit in self._watch.confirmed.items():
+            if name not in self.findings.lasting:
+                self._reviser.distrust([name], misfit.start)
+        self.findings.misfits(self._watch.confirmed, self.window.newest)
 
     def _adopt(self, model: Model | None) -> None:
         if model is not None:
-            self.model, self._forecaster = model, forecaster(model, self.window)
+            self.model = model
+            self._watch.adopt(model)
+            self._restart_forecasts()
             self.counts["fits"] += 1
 
     def _advance_to(self, number: int) -> list[Change]:
@@ -79,10 +102,12 @@ class Engine:
         window, changes = self.window, []
         while True:
             changes += self._alarms()
+            if self._watch.due:
+                self._look()
             if self._refitter:
-                self._adopt(self._refitter.advance(self.model))
+                self._adopt(self._refitter.advance(self.model, self._watch.confirmed))
             if window.learns_kinds():
-                self._forecaster = forecaster(self.model, window)
+                self._restart_forecasts()
             if number - window.stop > window.readings.size and window.silent.all():
                 changes += self.settle()
                 self._begin(number)
@@ -93,7 +118,7 @@ class Engine:
             if window.wanted.any():
                 lost, method = window.readings[window.newest], self._forecaster.method
                 changes += provisional(window.newest, lost, self._estimate(), method)
-            changes += self._reviser.when_due(self.model)
+            changes += self._reviser.when_due()
 
     def _take(self, number: int, values: Floats) -> Floats:
         """Put readings in their row, and give all that it has."""

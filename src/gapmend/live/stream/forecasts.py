@@ -32,6 +32,14 @@ class Forecaster(ABC):
 
     method: str
 
+    @property
+    def errors(self) -> Floats | None:
+        """The model's running errors, in any shape, if they are known."""
+        return None
+
+    def trust(self, model: Model) -> None:  # noqa: B027
+        """The model has been checked. Intervals that are not learnt here must be this one's."""
+
     def advance(self) -> None:  # noqa: B027
         """A new row has opened."""
 
@@ -60,6 +68,9 @@ class FillForecaster(Forecaster):
     def __init__(self, model: Model, window: Window) -> None:
         self._model, self._window = model, window
         self.method = model.recipe.name
+
+    def trust(self, model: Model) -> None:
+        self._model = model
 
     def estimate(self) -> Floats:
         window = self._window
@@ -105,6 +116,11 @@ class FilterForecaster(Forecaster):
         self._expected = History(LATEST, 2 * width)
         self._silence, self._next_recall = 0, 1
         self._longest_gap = int(window.limits.max()) + 1
+
+    @property
+    def errors(self) -> Floats:
+        errors = self._calibrators[1].errors[:, self._columns]
+        return errors[1:] if self._filters else errors
 
     def advance(self) -> None:
         if self._cyclic and self._believed.stop >= self._next_recall:

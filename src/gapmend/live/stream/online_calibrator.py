@@ -41,6 +41,11 @@ class OnlineCalibrator:
         self._own[LOG_FACTOR] = np.log(cautious_quantile(level) * 0.85)
         self._shared = np.array([1.0, 1.0, FIRST_GROWTH])
 
+    @property
+    def errors(self) -> Floats:
+        """The candidates' running mean errors, by channel."""
+        return self._losses.copy()
+
     def advance(self, depths: Floats) -> None:
         """A new row opens, `depths` steps after each channel's last reading."""
         _advance(depths, self._own, self._shared)

@@ -6,44 +6,26 @@ import pickle
 import subprocess
 import sys
 import weakref
+from collections.abc import Collection
 from concurrent.futures import Future
 from threading import Thread
 
 import numpy as np
 
-from gapmend.engine.drift_check import HoldoutScores
 from gapmend.engine.model import Model
-from gapmend.engine.policy import Policy
 from gapmend.engine.saved_model import SavedModel
 from gapmend.live.stream.window import Window
 from gapmend.methods.contract import Recipe
-from gapmend.record.gaps import GapKind
 from gapmend.record.record import Record
-from gapmend.rehearsal.blend import SCORES
 from gapmend.screening.cleaning import clean
 from gapmend.support.errors import InputError
+from gapmend.support.text import listing
 
 FIRST_FIT = 128  # rows
-CHECKED_ROWS = 1000  # between checks for drift, and the fewest that may replace a given model
-CHECKED_SECONDS = 30.0  # between checks, at least
-HIDDEN_SHARE = 0.05
-DRIFT = 1.5  # times the error in rehearsal, both relative to straight lines
+CHECKED_ROWS = 1000  # between looks for a cause, and the fewest that may replace a given model
+CHECKED_SECONDS = 30.0  # between those looks, at least
 
 log = logging.getLogger(__name__)
-
-
-def drift(model: Model, record: Record) -> float:
-    """The error on some hidden readings over that in rehearsal, each against straight lines."""
-    rng, cleaned = np.random.default_rng(model.seed), clean(record)
-    hidden = np.zeros_like(record.known)
-    hidden[:, model.columns] = rng.random((len(record), len(model.columns))) < HIDDEN_SHARE
-    found = HoldoutScores.of(model, cleaned, hidden & cleaned.record.known, Policy.level)
-    now = found.error, found.linear_error
-    scores = model.blend.scores[:, GapKind.SHORT]
-    then = [scores[:, SCORES.index(name)] for name in ("error", "linear_error")]
-    usable = np.all([each > 0 for each in (*now, *then)], axis=0)
-    ratios = (now[0] * then[1])[usable] / (now[1] * then[0])[usable]
-    return float(np.exp(np.log(ratios).mean())) if usable.any() else 1.0
 
 
 class Refitter:
@@ -55,11 +37,11 @@ class Refitter:
         self._since_fit = self._since_check = 0
         self._fit: Future[Model] | None = None
 
-    def advance(self, model: Model) -> Model | None:
-        """A row has passed. Gives a new model if one is ready."""
+    def advance(self, model: Model, misfits: Collection[str]) -> Model | None:
+        """A row has passed. Gives a new model if one is ready. `misfits` are channels."""
         self._since_fit += 1
         self._since_check += 1
-        if self._fit is None and (cause := self._cause(model)):
+        if self._fit is None and (cause := self._cause(model, misfits)):
             record = self._window.record(self._window.readings.start)
             log.info("Fitting to the last %d rows: %s.", len(record), cause)
             self._since_fit = self._since_check = 0
@@ -79,7 +61,7 @@ class Refitter:
             log.warning("The fit failed, so the model stays as it is. %s", error)
             return None
 
-    def _cause(self, model: Model) -> str:
+    def _cause(self, model: Model, misfits: Collection[str]) -> str:
         rows = self._window.readings
         if len(rows) >= min(self._next_growth, rows.size) and np.isfinite(self._next_growth):
             return "warming up"
@@ -93,8 +75,7 @@ class Refitter:
         recent = self._window.record(rows.stop - CHECKED_ROWS)
         if np.setdiff1d(clean(recent).modelled, model.columns).size:
             return "a channel that the model lacks has come to life"
-        grown = drift(model, recent)
-        return f"errors are {grown:.1f} times those in rehearsal" if grown > DRIFT else ""
+        return f"the model fails in {listing(list(misfits))}" if misfits else ""
 
     def _started(self, record: Record, recipe: Recipe, seed: int) -> "Future[Model]":
         fit: Future[Model] = Future()

@@ -1,18 +1,24 @@
 """Final estimates: `fill`'s own, on the recent rows, once enough have followed a gap."""
 
+from collections.abc import Collection
+from dataclasses import replace
+
 import numpy as np
 
 from gapmend.engine.filled_arrays import FilledArrays
-from gapmend.engine.gap_table import reason_texts, rows_holding
-from gapmend.engine.model import Model
+from gapmend.engine.gap_table import checks_of, reason_texts, rows_holding
 from gapmend.io.restoring import FLAG_NAMES
+from gapmend.live.stream.drift_watch import DriftWatch
+from gapmend.live.stream.findings import FindingLog
 from gapmend.live.stream.rows import Change
-from gapmend.live.stream.window import PENDING, SETTLED, UNTOLD, Window
+from gapmend.live.stream.window import LEAST_MARGIN, PENDING, SETTLED, UNTOLD, Window
+from gapmend.record.codes import Finding, warnings_in
 from gapmend.record.gaps import Gaps
 from gapmend.record.record import Flag
-from gapmend.support.arrays import Bools
+from gapmend.support.arrays import Bools, Ints, Texts, no_texts
 
 LONGEST_WAIT = 256  # rows; later ones say next to nothing of a gap
+FACTS = ("flag", "checks", "channel", "start", "stop")  # of the gap table
 
 
 class Reviser:
@@ -21,8 +27,8 @@ class Reviser:
     A gap is revised before `lag` rows have followed its end, and waits for about half of them.
     """
 
-    def __init__(self, window: Window, lag: int) -> None:
-        self._window = window
+    def __init__(self, window: Window, lag: int, watch: DriftWatch, log: FindingLog) -> None:
+        self._window, self._watch, self._log = window, watch, log
         self._wait = min(lag // 2, LONGEST_WAIT)
         self._batch = lag - self._wait + 1
         self._screened: int | None = None  # the rows before this have had their suspects named
@@ -47,12 +53,19 @@ class Reviser:
                     window.told.since(side[0] + 1)[: side[1] - side[0] - 1, column] = PENDING
         self._screened = min(self._screened or 0, row)
 
-    def when_due(self, model: Model) -> list[Change]:
+    def distrust(self, names: Collection[str], start: int) -> None:
+        """Revise again what was filled in some channels before the model was known to fail."""
+        window = self._window
+        told, readings = window.told.since(start), window.readings.since(start)
+        failing = np.array([channel.name in names for channel in window.channels])
+        told[(told == SETTLED) & np.isnan(readings) & failing] = PENDING
+
+    def when_due(self) -> list[Change]:
         if self._window.stop - self._last_run < self._batch:
             return []
-        return self.revise(model, self._wait)
+        return self.revise(self._wait)
 
-    def revise(self, model: Model, wait: int = 0) -> list[Change]:
+    def revise(self, wait: int = 0) -> list[Change]:
         """Settle the gaps that `wait` rows have followed, and those that have grown too long."""
         window = self._window
         self._last_run, ripe = window.stop, window.stop - wait
@@ -60,29 +73,71 @@ class Reviser:
             return []
         waiting = np.flatnonzero((window.told.since(window.told.start) == PENDING).any(axis=1))
         first = min([self._screened, *(window.told.start + waiting[:1]).tolist()])
-        start = max(first - window.margin(model), window.readings.start)
+        start = max(first - window.margin(self._watch.latest.model), window.readings.start)
         record, told = window.record(start), window.told.since(start)
-        filled = model.fill(record, window.policy)
         gaps = Gaps.of(~record.known, record.bounds)
         overdue = gaps.length > window.limits[gaps.channel] + wait
         due = gaps[(start + gaps.stop < ripe) | overdue].mask(told.shape) & (told == PENDING)
-        suspect = (filled.flags == Flag.SUSPECT) & (told == UNTOLD)
-        suspect[: max(self._screened - start, 0)] = suspect[max(ripe - start, 0) :] = False
-        self._screened = max(self._screened, ripe)
-        told[due | suspect] = SETTLED
-        return _changes(filled, due | suspect, start)
+        unscreened = told == UNTOLD
+        unscreened[: max(self._screened - start, 0)] = unscreened[max(ripe - start, 0) :] = False
+        self._screened, changes = max(self._screened, ripe), []
+        # Screening knows little of the first rows, unless there are no others.
+        sure = start + LEAST_MARGIN // 2 * (start > window.readings.start)
+        for verdict, rows in self._watch.verdicts(start):
+            if not (due[rows].any() or unscreened[rows].any()):
+                continue
+            filled, cells = verdict.model.fill(record, window.policy), np.zeros_like(due)
+            cells[rows] = due[rows] | (unscreened[rows] & (filled.flags[rows] == Flag.SUSPECT))
+            told[cells] = SETTLED
+            changes += self._changes(filled, cells, start)
+            timed = [_moved(each, start) for each in filled.findings if each.start is not None]
+            self._log.add([each for each in timed if sure <= each.start and each.end < ripe])
+        return changes
+
+    def _changes(self, filled: FilledArrays, cells: Bools, start: int) -> list[Change]:
+        rows, columns = np.nonzero(cells)
+        table = filled.gap_table
+        gap, (reasons, which) = rows_holding(table, rows, columns), reason_texts(table)
+        codes, warnings = self._warnings(filled, np.unique(gap), start)
+        parts = (
+            rows + start,
+            columns,
+            *(each[cells] for each in (filled.values, filled.lower, filled.upper)),
+            np.array(FLAG_NAMES, dtype=object)[filled.flags[cells]],
+            table["method"].to_numpy()[gap],
+            reasons[which[gap]],
+            codes[gap],
+            warnings[gap],
+        )
+        return list(map(Change._make, zip(*(part.tolist() for part in parts), strict=True)))
+
+    def _warnings(self, filled: FilledArrays, gaps: Ints, start: int) -> tuple[Texts, Texts]:
+        """Log the findings of some `gaps`. Gives their codes and messages, by row of the table."""
+        table, channels = filled.gap_table, self._window.channels
+        facts = np.column_stack([table[name].to_numpy(np.int64)[gaps] for name in FACTS])
+        failing = np.array(
+            [bool(self._log.misfit_in(c.name, start, self._window.stop)) for c in channels]
+        )
+        doubted = (facts[:, 0] == Flag.FILLED) & ((facts[:, 1] != 0) | failing[facts[:, 2]])
+        codes, warnings, found = no_texts(len(table)), no_texts(len(table)), []
+        for gap, (_, bits, column, first, stop) in zip(
+            gaps[doubted], facts[doubted].tolist(), strict=True
+        ):
+            name, cells = channels[column].name, (slice(first, stop), column)
+            value = filled.values[cells]
+            reach = np.maximum(filled.upper[cells] - value, value - filled.lower[cells]).max()
+            own = [
+                Finding(code, message, float(reach), name, start + first, start + stop - 1)
+                for bit, (code, message) in enumerate(checks_of(channels[column]))
+                if bits >> bit & 1
+            ]
+            found += own
+            own += self._log.misfit_in(name, start + first, start + stop - 1)
+            codes[gap] = " ".join(dict.fromkeys(each.code for each in own))
+            warnings[gap] = "; ".join(warnings_in(own))
+        self._log.add(found)
+        return codes, warnings
 
 
-def _changes(filled: FilledArrays, cells: Bools, start: int) -> list[Change]:
-    rows, columns = np.nonzero(cells)
-    table = filled.gap_table
-    gap, (reasons, which) = rows_holding(table, rows, columns), reason_texts(table)
-    parts = (
-        rows + start,
-        columns,
-        *(each[cells] for each in (filled.values, filled.lower, filled.upper)),
-        np.array(FLAG_NAMES, dtype=object)[filled.flags[cells]],
-        table["method"].to_numpy()[gap],
-        reasons[which[gap]],
-    )
-    return list(map(Change._make, zip(*(part.tolist() for part in parts), strict=True)))
+def _moved(finding: Finding, rows: int) -> Finding:
+    return replace(finding, start=finding.start + rows, end=finding.end + rows)

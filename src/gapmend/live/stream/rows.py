@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from gapmend.live.stream.findings import findings_table
 from gapmend.live.stream.timeline import Timeline
+from gapmend.record.codes import Finding
 from gapmend.record.record import LARGEST_READING
 from gapmend.support.arrays import Floats
 from gapmend.support.errors import InputError
@@ -28,6 +30,8 @@ class Change(NamedTuple):
     flag: str  # provisional, filled, suspect or missing
     method: str = ""
     reason: str = ""
+    codes: str = ""  # of its gap's findings, with spaces between
+    warning: str = ""  # their messages
 
 
 class RowForms:
@@ -111,6 +115,7 @@ class Row:
     _given: Any
     _forms: RowForms
     _timeline: Timeline
+    noted: Sequence[Finding] = ()
 
     @property
     def time(self) -> Any:
@@ -139,6 +144,11 @@ class Row:
         """What this push settled about other cells: revisions, skipped rows and silences."""
         return table_of(self.changes, self._forms, self._timeline)
 
+    @cached_property
+    def findings(self) -> pd.DataFrame:
+        """What this push found for a person to look at. A misfit comes again when it has ended."""
+        return findings_table(self.noted, self._timeline)
+
     def provisional(self) -> list[Change]:
         """This row's own estimates."""
         return provisional(self.number, self.readings, self.found, self.method)
@@ -158,7 +168,7 @@ def provisional(row: int, readings: Floats, found: Floats, method: str) -> list[
 
 
 def table_of(changes: list[Change], forms: RowForms, timeline: Timeline) -> pd.DataFrame:
-    """The changes, in the columns of a fill's table of estimates."""
+    """The changes, in the columns of a fill's table of estimates, and their findings."""
     table = pd.DataFrame(changes, columns=list(Change._fields))
     rows, columns = (table.pop(name).to_numpy(np.int64) for name in ("row", "column"))
     table.insert(0, "channel", np.array(forms.names, dtype=object)[columns])

@@ -24,6 +24,7 @@ from gapmend.inputs.site import Site, SiteSource
 from gapmend.io.columns.names import channel_named
 from gapmend.io.columns.numerals import codes_in
 from gapmend.live.stream.engine import Engine
+from gapmend.live.stream.findings import findings_table
 from gapmend.live.stream.refitting import Refitter
 from gapmend.live.stream.rows import Change, Row, RowForms, table_of
 from gapmend.live.stream.timeline import EARLY, Timeline
@@ -31,6 +32,7 @@ from gapmend.live.stream.window import Window
 from gapmend.methods.contract import Recipe
 from gapmend.record.channel import Channel, Span
 from gapmend.record.clock import SECOND, Clock, duration_text
+from gapmend.record.codes import Finding
 from gapmend.record.durations import span_of
 from gapmend.record.record import Record
 from gapmend.rehearsal.blend import Blend
@@ -57,8 +59,8 @@ class Stream:
         lag: A gap is revised within this long of its end. By default two weeks, but from 128 to
             1024 steps.
         level: The share of true values that the intervals should hold.
-        refit: True refits in the background when errors drift, and a length also does so that
-            often. By default only a stream without a model refits.
+        refit: True refits in the background when the model fails, and a length also does so
+            that often. By default only a stream without a model refits.
         history: The rows to keep for refits and late readings.
         wait: Fit inside `push`, which stalls it but makes the results repeatable.
         site: A site file, whose channel settings and missing marks are used.
@@ -129,6 +131,15 @@ class Stream:
             return []
         return [self.channels[column] for column in np.flatnonzero(self._window.silent)]
 
+    @property
+    def findings(self) -> pd.DataFrame:
+        """The last 1,000 findings, in the columns of `Result.findings`.
+
+        A misfit of the model has no `end` for as long as it lasts.
+        """
+        recent = self._engine.findings.recent if self.channels else []
+        return findings_table(recent, self._timeline or Timeline(self.step))
+
     def push(self, time: Any, readings: Any) -> Row:
         """Add readings, and get their row back with provisional estimates in its gaps.
 
@@ -138,8 +149,8 @@ class Stream:
                 channels left out are lost, so `{}` says that the time has passed without a word.
 
         Returns:
-            The row's `data`, `lower`, `upper` and `flags`, of the type that was pushed; and its
-            `updates`, a table of what this push settled about other cells.
+            The row's `data`, `lower`, `upper` and `flags`, of the type that was pushed; its
+            `updates`, a table of what this push settled about other cells; and new `findings`.
 
         Examples:
             >>> stream = gapmend.Stream(step="10min")
@@ -161,19 +172,23 @@ class Stream:
 
     def _put(self, number: int, values: Floats, given: Any = None) -> Row:
         """`push`, for a row's number and an array that is known to be sound."""
-        earlier = []
+        earlier: list[Change] = []
+        noted: list[Finding] = []
         if self._leap is not None:
             (leap, held), self._leap = self._leap, None
             earlier = (row := self._put(leap, held)).changes + row.provisional()
+            noted += row.noted
         own, found, changes = self._engine.put(number, values)
         forms = given, self._forms, self._window.timeline
-        return Row(number, own, found, earlier + changes, self._engine.method, *forms)
+        noted += self._engine.findings.take()
+        return Row(number, own, found, earlier + changes, self._engine.method, *forms, noted)
 
     def flush(self) -> pd.DataFrame:
         """Revise every gap that has ended, without waiting for the lag.
 
         Returns:
-            A table of the revised cells, with the columns of `Result.estimates`.
+            A table of the revised cells, with the columns of `Result.estimates`, and the `codes`
+            and `warning` of their findings. New findings are in `findings`, and in the next row's.
 
         Examples:
             >>> stream = gapmend.Stream(step=1)

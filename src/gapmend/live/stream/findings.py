@@ -1,0 +1,95 @@
+"""What a person should look at in a stream. Revisions overlap, yet each finding is told once."""
+
+from collections import deque
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from math import inf
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gapmend.live.stream.timeline import Timeline
+from gapmend.record.codes import Code, Finding
+from gapmend.results.findings import COLUMNS
+
+MOST_KEPT = 1000
+
+
+class FindingLog:
+    """`start` and `end` are rows. A misfit has no `end` while it lasts, and is told again then."""
+
+    def __init__(self) -> None:
+        self._kept: deque[Finding] = deque(maxlen=MOST_KEPT)
+        self._lasting: dict[str, Finding] = {}  # misfits, by channel
+        self._ended: dict[str, Finding] = {}  # the latest that is over
+        self._untold: list[Finding] = []
+
+    @property
+    def recent(self) -> list[Finding]:
+        return sorted([*self._kept, *self._lasting.values()], key=lambda each: each.start)
+
+    @property
+    def lasting(self) -> dict[str, Finding]:
+        return self._lasting
+
+    def take(self) -> list[Finding]:
+        """Those that have not been told yet."""
+        untold, self._untold = self._untold, []
+        return untold
+
+    def resume(self, told: Iterable[Finding]) -> None:
+        for each in told:
+            if each.end is None:
+                self._lasting[each.channel] = each
+            else:
+                self._kept.append(each)
+                if each.code == Code.MODEL_MISFIT:
+                    self._ended[each.channel] = each
+
+    def add(self, findings: list[Finding]) -> None:
+        first = min((each.start for each in findings), default=inf)
+        near = [each for each in self._kept if each.end >= first]
+        fresh = [each for each in findings if not any(_same(each, other) for other in near)]
+        self._kept += fresh
+        self._untold += fresh
+
+    def misfit_in(self, channel: str, start: int, end: int) -> list[Finding]:
+        """The misfit, if there is one, that touches these rows."""
+        lasting = self._lasting.get(channel)
+        if lasting and lasting.start <= end:
+            return [lasting]
+        ended = self._ended.get(channel)
+        return [ended] if ended and ended.start <= end and start <= ended.end else []
+
+    def misfits(self, found: dict[str, Finding], now: int) -> None:
+        """The model now fails in these channels, and in no others."""
+        for name in [name for name in self._lasting if name not in found]:
+            self._ended[name] = replace(self._lasting.pop(name), end=now)
+            self._kept.append(self._ended[name])
+            self._untold.append(self._ended[name])
+        for name in [name for name in found if name not in self._lasting]:
+            start = max(found[name].start, self._ended[name].end if name in self._ended else -inf)
+            self._lasting[name] = replace(found[name], start=start, end=None)
+            self._untold.append(self._lasting[name])
+
+
+def _same(one: Finding, other: Finding) -> bool:
+    alike = (one.code, one.channel, one.message) == (other.code, other.channel, other.message)
+    return bool(alike and one.start <= other.end and other.start <= one.end)
+
+
+def described(finding: Finding) -> dict[str, Any]:
+    """A row of the table of findings, with its times still as rows."""
+    told = {"code": str(finding.code), "severity": finding.code.severity, "acknowledged": False}
+    cells = vars(finding) | told | {"size": float(finding.size)}
+    return {name: cells[name] for name in COLUMNS}
+
+
+def findings_table(findings: Sequence[Finding], timeline: Timeline) -> pd.DataFrame:
+    table = pd.DataFrame(map(described, findings), columns=COLUMNS)
+    for name in ("start", "end"):
+        rows = [getattr(each, name) for each in findings]
+        times = timeline.times(np.array([row or 0 for row in rows], dtype=np.int64))
+        table[name] = times.where(np.array([row is not None for row in rows], dtype=bool))
+    return table.astype({"size": float, "acknowledged": bool})
