@@ -26,6 +26,8 @@ def test_types_names_and_metadata_are_kept(tmp_path):
             [Decimal(int(k)) + Decimal("1e-20") for k in KEPT], pa.decimal128(24, 20)
         ),
         " half ": (KEPT / 4).astype(np.float16),
+        "raw": [b"\xff\x00"] * len(KEPT),
+        "frame": [b"12"] * len(KEPT),
         "site": pa.array(["dam"] * len(KEPT)).dictionary_encode(),
     }
     path = saved(tmp_path, {"calibration": "2024-01"}, **columns)
@@ -65,12 +67,13 @@ def test_an_index_of_months_is_the_time(tmp_path):
 def test_bytes_do_not_stop_other_formats(tmp_path, suffix):
     path = saved(tmp_path, raw=[b"\xff\x00"] * len(KEPT))
     frame = gapmend.read(fill_file(path, "-o", tmp_path / f"out.{suffix}"))
+    assert list(frame) == ["a"]
     assert frame["a"].tolist() == (np.arange(30) * 1.5).tolist()
 
 
 @pytest.mark.parametrize("kind", [pa.binary(), pa.binary(16), pa.uuid()], ids=str)
 def test_sensors_may_be_named_by_bytes(tmp_path, kind):
-    names = [b"\xff" * 16, b"0x-pier-1-sensor"]
+    names = [b"\xff" * 16, rb"\x-pier-1-sensor"]
     columns = {"time": TIMES[KEPT].repeat(2), "value": np.c_[KEPT * 1.5, KEPT + 0.25].ravel()}
     table = pa.table(columns | {"sensor": pa.array(names * len(KEPT), kind)})
     pq.write_table(table, path := tmp_path / "site.parquet")

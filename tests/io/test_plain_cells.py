@@ -36,4 +36,4 @@ def test_bytes_and_identifiers_are_written_as_text(tmp_path):
         uid=pa.array([name.bytes, None], pa.uuid()),
         kind=pa.array(["=1+1", "b"]).dictionary_encode(),
     )
-    assert lines == [f'"0xff00","{name}","\'=1+1"', '"\'=pier",,"b"']
+    assert lines == [f'"\\xff00","{name}","\'=1+1"', '"\'=pier",,"b"']

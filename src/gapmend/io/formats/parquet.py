@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from gapmend.io.columns.numerals import read_numeral
 from gapmend.io.formats.plain_cells import bytes_of, holds_bytes, is_uuid, readable
 from gapmend.io.options import ReadOptions
 from gapmend.io.ordering import MOST_CELLS
@@ -80,6 +81,8 @@ def _names_as_text(column: Column) -> Column:
         return column
     names = pc.unique(stored := stored.cast(pa.large_binary()))
     texts = readable(names.cast(pa.binary(16)).cast(column.type) if is_uuid(column.type) else names)
+    if any(read_numeral(text, ".") for text in texts.drop_null().to_pylist()):
+        return column  # as text, it would pass for readings
     return texts.take(pc.index_in(stored, names))
 
 

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from gapmend.io.table import Column, array_of, plain
 
 TIME_UNITS = ("s", "ms", "us", "ns")
+_HEX = "\\x"  # 0x would be read back as a number with a unit
 _BYTES = (pa.types.is_binary, pa.types.is_large_binary, pa.types.is_fixed_size_binary)
 
 
@@ -39,7 +40,7 @@ def _text_of(cell: Any) -> str | None:
     if isinstance(cell, bytes):
         # Some databases store their text as bytes.
         text = cell.decode(errors="surrogateescape")
-        return text if text.isprintable() and text[:2] != "0x" else f"0x{cell.hex()}"
+        return text if text.isprintable() and text[:2] != _HEX else _HEX + cell.hex()
     return None if cell is None else str(cell)
 
 
@@ -47,7 +48,7 @@ def bytes_of(text: str, kind: Any) -> bytes:
     """The bytes or the UUID that `readable` gave this text for."""
     if is_uuid(kind):
         return UUID(text).bytes
-    return bytes.fromhex(text[2:]) if text[:2] == "0x" else text.encode()
+    return bytes.fromhex(text[2:]) if text[:2] == _HEX else text.encode()
 
 
 def _coarsened(times: Column, coarsest: str) -> Column:
