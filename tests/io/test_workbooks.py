@@ -234,7 +234,7 @@ def test_a_second_table_with_its_own_times_is_not_put_on_the_first_ones(tmp_path
     rows = [[*row, None, row[0] + timedelta(days=9), 0.5] for row in ROWS]
     path = workbook(tmp_path, [*NAMES, None, "time", "c"], *rows)
     assert list(gapmend.read(path)) == ["a", "b"]
-    assert "column E, column F" in findings_of(path)[0][1]
+    assert "the times of c are in 'time (2)'" in gapmend.read(path).attrs["warnings"][0]
 
 
 @pytest.mark.parametrize("cell", ["CL65536", "XFD900"])
@@ -267,7 +267,7 @@ def test_a_time_column_for_each_sensor_is_not_taken_for_one(tmp_path):
     rows = [[time, a, time + timedelta(days=9), b] for time, a, b in ROWS]
     path = workbook(tmp_path, ["Time 1", "a", "Time 2", "b"], *rows)
     assert list(gapmend.read(path)) == ["a"]
-    assert "column C, column D" in findings_of(path)[0][1]
+    assert "the times of b are in 'Time 2'" in gapmend.read(path).attrs["warnings"][0]
 
 
 def test_north_and_east_under_a_group_are_no_units(tmp_path):

@@ -18,6 +18,7 @@ from gapmend.io.ordering import Ordered, Shots, in_order
 from gapmend.io.rounds import Turns
 from gapmend.io.table import NOTE, REPEAT, SetAside, Table, array_of, unique_names
 from gapmend.io.timestamps.row_times import no_time, row_clock, with_times_only
+from gapmend.io.timestamps.sensor_times import without_other_sensors
 from gapmend.io.timestamps.time_columns import Times, find_times
 from gapmend.io.timestamps.time_parts import Writer
 from gapmend.record.channel import Channel
@@ -79,7 +80,7 @@ def interpret(
     """Read a table's times and channels. With `timeless`, rows without a time are steps."""
     times = find_times(table, options)
     if times is not None:
-        table, times = with_times_only(table, times)
+        table, times = with_times_only(*without_other_sensors(table, times, options))
     elif options.rate is None and not timeless:
         raise no_time(table)
     writers, other_forms = (times.writers, tuple(times.other_forms)) if times else ({}, ())
@@ -114,10 +115,12 @@ def interpret(
 def settled(sample: Table, options: ReadOptions) -> tuple[ReadOptions, Roles] | None:
     """Options under which every block of a file is read as this sample of its rows is.
 
-    None for a long table or one of runs.
+    None for a long table, one of runs, or one whose sensors have times of their own.
     """
     times = find_times(sample, options)
     if times is not None:
+        if without_other_sensors(sample, times, options)[1].apart:
+            return None
         sample, times = with_times_only(sample, times)
     elif options.rate is None:
         raise no_time(sample)
@@ -129,9 +132,9 @@ def settled(sample: Table, options: ReadOptions) -> tuple[ReadOptions, Roles] | 
 def _roles(table: Table, times: Times | None, options: ReadOptions) -> tuple[Roles, Groups | None]:
     ticks, time = (times.clock.ticks, list(times.writers)) if times else (None, [])
     keys = [table.position(name) for name in (*options.sensor, options.runs) if name]
-    roles = read_channels(
-        table, [c for c in range(len(table.names)) if c not in time + keys], time, options
-    )
+    apart = times.apart if times else {}
+    free = [c for c in range(len(table.names)) if c not in time + keys and c not in apart]
+    roles = read_channels(table, free, time, options).carrying(apart)
     groups = find_groups(table, ticks, roles, options)
     check_units(table, groups)
     if groups:

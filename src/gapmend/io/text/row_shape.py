@@ -56,11 +56,14 @@ class RowShape:
     valued: tuple[int, ...]  # the columns of numbers and times
     key: int  # the column that every row has a value in
     stamped: bool  # the key is a date or a time of day
+    other_stamps: tuple[int, ...] = ()  # a sensor with times of its own may outlast the first
 
     def is_row(self, cells: Cells) -> bool:
         if len(cells) <= self.key:
             return False
         key = cells[self.key]
+        if self.stamped and not key and self.has_numbers(cells):
+            return any(is_stamp(cells[column]) for column in self.other_stamps)
         if self.stamped:
             return is_stamp(key)
         others = [cells[c] for c in self.valued[1:20] if c < len(cells) and cells[c]]
@@ -104,4 +107,4 @@ def shape_of(sample: Sequence[Cells], title: str) -> RowShape:
     full = [column for column in valued if 2 * len(columns[column]) >= len(rows)] or list(valued)
     stamps = [c for c in full if 2 * sum(map(is_stamp, columns[c][-12:])) > len(columns[c][-12:])]
     numbers = [column for column in full if any(map(is_numeral, columns[column][-12:]))]
-    return RowShape(width, valued, (stamps or numbers or full)[0], bool(stamps))
+    return RowShape(width, valued, (stamps or numbers or full)[0], bool(stamps), tuple(stamps[1:]))

@@ -273,6 +273,8 @@ def _elapsed_form(rows: Dated, column: int) -> Form | None:
     name, clock = rows.table.names[column], rows.clock
     if len(name) < 2 or not (names_time(name) or re.match(r"ET\b", name)):
         return None
+    if pa.types.is_temporal(rows.table.columns[column].type):
+        return None
     values, as_cells = rows.numbers(column)
     if not np.isfinite(values).all() or len(np.unique(values)) < 3:
         return None

@@ -55,6 +55,8 @@ class Times:
     guessed: dict[str, str]  # as reading options
     # Those of `writers` that only repeat the time in another form, and which form that is.
     other_forms: dict[int, str] = field(default_factory=dict)
+    # Other sensors' own time columns and their readings, and why each is not filled.
+    apart: dict[int, str] = field(default_factory=dict)
 
 
 def find_times(table: Table, options: ReadOptions) -> Times | None:
@@ -76,6 +78,13 @@ def find_times(table: Table, options: ReadOptions) -> Times | None:
     writers = times.writers | {column: form.write for column, form in forms.items()}
     reasons = {column: f"another form of the time ({form.name})" for column, form in forms.items()}
     return replace(times, clock=clock, writers=writers, other_forms=reasons)
+
+
+def stated_times(table: Table, columns: list[int], options: ReadOptions) -> Times | None:
+    """The times in these columns alone, which may be empty in most rows."""
+    kinds = {c: kind for c in columns if (kind := _kind(table, c, True, sparse=True))}
+    parts = next(_candidates(table, columns, kinds, True, options), None)
+    return None if parts is None else _combined(table, parts, options)
 
 
 def _candidates(
@@ -140,13 +149,13 @@ def _kinds(table: Table, among: list[int], named: bool) -> dict[int, str]:
     return kinds
 
 
-def _kind(table: Table, column: int, named: bool) -> str | None:
+def _kind(table: Table, column: int, named: bool, sparse: bool = False) -> str | None:
     cells = table.columns[column]
     if pa.types.is_temporal(cells.type):
         if pa.types.is_timestamp(cells.type):
             return "datetime"
         return "date" if pa.types.is_date(cells.type) else "time"
-    if 2 * cells.null_count > len(cells):
+    if 2 * cells.null_count > len(cells) and not sparse:
         return None
     sample = table.samples[column][::5]
     if pa.types.is_integer(cells.type):

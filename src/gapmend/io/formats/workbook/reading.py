@@ -20,12 +20,10 @@ from gapmend.io.formats.workbook.sheets import (
     is_blank,
     kept,
     load_sheets,
-    text_of,
     value_of,
 )
 from gapmend.io.options import ReadOptions
 from gapmend.io.table import SheetLayout, Table, check_width, unique_names
-from gapmend.io.text.row_shape import is_stamp
 from gapmend.support.errors import InputError
 
 FAR_COLUMNS = 20  # so many empty ones end a table
@@ -100,27 +98,16 @@ def _fill_merged_labels(data: SheetTable) -> None:
 
 
 def _width(cells: Sequence[Cells], names: list[str], key: int) -> int:
-    """Where the table ends. Further right there may be sums, notes or another table."""
+    """Where the table ends. Further right there may be sums or notes."""
     used = [c for c in range(key, len(cells)) if names[c] or not is_blank(cells[c])]
     for position, (last, following) in enumerate(pairwise(used[1:]), 2):
-        apart = following > last + 1
-        if not (apart or _letters(names[following]) == _letters(names[key]) != ""):
+        if following == last + 1:
             continue
         counts = {c: sum(isinstance(x, int | float) for x in cells[c]) for c in used[position:]}
         few = [not names[c] and 4 * count < len(cells[c]) for c, count in counts.items() if count]
-        if apart and all(few) and (few or following - last > FAR_COLUMNS):
-            return last + 1
-        if few and _has_other_times(cells[following], cells[key]):
+        if all(few) and (few or following - last > FAR_COLUMNS):
             return last + 1
     return used[-1] + 1
-
-
-def _letters(name: str) -> str:
-    return "".join(filter(str.isalpha, name)).casefold()
-
-
-def _has_other_times(cells: Cells, times: Cells) -> bool:
-    return is_stamp(text_of(cells[0])) and cells != times
 
 
 def _check_formulas(data: SheetTable, cells: Sequence[Cells], where: str) -> None:
