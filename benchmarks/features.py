@@ -115,7 +115,7 @@ READ_PEERS = {
     "mat": ("SciPy", on_path("scipy.io", "loadmat")),
     "h5": ("h5py", on_path("h5py", "File", lambda file: [each[:] for each in file.values()])),
     "tdms": ("npTDMS", on_path("nptdms", "TdmsFile")),
-    "lvm": ("lvm_read", on_path("lvm_read", "read", read_from_pickle=False, dump_file=False)),
+    "lvm": None,
     "uff": ("pyuff", on_path("pyuff", "UFF", lambda file: file.read_sets())),
     "mseed": ("pymseed", on_path("pymseed", "MS3TraceList", unpack_data=True)),
 }
