@@ -108,11 +108,6 @@ class Record:
         values = self.values.take(columns, axis=1)
         return replace(self, values=values, channels=channels, rulings=())
 
-    def reordered(self, order: list[int]) -> Self:
-        """The record whose channel k is this one's `order[k]`, with its rulings."""
-        rulings = tuple(replace(each, channel=order.index(each.channel)) for each in self.rulings)
-        return replace(self.select(np.array(order)), rulings=rulings)
-
     def rulings_on(self, rows: Ints) -> tuple[Ruling, ...]:
         """The rulings that touch `rows` (rising), counted among those."""
         moved = ((each, rows.searchsorted([each.start, each.stop])) for each in self.rulings)
