@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from logger_files import RAMP, assert_is_ramp, fill_file, ramp_lines, save
 
@@ -50,3 +52,13 @@ def test_entities_are_never_expanded(tmp_path):
 def test_a_folder_s_xml_and_gnss_files_are_found(tmp_path):
     paths = [save(tmp_path, ["1,2"], f"a.{end}") for end in ("lev", "pos", "tenv3", "xle", "zip")]
     assert find_inputs([str(tmp_path)])[0] == paths[:-1]
+
+
+@pytest.mark.parametrize("number", ["-1.5", "-1,5"])
+def test_formulas_stay_text_and_negative_numbers_stay_numbers(tmp_path, number):
+    lines = [line.replace("LEVEL", "=A1").replace(".", number[2]) for line in xle()[1:]]
+    lines = [re.sub("<ch2>.*</ch2>", f"<ch2>{number}</ch2><x>-1+2</x>", line) for line in lines]
+    filled = fill_file(save(tmp_path, lines, "well.xle"))
+    assert gapmend.read(filled)["TEMPERATURE"].tolist() == [-1.5] * len(RAMP)
+    text = filled.read_text("utf-8")
+    assert ("'=A1" in text, text.splitlines()[-1][-5:]) == (True, "'-1+2")

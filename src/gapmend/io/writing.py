@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapmend.io.across.turning_back import turned_back
-from gapmend.io.columns.numerals import PLAIN
 from gapmend.io.formats.parquet import parquet_columns as parquet_columns
 from gapmend.io.formats.parquet import parquet_writer
 from gapmend.io.formats.plain_cells import TIME_UNITS as TIME_UNITS
+from gapmend.io.formats.plain_cells import inert
 from gapmend.io.formats.plain_cells import readable as readable
 from gapmend.io.formats.registry import format_named
 from gapmend.io.restoring import Filled
@@ -24,7 +24,6 @@ Kind = Literal["text", "Parquet", "xlsx"]
 
 _NOT_TABLES = (".json", ".html", ".htm", ".xml", ".pdf", ".docx", ".zip", ".db", ".npy", ".feather")
 _CELLS_AT_ONCE = 200_000
-_FORMULA = r"^([=@+\-\t\r])"
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,7 @@ def write_csv(
     portion: Portion = WHOLE,
 ) -> None:
     """Plain CSV, in which text stays text when a spreadsheet opens it."""
-    names = _inert(pa.array(table.column_names)).to_pylist()
+    names = inert(pa.array(table.column_names)).to_pylist()
     names = [
         '"' + n.replace('"', '""') + '"' if re.search(rf'["\n{separator}]', n) else n for n in names
     ]
@@ -100,7 +99,7 @@ def write_csv(
 
 def _csv_ready(column: Column, unit: str) -> Column:
     cells = readable(column, unit)
-    return _inert(cells) if holds_text(cells) and not pa.types.is_timestamp(column.type) else cells
+    return inert(cells) if holds_text(cells) and not pa.types.is_timestamp(column.type) else cells
 
 
 def _csv_lines(columns: list[Column], quoted: list[bool], separator: str) -> Any:
@@ -117,11 +116,3 @@ def _in_quotes(cells: Column) -> Column:
     words = pc.dictionary_encode(cells)
     inner = pc.replace_substring(words.dictionary, '"', '""')
     return pc.binary_join_element_wise('"', inner, '"', "").take(words.indices)
-
-
-def _inert(cells: Column) -> Column:
-    words = pc.unique(cells)
-    harmless = pc.match_substring_regex(words, f"^{PLAIN}$")
-    return pc.if_else(harmless, words, pc.replace_substring_regex(words, _FORMULA, r"'\1")).take(
-        pc.index_in(cells, words)
-    )

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gapmend.io.columns.numerals import PLAIN
 from gapmend.io.table import Column, array_of, plain
 
 TIME_UNITS = ("s", "ms", "us", "ns")
@@ -78,3 +79,11 @@ def with_offsets(wall: Column, ahead_of_utc: np.ndarray) -> Column:
     ]
     stamps = wall.cast(pa.string())
     return pc.binary_join_element_wise(stamps, pa.array(spelt, pa.string()).take(which), "")
+
+
+def inert(cells: Column, decimal: str = ".") -> Column:
+    """Text that a spreadsheet would take for a formula stays text, behind an apostrophe."""
+    words = pc.unique(cells)
+    is_number = pc.match_substring_regex(pc.replace_substring(words, decimal, "."), f"^{PLAIN}$")
+    guarded = pc.replace_substring_regex(words, r"^([=@+\-\t\r])", r"'\1")
+    return pc.if_else(is_number, words, guarded).take(pc.index_in(cells, words))

@@ -9,6 +9,7 @@ from xml.parsers import expat
 import numpy as np
 import pyarrow as pa
 
+from gapmend.io.formats.plain_cells import inert
 from gapmend.io.options import ReadOptions
 from gapmend.io.table import Table, TextLayout, unique_names
 from gapmend.io.text.encoding import decoded
@@ -27,14 +28,15 @@ def read_solinst(path: Path, options: ReadOptions) -> Table:
     }
     tags = {cell.tag.lower(): cell.tag for log in logs for cell in log}
     titles = {tag: _text(header.find("Identification")) for tag, header in headers.items()}
-    names = unique_names(_inert(titles.get(tag) or written) for tag, written in tags.items())
+    names = unique_names(_as_text([titles.get(tag) or written for tag, written in tags.items()]))
     named = {name: headers[tag] for tag, name in zip(tags, names, strict=True) if tag in headers}
     separator = ";" if any("," in cell for row in rows for cell in row.values()) else ","
     above = [_quoted(line, separator) for line in _preamble(root, named)]
     above.append(separator.join(_quoted(name, separator) for name in names))
     mark = b"" if "".join(above).isascii() else codecs.BOM_UTF8  # or Excel garbles °C
     columns = [
-        [_quoted(_inert(row.get(tag, "")), separator) or None for row in rows] for tag in tags
+        [_quoted(cell, separator) or None for cell in _as_text([row.get(tag, "") for row in rows])]
+        for tag in tags
     ]
     stated = _text(root.find("*/Num_log"))
     if not fault and stated.isdecimal() and int(stated) > len(rows):
@@ -108,9 +110,10 @@ def _preamble(root: Element, channels: dict[str, Element]) -> list[str]:
     return lines
 
 
-def _inert(cell: str) -> str:
-    """Text that a spreadsheet would take for a formula stays text."""
-    return f"'{cell}" if re.match(r"[=@]|[-+].*[^-+\d.,eE]", cell) else cell
+def _as_text(cells: list[str]) -> list[str]:
+    """None of them a formula. A dash, as a mark for no reading, is none either."""
+    guarded = inert(pa.array(cells, pa.string()), decimal=",").to_pylist()
+    return [new if cell.strip("-") else cell for cell, new in zip(cells, guarded, strict=True)]
 
 
 def _quoted(cell: str, separator: str) -> str:
