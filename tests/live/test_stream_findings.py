@@ -107,3 +107,34 @@ def test_a_jump_is_told_once_and_a_cell_carries_its_gaps_findings():
     assert (trigger.start, trigger.end) == (cell.time, times[40])
     assert "trigger" in cell.codes.split()
     assert trigger.message in cell.warning
+
+
+def acknowledging(tmp_path, entry):
+    text = f'[read]\ntimezone = "Europe/Zurich"\n[[acknowledge]]\nreason = "Reset"\n{entry}'
+    (tmp_path / "site.toml").write_text(text, "utf-8")
+    return Stream(channels=["a"], step=STEP, lag=4, refit=False, site=tmp_path / "site.toml")
+
+
+@pytest.mark.parametrize(
+    ("entry", "expected"),
+    [
+        ('code = "jump"', True),
+        ('code = "unfilled"', False),
+        ("time = 2024-05-01T13:00:00", True),
+        ("time = 2024-05-01T11:00:00Z", True),
+        ("time = 2024-05-01T11:00:00", False),
+    ],
+)
+def test_the_site_file_acknowledges_findings_by_the_sites_clock(tmp_path, entry, expected):
+    stream = acknowledging(tmp_path, entry)
+    values = np.random.default_rng(0).standard_normal(100) / 100 + 5 * (np.arange(100) >= 60)
+    times = pd.date_range("2024-05-01 10:00", periods=100, freq="min", tz="UTC")
+    rows = [stream.push(time, [value]) for time, value in zip(times, values, strict=True)]
+    told = pd.concat([row.findings for row in rows if row.noted])
+    for table in (told, stream.findings):
+        assert table[["code", "acknowledged"]].to_numpy().tolist() == [["jump", expected]]
+
+
+def test_an_acknowledgement_in_another_kind_of_time_is_refused_at_once(tmp_path):
+    with pytest.raises(gapmend.InputError, match="times are seconds"):
+        acknowledging(tmp_path, "time = 2024-05-01T11:00:00").push(0, [1.0])

@@ -46,7 +46,7 @@ class Service:
         site = Site.load(path)
         self._settings = settings = LiveSettings.of(site, path)
         self.stream = stream = _stream_of(settings, site, path)
-        stream.window.timeline = self._timeline = Timeline(stream.step, tick_of(settings.origin))
+        self._timeline = stream.start(Timeline(stream.step, tick_of(settings.origin)))
         self.counts: Counter[str] = stream.counts
         zone = zone_named(site.read.timezone) if site.read.timezone else None
         codes = codes_in(site.read.missing)
@@ -200,7 +200,7 @@ class Service:
         if self._publisher and told:
             self._publisher.publish("findings", told)
         for each in told:
-            if each["severity"] == "act":
+            if each["severity"] == "act" and not each["acknowledged"]:
                 period = f"from {each['start']}" + f" to {each['end']}" * bool(each["end"])
                 log.warning("%s, %s: %s", each["channel"], period, each["message"])
         if batch.silent is None:

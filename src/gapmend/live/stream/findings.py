@@ -9,9 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gapmend.inputs.site import Site, against
 from gapmend.live.stream.timeline import Timeline
+from gapmend.record.clock import Clock, zone_named
 from gapmend.record.codes import Code, Finding
 from gapmend.results.findings import COLUMNS
+from gapmend.results.rulings import acknowledged
 
 MOST_KEPT = 1000
 
@@ -79,10 +82,40 @@ def _same(one: Finding, other: Finding) -> bool:
     return bool(alike and one.start <= other.end and other.start <= one.end)
 
 
+class Acknowledged(Finding):
+    """A finding that the site file has dealt with."""
+
+
+class Acknowledgements:
+    """A site file's entries, whose times are on the site's clock if it names one."""
+
+    def __init__(self, site: Site, timeline: Timeline) -> None:
+        self._entries = site.acknowledge
+        if site.read.timezone and timeline.zone:
+            timeline = replace(timeline, zone=zone_named(site.read.timezone))
+        self._timeline = timeline
+        clock = Clock(np.zeros(0, np.int64), timeline.dated, timeline.zone)
+        for each in self._entries:  # refused now, rather than at the first finding
+            for moment in {each.time, each.start, each.end} - {None}:
+                against(moment, clock, "acknowledge")
+
+    def applied(self, findings: list[Finding], now: int) -> list[Finding]:
+        """A misfit that lasts is judged as far as row `now`."""
+        if not (findings and self._entries):
+            return findings
+        so_far = [replace(each, end=now) if each.end is None else each for each in findings]
+        table = findings_table(so_far, self._timeline).assign(acknowledgement="", timed=True)
+        return [
+            Acknowledged(**vars(each)) if reason else each
+            for each, reason in zip(findings, acknowledged(table, self._entries), strict=True)
+        ]
+
+
 def described(finding: Finding) -> dict[str, Any]:
     """A row of the table of findings, with its times still as rows."""
-    told = {"code": str(finding.code), "severity": finding.code.severity, "acknowledged": False}
+    told = {"code": str(finding.code), "severity": finding.code.severity}
     cells = vars(finding) | told | {"size": float(finding.size)}
+    cells["acknowledged"] = isinstance(finding, Acknowledged)
     return {name: cells[name] for name in COLUMNS}
 
 

@@ -24,7 +24,7 @@ from gapmend.inputs.site import Site, SiteSource
 from gapmend.io.columns.names import channel_named
 from gapmend.io.columns.numerals import codes_in
 from gapmend.live.stream.engine import Engine
-from gapmend.live.stream.findings import findings_table
+from gapmend.live.stream.findings import Acknowledgements, findings_table
 from gapmend.live.stream.refitting import Refitter
 from gapmend.live.stream.rows import Change, Row, RowForms, table_of
 from gapmend.live.stream.timeline import EARLY, Timeline
@@ -63,7 +63,7 @@ class Stream:
             that often. By default only a stream without a model refits.
         history: The rows to keep for refits and late readings.
         wait: Fit inside `push`, which stalls it but makes the results repeatable.
-        site: A site file, whose channel settings and missing marks are used.
+        site: A site file, whose channel settings, missing marks and acknowledgements are used.
         seed: For the fits.
 
     Attributes:
@@ -107,6 +107,7 @@ class Stream:
         self.lag = span_of(usual_lag if lag is None else lag, "lag").steps(self.step)
         self.counts: Counter[str] = Counter()  # of readings that were late, repeated or too late
         self._timeline: Timeline | None = None
+        self._acknowledgements: Acknowledgements | None = None
         self._given, self._request, self._site = given, request, Site.load(site)
         self._history, self._wait = history, wait
         self._refit = given is None if refit is None else refit
@@ -138,7 +139,7 @@ class Stream:
         A misfit of the model has no `end` for as long as it lasts.
         """
         recent = self._engine.findings.recent if self.channels else []
-        return findings_table(recent, self._timeline or Timeline(self.step))
+        return findings_table(self._answered(recent), self._timeline or Timeline(self.step))
 
     def push(self, time: Any, readings: Any) -> Row:
         """Add readings, and get their row back with provisional estimates in its gaps.
@@ -162,13 +163,22 @@ class Stream:
         if not self.channels:
             self._open(_channels_in(readings))
         values = self._forms.values(readings)
-        self._timeline = self._timeline or Timeline.starting(time, self.step)
-        self._window.timeline = self._timeline
-        number = self._row_for(self._timeline, self._timeline.tick_at(time), values)
+        timeline = self._timeline or self._start(Timeline.starting(time, self.step))
+        number = self._row_for(timeline, timeline.tick_at(time), values)
         if self._is_stray(number, values):
             row = np.tile(values, (3, 1))
-            return Row(number, values, row, [], "", readings, self._forms, self._timeline)
+            return Row(number, values, row, [], "", readings, self._forms, timeline)
         return self._put(number, values, readings)
+
+    def _start(self, timeline: Timeline) -> Timeline:
+        self._acknowledgements = Acknowledgements(self._site, timeline)
+        self._window.timeline = self._timeline = timeline
+        return timeline
+
+    def _answered(self, findings: list[Finding]) -> list[Finding]:
+        if not (findings and self._acknowledgements):
+            return findings
+        return self._acknowledgements.applied(findings, self._window.newest)
 
     def _put(self, number: int, values: Floats, given: Any = None) -> Row:
         """`push`, for a row's number and an array that is known to be sound."""
@@ -180,7 +190,7 @@ class Stream:
             noted += row.noted
         own, found, changes = self._engine.put(number, values)
         forms = given, self._forms, self._window.timeline
-        noted += self._engine.findings.take()
+        noted += self._answered(self._engine.findings.take())
         return Row(number, own, found, earlier + changes, self._engine.method, *forms, noted)
 
     def flush(self) -> pd.DataFrame:
@@ -244,7 +254,7 @@ class Stream:
 class NumberedStream(Stream):
     """For the service and for replays, which number the rows themselves."""
 
-    put, settle = Stream._put, Stream._settle
+    start, put, settle = Stream._start, Stream._put, Stream._settle
 
     @property
     def engine(self) -> Engine:
