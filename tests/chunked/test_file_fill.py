@@ -1,10 +1,13 @@
 import gzip
 import json
 import re
+from decimal import Decimal
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from logger_files import run
 
@@ -72,6 +75,27 @@ def test_parquet(tmp_path, small_chunks, suffix):
     table.iloc[4000, -1] = None
     table.to_parquet(tmp_path / "site.parquet", row_group_size=1234)
     compared(tmp_path / "site.parquet", small_chunks, suffix=suffix)
+
+
+@pytest.mark.parametrize("row", [100, 4000])
+def test_an_estimate_too_large_for_its_decimal_column(tmp_path, small_chunks, row):
+    wave = 5 + 5.2 * np.cos((np.arange(STEPS) - row) / 8) * np.exp(
+        -abs(np.arange(STEPS) - row) / 900
+    )
+    cells = [Decimal(f"{x:.3f}") if x < 9.999 else None for x in wave]
+    columns = {
+        "time": pd.date_range("2024-03-05", periods=STEPS, freq="min"),
+        "level": pa.array(cells, pa.decimal128(4, 3)),
+    }
+    columns |= dict(zip("ab", np.random.default_rng(0).normal(size=(2, STEPS)), strict=True))
+    pq.write_table(pa.table(columns), tmp_path / "site.parquet", row_group_size=1234)
+    small_chunks()
+    assert run("fill", tmp_path / "site.parquet", "--method", "smoother") == 0
+    assert json.loads((tmp_path / "site.filled.run.json").read_bytes())["reading"]["blocks"] > 3
+    level = pq.read_table(tmp_path / "site.filled.parquet")["level"]
+    assert level.type == pa.float64()
+    assert level[row].as_py() > 10
+    assert level.to_numpy()[wave < 9.999] == pytest.approx(wave[wave < 9.999].round(3))
 
 
 @pytest.mark.parametrize("options", [[], ["--flag-columns", "--draws", "1"]])

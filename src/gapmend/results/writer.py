@@ -5,7 +5,7 @@ Each part of the record is rendered on its own, and then they are joined. Most r
 
 import shutil
 from collections.abc import Callable, Container, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, replace
 from functools import partial, reduce
 from operator import add
@@ -19,7 +19,7 @@ import pyarrow as pa
 from gapmend import __version__
 from gapmend.engine.request import Request
 from gapmend.io.atomic import scratch_beside, staged
-from gapmend.io.formats.parquet import parquet_columns, parquet_writer
+from gapmend.io.formats.parquet import ParquetInParts, parquet_columns
 from gapmend.io.own_outputs import digest
 from gapmend.io.readings import Origin
 from gapmend.io.restoring import Filled
@@ -155,7 +155,7 @@ def _join(
     """Put each part at the end of the drafts."""
     done: list[Rendered] = []
     with ExitStack() as files:
-        writers: dict[Path, Any] = {}
+        writers: dict[Path, ParquetInParts] = {}
         for part in parts:
             for draft, content in zip(drafts, part.contents, strict=True):
                 if isinstance(content, Path):
@@ -163,8 +163,8 @@ def _join(
                     continue
                 if draft not in writers:
                     schema = _with_room(content.schema, filled_in)
-                    writers[draft] = files.enter_context(parquet_writer(draft, schema))
-                writers[draft].write_table(content.cast(writers[draft].schema))
+                    writers[draft] = files.enter_context(closing(ParquetInParts(draft, schema)))
+                writers[draft].add(content)
             done.append(replace(part, contents=[]))
     return done
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from gapmend.io.atomic import scratch_beside
 from gapmend.io.columns.numerals import read_numeral
 from gapmend.io.formats.plain_cells import bytes_of, holds_bytes, is_uuid, readable
 from gapmend.io.options import ReadOptions
@@ -164,6 +165,35 @@ def parquet_writer(path: Path, schema: pa.Schema) -> Any:
     if told := schema.pandas_metadata:
         signed[b"pandas"] = json.dumps(_for_pandas(told, schema)).encode()
     return pq.ParquetWriter(path, schema.with_metadata(signed))
+
+
+class ParquetInParts:
+    """A decimal column becomes one of doubles throughout if any part's estimates outgrow it."""
+
+    def __init__(self, path: Path, schema: pa.Schema) -> None:
+        self._path, self._schema = path, schema
+        self._writer = parquet_writer(path, schema)
+
+    def add(self, part: pa.Table) -> None:
+        fields = [
+            new if pa.types.is_decimal(own.type) and pa.types.is_floating(new.type) else own
+            for own, new in zip(self._schema, part.schema, strict=True)
+        ]
+        if fields != list(self._schema):
+            self._rewrite(pa.schema(fields, self._schema.metadata))
+        self._writer.write_table(part.cast(self._schema))
+
+    def close(self) -> None:
+        self._writer.close()
+
+    def _rewrite(self, schema: pa.Schema) -> None:
+        self.close()
+        with scratch_beside(self._path) as folder:
+            narrow = self._path.replace(folder / "narrow")
+            self._schema, self._writer = schema, parquet_writer(self._path, schema)
+            with pq.ParquetFile(narrow) as written:
+                for group in range(written.num_row_groups):
+                    self._writer.write_table(written.read_row_group(group).cast(schema))
 
 
 def _for_pandas(told: dict[str, Any], schema: pa.Schema) -> dict[str, Any]:
