@@ -81,7 +81,7 @@ def test_the_fill_does_not_start_from_a_wild_reading(filled, wild):
 def test_a_fill_that_strays_adds_no_detail_and_is_told_of(filled, monkeypatch):
     monkeypatch.setattr(coarse_trend, "STRAY", 0.01)
     result = filled(shaking())
-    assert any("has only its slow trend" in warning for warning in result.warnings)
+    assert any("only the slow trend was filled" in warning for warning in result.warnings)
     assert scores(result, shaking())[2] > 0.8
 
 

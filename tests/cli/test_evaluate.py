@@ -19,7 +19,7 @@ def test_evaluate_ends_with_advice_resumes_and_keeps_its_files_out_of_fills(caps
     assert "other channels go on: smoother(brief=True)" in capsys.readouterr().out
     assert len(pd.read_csv("site.evaluation.csv")) == 4 * 2 * 3
     assert run(*command.split(), "--report") == 0
-    assert "Took 8 finished cells" in capsys.readouterr().out
+    assert "Reused 8 trials" in capsys.readouterr().out
     assert run(*command.split(), "--seed", "1", "--method", "mean") == 2
     assert "--overwrite" in capsys.readouterr().err
     assert run("fill", "*", "--method", "linear") == 0

@@ -65,7 +65,7 @@ def evaluate(
 ) -> None:
     """Hide known readings, and rank methods on them.
 
-    site.csv gives site.evaluation.csv, with each channel's scores in its own unit. Finished cells
+    site.csv gives site.evaluation.csv, with each channel's scores in its own unit. Finished trials
     are kept in site.evaluation.journal, so the same command resumes an interrupted run.
     """
     import pyarrow as pa

@@ -49,7 +49,8 @@ def fill(
             min=0,
             max=1000,
             metavar="N",
-            help="Also write N versions with random, rough fills.",
+            help="Also write N versions with random, realistically rough fills, for spectra and "
+            "fatigue.",
         ),
     ] = 0,
     join: options.Join = False,

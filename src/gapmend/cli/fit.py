@@ -38,7 +38,7 @@ def fit(
     if len(paths) > 1 and join == as_runs:
         raise InputError(
             f"There are {len(paths)} files. Give either --join, if they are one logger's, "
-            "or --as-runs, if they are separate runs of the same sensors."
+            "or --as-runs, if they are separate recordings of the same sensors."
         )
     check_writable([output], [*paths, *filter(None, [site])])
     records = [[path] for path in paths] if as_runs else [paths]

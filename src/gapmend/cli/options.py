@@ -34,25 +34,38 @@ MaxGap = Annotated[
         "--max-gap",
         metavar="LENGTH",
         help="The longest gap to fill: a duration (6h) or a count of steps (12). "
-        "By default, the longest that can be rehearsed.",
+        "By default, a tenth of the record.",
     ),
 ]
 Edges = Annotated[
     bool, Option("--edges", help="Also fill gaps at either end, which are forecasts.")
 ]
 Level = Annotated[
-    float, Option("--level", help="The share of true values that intervals should hold.")
+    float,
+    Option(
+        "--level",
+        help="How often an interval should contain the true value: 0.9 is nine times in ten.",
+    ),
 ]
 Seed = Annotated[int, Option("--seed", help="The same input and seed give the same output.")]
 SiteFile = Annotated[
     Path | None,
-    Option("--site", metavar="FILE", help="A site file: channel kinds, limits and rulings."),
+    Option(
+        "--site",
+        metavar="FILE",
+        help="A file of what you know of the sensors: kinds, limits, triggers, events.",
+    ),
 ]
 Device = Annotated[
     str, Option("--device", metavar="auto|cpu|cuda|mps", help="Where a network is trained.")
 ]
 AsRuns = Annotated[
-    bool, Option("--as-runs", help="The files are runs of the same sensors: fit to all.")
+    bool,
+    Option(
+        "--as-runs",
+        help="The files are separate recordings of the same sensors, such as load tests: "
+        "learn from all.",
+    ),
 ]
 Report = Annotated[bool, Option("--report", help="Also write a report, as one HTML file.")]
 Scheduler = Annotated[
@@ -64,7 +77,11 @@ Join = Annotated[
     bool, Option("--join", help="The files are one logger's: make one record of them.")
 ]
 ReplaceSuspects = Annotated[
-    bool, Option("--replace-suspects", help="Replace spikes by estimates, not only flag them.")
+    bool,
+    Option(
+        "--replace-suspects",
+        help="Replace suspect readings (spikes, error codes, stuck values) by estimates.",
+    ),
 ]
 
 _MANY = list[str]
@@ -78,9 +95,10 @@ READING: dict[str, tuple[Any, str, str]] = {
     "rate": (float, "HZ", "Rows per second, for a file with no times or with rounded ones."),
     "missing": (_MANY, "MARK", "A further mark for no reading, as in --missing=-9999. Repeatable."),
     "channels": (_MANY, "COLUMN", "Only this column is a channel. Repeatable."),
-    "carry": (_MANY, "COLUMN", "Carry this column through as it is. Repeatable."),
-    "sensor": (_MANY, "COLUMN", "The column that names the sensor in a long table. Repeatable."),
-    "runs": (str, "COLUMN", "The column that names each row's run."),
+    "carry": (_MANY, "COLUMN", "Never fill this column. Repeatable."),
+    "sensor": (_MANY, "COLUMN", "The column that names the sensor, in a table with a row for each "
+               "sensor and time. Repeatable."),
+    "runs": (str, "COLUMN", "The column that names each row's recording, such as a load test."),
     "separator": (str, "CHAR", "The character between cells, or tab, or space."),
     "decimal": (str, ".|,", "The decimal mark."),
     "encoding": (str, "NAME", "The text encoding, such as cp1250."),

@@ -17,7 +17,11 @@ def replay(
     late: Annotated[float, Option(help="The share of readings to deliver late.")] = 0.05,
     delay: Annotated[int, Option(help="The most steps by which a reading is late.")] = 3,
     model: Annotated[
-        Path | None, Option(metavar="FILE", help="A model from gapmend fit. By default, warm up.")
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="A model from gapmend fit. By default, learn from the stream itself.",
+        ),
     ] = None,
     method: options.MethodName = "auto",
     max_gap: options.MaxGap = None,
@@ -28,7 +32,7 @@ def replay(
     topic: Annotated[str, Option(help="The topic to send to.")] = "sensors/replay",
     pace: Annotated[float, Option(help="Rows a second to the broker.")] = 50.0,
     certificates: Annotated[
-        Path | None, Option(metavar="FILE", help="The authorities that vouch for the broker.")
+        Path | None, Option(metavar="FILE", help="The CA certificates to check the broker against.")
     ] = None,
     client_certificate: Annotated[
         Path | None, Option(metavar="FILE", help="A certificate to show to the broker.")

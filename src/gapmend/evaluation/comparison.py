@@ -133,7 +133,7 @@ def evaluate(
         seed: The same seed hides the same readings.
         level: The share of true values that the intervals should hold.
         raw: Score a single model's own fill, with no rehearsal, intervals or fallback.
-        journal: A file that keeps finished cells, so that an interrupted run resumes.
+        journal: A file that keeps finished trials, so that an interrupted run resumes.
         scheduler: The address of a Dask scheduler, whose workers then run the cells.
         site: A site file, or its keys as a dict.
         **reading: Any of `gapmend.read`'s options.

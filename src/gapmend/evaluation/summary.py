@@ -9,9 +9,10 @@ from gapmend.results.summary_text import outline
 from gapmend.support.text import aligned, counted, paragraphs
 
 KEY = (
-    "MAE, RMSE and median are errors over a straight line's, so below 1 is better; ± is their "
-    "standard deviation over the repeats. Coverage is the share of hidden readings inside their "
-    "intervals. Fallback is the share for which a straight line stood in for the method's fill."
+    "MAE, RMSE and median are errors as a share of a straight line's, so below 1 is better; ± is "
+    "their standard deviation over the repeats. Coverage is the share of hidden readings inside "
+    "their intervals. Fallback is the share for which a straight line stood in for the method's "
+    "fill."
 )
 
 
@@ -70,7 +71,7 @@ def trial_title(pattern: object, rate: float) -> str:
 
 def summarise(found: Evaluation) -> str:
     repeats = counted(found.design.repeats, "repeat")
-    resumed = [f"Took {counted(found.resumed, 'finished cell')} from the journal."]
+    resumed = [f"Reused {counted(found.resumed, 'trial')} from the earlier run."]
     return paragraphs(
         [
             [outline(found.prepared), *resumed[: found.resumed]],

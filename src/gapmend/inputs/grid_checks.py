@@ -30,7 +30,7 @@ def refuse_stray(found: list[EvenRows], readings: Readings, rows: Ints, place: P
                 raise InputError(
                     f"{place(row)}: the time {readings.clock.label(row)} lies "
                     f"{duration_text(intervals[at] / SECOND)} from the other rows, which would "
-                    f"make a grid of {intervals[at] / found[0].step:,.0f} empty rows. The logger's "
+                    f"add {intervals[at] / found[0].step:,.0f} empty rows. The logger's "
                     "clock was probably reset: correct or remove this stray timestamp."
                 )
 
@@ -64,13 +64,14 @@ def grid_findings(
         message = (
             f"No rows were restored from {clock.label(breaks[0][0])} to {clock.label(breaks[0][1])}"
             + (f", nor in {len(breaks) - 1} more pauses" if len(breaks) > 1 else "")
-            + ": the logging interval changes there, or the pause dwarfs the record."
+            + ": the logging interval changes there, or the pause is far longer than "
+            "the record."
         )
         yield finding(Code.ROWS_NOT_RESTORED, message, len(breaks), *breaks[0])
     if unused.size:
         message = (
-            f"{len(unused)} rows with readings lie between the steps, the first at "
-            f"{place(unused[0])}. They are kept as measured, but no estimate draws on them."
+            f"{len(unused)} rows fall between the scheduled logging times, the first at "
+            f"{place(unused[0])}. They are kept as measured, but no estimate uses them."
         )
         yield finding(Code.ROWS_BETWEEN_STEPS, message, len(unused), unused[0], unused[-1])
     intervals = np.diff(clock.ticks)

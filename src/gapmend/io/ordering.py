@@ -180,10 +180,12 @@ def _merged(
             raise InputError(
                 f"{table.place(one)} and {table.place(other)} have the same time, "
                 f"{clock.label(one)}, but disagree on {table.names[column]!r}: "
-                f"{values[one, k]} and {values[other, k]}. Remove one of these duplicate "
-                "rows; or give --sensor or --runs if a column tells them apart, --timezone if the "
-                "clocks went back, --time if another column holds the time, or --rate if the "
-                "stamps are coarser than the readings."
+                f"{values[one, k]} and {values[other, k]}.\n"
+                "  If one of these duplicate rows is wrong, remove it.\n"
+                "  If a column tells them apart, give --sensor or --runs.\n"
+                "  If the clocks went back, give --timezone.\n"
+                "  If another column holds the time, give --time.\n"
+                "  If the stamps are coarser than the readings, give --rate."
             )
     set_aside = table.set_aside + table.listed(np.sort(again), REPEAT)
     return replace(table, columns=tuple(cells), set_aside=set_aside), values

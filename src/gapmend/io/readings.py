@@ -30,8 +30,8 @@ from gapmend.support.text import listing
 
 LIKELY_CODES = (-99999.0, -9999.0, -7999.0, -999.9, -999.25, -999.0, 7999.0, 9999.0, 99999.0)
 MISPLACED = (
-    "The readings suit the order of the rows far better than that of their times, by which they "
-    "were sorted. Check for a mistyped date, or a clock that was reset."
+    "Some rows are out of time order, and sorting them makes the readings jump about. "
+    "Check for a mistyped date, or a clock that was reset."
 )
 
 

@@ -51,7 +51,7 @@ def evaluation_page(found: Evaluation, inputs: Sequence[Mapping[str, Any]]) -> b
         errors=[
             FigureSet(
                 f"Pattern {pattern}",
-                {"Mean absolute error over a straight line's": _errors(own, list(design.recipes))},
+                {"Mean error as a share of a straight line's": _errors(own, list(design.recipes))},
             )
             for pattern, own in table.groupby("pattern", sort=False)
         ],
@@ -182,5 +182,5 @@ def _curves(found: Evaluation) -> list[FigureSet]:
         ]
         scores = log_axis("", np.concatenate(list(own.values()))) | {"rangemode": "normal"}
         drawn = figure(traces, axis("epoch"), scores)
-        panels.append(FigureSet(method, {"The score that stops its training": drawn}))
+        panels.append(FigureSet(method, {"Error on held-back readings during training": drawn}))
     return panels

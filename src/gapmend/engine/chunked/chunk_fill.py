@@ -27,7 +27,7 @@ from gapmend.record.codes import Finding, Reason
 from gapmend.record.record import Flag, Record, Ruling
 from gapmend.support.arrays import Bools, Floats, Ints
 
-BESIDE_A_LONG_GAP = "only suspect readings part it from a long gap"
+BESIDE_A_LONG_GAP = "only suspect readings lie between it and a long gap"
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,10 @@ class ResidualFiller:
             if share > LEAST_SHARE:
                 fill = self._fill(label, place)
                 if part.strays(fill.mean):
-                    message = f"Part of a long gap has only its slow trend, as {label} strayed."
+                    message = (
+                        "In part of a long gap only the slow trend was filled, because "
+                        f"{label} gave implausible values."
+                    )
                     ends, name = part.rows[[0, -1]].tolist(), part.trend.channel.name
                     self.findings.append(
                         Finding(Code.METHOD_FAILED, message, part.trend.between, name, *ends)

@@ -16,7 +16,7 @@ from gapmend.live.stream.window import PENDING, Window
 from gapmend.support.arrays import Bools, Floats
 from gapmend.support.compute import kernel
 
-SILENT = "silent: no reading within max_gap"
+SILENT = "silent: no reading for longer than the limit (max_gap)"
 
 
 class Engine:

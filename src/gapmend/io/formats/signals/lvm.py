@@ -180,7 +180,7 @@ def _timing(
     """
     axis, unit = segment.told("X_Dimension", entry) or "Time", segment.told("X_Unit_Label", entry)
     if axis.lower() != "time" or not (size := ticks_in(unit)):
-        inventory.leave(name, f"it runs along {unit or axis.lower()}, not along time", True)
+        inventory.leave(name, f"it is measured against {unit or axis.lower()}, not time", True)
         return None
     moment, step = segment.moment(entry), segment.number("Delta_X", entry, 1)
     timed, start = np.isfinite(times), moment or 0

@@ -161,10 +161,10 @@ def _leave_untimed(path: str, series: Series, is_time: bool, inventory: Inventor
     if is_time:
         inventory.leave(path, "a time that is not needed, or the same as that used")
     elif series.axes:
-        inventory.leave(path, "it does not run along the time")
+        inventory.leave(path, "it is not a time series")
     else:
         shape = " × ".join(f"{size:,}" for size in series.array.shape)
-        inventory.leave(path, f"{shape} values, which fit no time", _has_numbers(series))
+        inventory.leave(path, f"its {shape} values match no list of times", _has_numbers(series))
 
 
 def _different_times(sets: Sequence[Sequence[str]], inventory: Inventory) -> InputError:

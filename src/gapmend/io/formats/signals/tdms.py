@@ -104,7 +104,7 @@ def _traces(channel: Any, history: History, inventory: Inventory) -> Iterator[Tr
     if not (len(channel) and told.get("wf_increment")) or channel.dtype.kind == "c":
         return
     if not (size := ticks_in(axis := told.get("wf_xunit_string", ""))):
-        inventory.leave(name, f"it runs along {axis}, not along time", holds_readings=True)
+        inventory.leave(name, f"it is measured against {axis}, not time", holds_readings=True)
         return
     samples, unit, stated, end = channel[:], told.get("unit_string", ""), None, 0
     for (first, timing), stop in zip(pieces.items(), [*pieces, len(samples)][1:], strict=True):

@@ -74,7 +74,7 @@ def _ticks(counts: np.ndarray, told: re.Match[str], calendar: str) -> Ints:
     which, each = pd.factorize(days)
     dates = import_extra("cftime", "formats").num2date(each, f"days since {origin}", calendar)
     if calendar not in (*_REAL_CALENDARS, "noleap", "365_day"):
-        raise ValueError("its days are not ours")
+        raise ValueError("its years do not have the usual months and days")
     return np.asarray(_nanoseconds([date.isoformat() for date in dates])[which] + rest)
 
 
