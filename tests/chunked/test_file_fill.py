@@ -319,3 +319,12 @@ def test_a_stop_in_mid_file_leaves_nothing(tmp_path, small_chunks, monkeypatch, 
     monkeypatch.setattr(writer, "write_csv", fail_late)
     assert run("fill", tmp_path / "site.parquet", "--method", "linear") == status
     assert [each.name for each in tmp_path.iterdir()] == ["site.parquet"]
+
+
+def test_a_sensor_with_times_of_its_own_is_left_alone_in_a_large_file_too(tmp_path, small_chunks):
+    table = record("1min")
+    table.insert(2, "time 2", pd.date_range("2024-03-05", periods=len(table), freq="7min"))
+    table.to_csv(tmp_path / "site.csv")
+    told = compared(tmp_path / "site.csv", small_chunks, in_blocks=False)
+    assert [each["name"] for each in told["channels"]] == ["tilt", "level"]
+    assert "left_out" in [each["code"] for each in told["findings"]]
