@@ -145,11 +145,11 @@ def test_a_prisms_axes_on_rows_of_their_own_are_channels(tmp_path):
 
 def test_estimates_have_their_own_sensors_times_and_a_later_run_keeps_them(tmp_path):
     lines = [line for key, own in survey((0, 40, 80)).items() if key != (8, 1) for line in own]
-    fill_file(save(tmp_path, [SURVEY, *lines[:60]]))
+    fill_file(save(tmp_path, [SURVEY, *lines[:59]]))
     issued = pd.read_csv(next(tmp_path.glob("*.estimates.csv")), parse_dates=["time"])
     assert issued[["time", "value"]].to_numpy().tolist() == [[START + pd.Timedelta("1000min"), 202]]
     (later := tmp_path / "later").mkdir()
     fill_file(save(later, [SURVEY, *lines]), "--previous", next(tmp_path.glob("*.run.json")))
     again = pd.read_csv(next(later.glob("*.estimates.csv")), parse_dates=["time"])
-    pd.testing.assert_frame_equal(again, issued)
+    pd.testing.assert_frame_equal(again, issued.assign(reason="kept as issued"))
     assert pd.read_csv(next(later.glob("*.changes.csv"))).empty

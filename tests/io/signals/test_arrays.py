@@ -75,7 +75,7 @@ def test_arrays_that_fit_no_time_are_named(matlab):
     frame = matlab({"fs": 10, "acc": RAMP, "psd": RAMP[:17], "h": RAMP * 1j, "site": "pier 4"})
     assert list(frame) == ["acc"]
     assert set(frame.attrs["reading"]["left_out"]) == {"fs", "psd", "h", "site"}
-    assert "psd (17 values" in frame.attrs["warnings"][0]
+    assert "psd (its 17 values" in frame.attrs["warnings"][0]
 
 
 def test_a_reading_beyond_the_last_time_is_set_aside(matlab):

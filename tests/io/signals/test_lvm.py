@@ -77,7 +77,7 @@ def test_a_last_line_that_is_cut_in_a_number_is_set_aside(tmp_path):
 
 
 def test_a_spectrum_and_a_stray_word_are_refused_by_name(tmp_path):
-    with pytest.raises(InputError, match="along frequency"):
+    with pytest.raises(InputError, match="against frequency"):
         gapmend.read(lvm(tmp_path, segment(["0\t1", "1\t2"], X_Dimension="Frequency")))
     with pytest.raises(InputError, match="line 14: 'high' is not a number"):
         gapmend.read(lvm(tmp_path, segment(["0\t1", "1\thigh"])))
