@@ -35,11 +35,7 @@ def test_channels_may_come_in_any_order(model):
         r.estimates.sort_values(["time", "channel"], ignore_index=True) for r in (usual, moved)
     )
     pd.testing.assert_frame_equal(one, other)
-    assert np.array_equal(
-        moved.filled_arrays.draws(1, 0)[0],
-        usual.filled_arrays.draws(1, 0)[0][:, [2, 0, 1]],
-        equal_nan=True,
-    )
+    pd.testing.assert_frame_equal(moved.draws(1)[0], usual.draws(1)[0][order])
     assert moved.flags["tilt"].iloc[20] == "missing"
 
 

@@ -149,7 +149,7 @@ def test_a_step_inside_a_gap_is_warned_of_and_spanned(declared):
     table.iloc[700:740] = np.nan
     events = [{"time": str(table.index[720]), "reason": "re-zeroed"}] * declared
     result = gapmend.fill(table, site={"event": events})
-    assert "level jumps" in warnings_of(result)
+    assert ("level jumps" in warnings_of(result)) != declared
     assert any("level jumps" in warning for warning in result.warnings) != declared
     assert holds(result, truth, np.arange(700, 740)) == 1
 
@@ -161,9 +161,8 @@ def test_a_gap_over_a_peak_is_warned_of():
     limit = table[column].iloc[peak - 1] + 1e-9
     over_range = table.assign(**{column: table[column].where(table[column].abs() <= limit)})
     gaps = gapmend.fill(over_range).gaps
-    assert gaps["warning"].str.contains("near the channel's extreme").any()
     at_peak = gaps[gaps["start"] == table.index[peak]]
-    assert "other channels show an event" in at_peak["warning"].item()
+    assert "near the channel's extreme" in at_peak["warning"].item()
 
 
 def test_a_fill_that_loses_the_cycle_is_warned_of_and_the_default_keeps_it():
@@ -171,11 +170,9 @@ def test_a_fill_that_loses_the_cycle_is_warned_of_and_the_default_keeps_it():
     table = hourly(np.sin(2 * np.pi * hours / 24) + np.random.default_rng(0).normal(0, 0.1, 2400))
     table.iloc[1000:1200] = np.nan
     straight = warnings_of(gapmend.fill(table, "linear"))
-    assert "loses the channel's cycle" in straight
+    assert "spans most of the channel's range" in straight
     assert "no better than the channel's mean" in straight
-    default = warnings_of(gapmend.fill(table))
-    assert "cycle" not in default
-    assert "mean" not in default
+    assert warnings_of(gapmend.fill(table)) == ""
 
 
 def test_an_interval_that_crosses_a_trigger_level_is_warned_of():

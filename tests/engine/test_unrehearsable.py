@@ -181,7 +181,7 @@ def test_a_declared_event_inside_a_gap_is_filled_as_a_step_at_its_time():
     site = {"event": [{"time": truth.index[305], "reason": "re-zeroed"}]}
     result = gapmend.fill(without(truth, (300, 320)), site=site)
     np.testing.assert_allclose(result.data, truth, atol=0.3)
-    assert "the level jumps inside the gap" in result.gaps["warning"].item()
+    assert result.gaps["warning"].item() == ""
 
 
 def test_one_long_outage_in_a_long_record_gets_a_checked_and_narrow_interval():

@@ -37,7 +37,8 @@ def test_each_finding_has_its_code_place_and_size(troubled):
     for code, place in expected.items():
         assert findings.loc[code, ["severity", "channel", "start", "end"]].tolist() == place
     assert findings["size"][["jump", "suspect"]].tolist() == pytest.approx([40, 90], abs=1)
-    assert findings["size"]["trigger"] == pytest.approx((result.upper - result.data).max(axis=None))
+    reach = np.maximum(result.upper - result.data, result.data - result.lower)
+    assert findings["size"]["trigger"] == pytest.approx(reach.max(axis=None))
     assert findings[["start", "end", "size"]].notna().all(axis=None)
     assert findings["severity"].map(["act", "check", "note"].index).is_monotonic_increasing
     assert "east at 2025-01-13 12:00 (by 40" in result.summary()

@@ -19,7 +19,7 @@ from gapmend.methods import METHODS, recipe_type
 from gapmend.methods.contract import Recipe
 from gapmend.support.errors import InputError, import_extra
 
-FORMAT = 1
+FORMAT = 2
 
 # Every later release must open every earlier file. A file names a class without its module, so a
 # class may move. A new field needs a default, and a new name needs a line in STORED_NAMES.

@@ -28,8 +28,8 @@ class Sampler:
     def __call__(self, count: int, seed: int) -> list[Floats]:
         """`count` completed copies of the values.
 
-        The model with the largest share supplies the deviations. Where none can, they are random
-        walks as wide as the intervals.
+        Their spread is that of the intervals. The model with the largest share supplies their
+        roughness; where none can, they are random walks.
         """
         rng, found = np.random.default_rng([seed, 2]), self.found
         rows, channels = found.gaps.cells
@@ -39,14 +39,15 @@ class Sampler:
         gaps = found.gaps
         order = np.lexsort((gaps.stop, gaps.start, places_in(self.columns, gaps.channel)))
         deviations = self.blend.deviations(self.cleaned.record.select(self.columns), count, rng)
-        sigma = (found.upper - found.lower) / 2 / NormalDist().inv_cdf((1 + self.level) / 2)
+        reach = np.array([found.value - found.lower, found.upper - found.value])
+        sigmas = reach / NormalDist().inv_cdf((1 + self.level) / 2)
         draws = []
         for number in range(count):
-            deviation = sigma.copy()
-            deviation[gaps.cells_of(order)] *= _standard_bridges(gaps[order], rng)
+            standard = np.empty(len(rows))
+            standard[gaps.cells_of(order)] = _standard_bridges(gaps[order], rng)
             if deviations is not None:
-                deviation[modelled] = deviations[number][rows[modelled], place[modelled]]
-            numbers = np.tile(found.value + deviation, (3, 1))
+                standard[modelled] = deviations[number][rows[modelled], place[modelled]]
+            numbers = np.tile(found.value + standard * np.where(standard < 0, *sigmas), (3, 1))
             value = limit_gaps(self.cleaned, found.gaps, numbers, found.stepped)[0]
             draws.append(self.values.copy())
             draws[-1][rows[self.written], channels[self.written]] = value[self.written]

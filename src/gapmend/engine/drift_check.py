@@ -9,11 +9,10 @@ from typing import Self
 
 import numpy as np
 
-from gapmend.engine.estimates import estimate
+from gapmend.engine.blend_fill import BlendFill
 from gapmend.engine.model import Model
 from gapmend.engine.policy import Policy, gaps_to_fill
 from gapmend.methods.baselines import interpolate
-from gapmend.record.channel import Channel
 from gapmend.record.codes import Code, Finding
 from gapmend.record.gaps import GapKind, Gaps
 from gapmend.record.masks import inner_gaps
@@ -28,8 +27,8 @@ MOST_HIDDEN = 30_000  # cells; more would only take longer
 EVIDENCE = 3.0  # standard errors by which the misses must exceed their share
 NOTABLE = 1.5  # times too narrow, or times a straight line's error
 MISFIT = (
-    "The model fails on hidden readings. It gives way to straight lines where they are far "
-    "better, and the intervals are widened. Check the sensors and their units, then fit again."
+    "The saved model does not suit these data: it fills known readings badly. Its intervals were "
+    "widened, and straight lines used where far better. Check the sensors and units; fit again."
 )
 
 
@@ -50,12 +49,9 @@ class HoldoutScores:
     def of(cls, model: Model, cleaned: Cleaned, hidden: Bools, level: float) -> Self:
         holdout = Holdout(cleaned.record, hidden)
         gappy, gaps, truth, scored = holdout.gappy, holdout.gaps, holdout.truth, holdout.scored
-        # As plain levels, no interval is cut at a bound or wrapped round.
-        plain = replace(gappy, channels=tuple(Channel(each.name) for each in gappy.channels))
-        trial = replace(cleaned, record=plain, offsets=np.zeros_like(cleaned.offsets))
-        found = estimate(trial, gaps, model.blend, model.columns, level)
-        widths = np.maximum(found.upper - found.lower, 1e-100)
-        ratios = np.abs(2 * truth - found.lower - found.upper) / widths
+        found = BlendFill.of(gappy, gaps, cleaned.resolutions, model.blend, model.columns, level)
+        least = cleaned.resolutions[gaps.cells[1]] * (0.5 + 1e-6)
+        ratios = np.abs(truth - found.centre) / np.maximum(found.half, least + 1e-100)
         missed = gaps.total(scored & (ratios > 1)) / gaps.total(scored)
         shape = len(gappy.channels), len(GapKind)
         group = np.ravel_multi_index((gaps.channel, gaps.kinds(gappy.known)), shape)

@@ -18,15 +18,18 @@ from gapmend.support.arrays import Floats, Ints, Texts
 
 
 def fill_gaps(
-    record: Record, policy: Policy, blend: Blend, columns: Ints, longest_gap: int
+    record: Record, policy: Policy, blend: Blend, columns: Ints, longest_gap: int, drivers: bool
 ) -> FilledArrays:
-    """Fill what `policy` allows, with `blend` for the channels in `columns`."""
+    """Fill what `policy` allows, with `blend` for the channels in `columns`.
+
+    With `drivers`, those of each long gap join the blend.
+    """
     cleaned = clean(record)
     gaps = Gaps.of(~cleaned.record.known, record.bounds)
     reason, detail = refusals(record, gaps, policy, longest_gap)
     open_cells = ~cleaned.record.known if policy.replace_suspects else ~record.known
     tried = np.flatnonzero((reason == Reason.NONE) & (gaps.total(open_cells[gaps.cells]) > 0))
-    found = estimate(cleaned, gaps[tried], blend, columns, policy.level)
+    found = estimate(cleaned, gaps[tried], blend, columns, policy.level, drivers)
     reason[tried], detail[tried] = _withdrawals(record, cleaned, found)
     kept = reason[tried] == Reason.NONE
     table = unfilled_table(gaps, gaps.kinds(cleaned.record.known), reason, detail)
@@ -41,7 +44,7 @@ def fill_gaps(
     values, lower, upper = (record.values.copy() for _ in range(3))
     for array, amounts in ((values, found.value), (lower, found.lower), (upper, found.upper)):
         array[cells] = amounts[written]
-    failures = (f"A candidate was left out. {failure}" for failure in blend.failures)
+    failures = (f"The fill was made without one method. {failure}" for failure in blend.failures)
     return FilledArrays(
         values,
         lower,

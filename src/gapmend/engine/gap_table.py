@@ -37,7 +37,7 @@ REASONS = {
     Reason.OVER_TOLERANCE: "the interval is wider than the tolerance of ±{}",
     Reason.KEPT_AS_ISSUED: "kept as issued",
     Reason.SPIKE: "a spike",
-    Reason.WILD: "far outside the channel's range",
+    Reason.WILD: "far outside the channel's range, or a dropout to zero",
     Reason.STUCK: "stuck at one value",
     Reason.OUT_OF_BOUNDS: "outside the channel's bounds",
     Reason.EXCLUDED: "excluded: {}",
@@ -50,13 +50,14 @@ _WITH_SUSPECTS = {
 }
 CHECKS = {
     Code.JUMP_IN_GAP: "the level jumps inside the gap",
+    Code.LONG_BLACKOUT: "every channel was out for a long time, so an event may have passed unseen",
+    Code.NEIGHBOUR_UNUSUAL: "another channel shows an event or a fault during the gap",
     Code.BESIDE_SUSPECTS: "it was filled without the suspect readings beside it",
     Code.RATE_CHANGE: "the rate differs across the gap",
-    Code.NEAR_EXTREME: "the gap begins near the channel's extreme",
-    Code.EVENT_NEARBY: "other channels show an event during the gap",
-    Code.CYCLE_LOST: "the fill loses the channel's cycle",
-    Code.NO_BETTER_THAN_MEAN: "in rehearsal such fills were no better than the channel's mean",
-    Code.UNCHECKED_INTERVAL: "the interval could not be checked",
+    Code.NEAR_EXTREME: "the gap lies near the channel's extreme, where a sensor may over-range",
+    Code.NO_BETTER_THAN_MEAN: "in tests such fills were no better than the channel's mean",
+    Code.UNCHECKED_INTERVAL: "the interval could not be checked, and is a cautious guess",
+    Code.WIDE_INTERVAL: "the interval spans most of the channel's range",
 }
 BITS = {code: 1 << number for number, code in enumerate(CHECKS)}
 

@@ -41,7 +41,9 @@ def limit_gaps(cleaned: Cleaned, gaps: Gaps, numbers: Floats, stepped: Bools) ->
             chosen = gaps.channel == column
             if channel.kind == "cumulative":
                 series = cleaned.record.values[:, column]
-                _never_backwards(series, readings, gaps[chosen], own, stepped[chosen])
+                part = gaps[chosen]
+                jumps = cleaned.stepped[part.stop - part.trailing, column]
+                _never_backwards(series, readings, part, own, jumps, stepped[chosen])
             elif channel.kind == "level" and channel.floor > -np.inf:
                 resting = _rests(readings, channel.floor, cleaned.record.step)
                 own[0, resting[gaps[chosen].cells[0]] & (own[1] <= channel.floor)] = channel.floor
@@ -62,25 +64,31 @@ def _rests(readings: Floats, floor: float, step: float | None) -> Bools:
 
 
 def _never_backwards(
-    series: Floats, readings: Floats, gaps: Gaps, numbers: Floats, stepped: Bools
+    series: Floats, readings: Floats, gaps: Gaps, numbers: Floats, reset: Bools, stepped: Bools
 ) -> None:
     """The estimates run one way between the readings; a reading may still go back by its noise.
 
-    `series` is `readings` less their level shifts.
+    `series` is `readings` less their level shifts. Of the gaps with a `reset` or another shift,
+    those are `stepped` whose time nobody knows.
     """
     trend = series[~np.isnan(series)]
     sign, ends = direction(trend), np.cumsum(gaps.length)
     falls = -sign * np.diff(trend)
     noise = max(1.5 * np.quantile(falls, 0.99, method="lower"), 0.0) if len(falls) else 0.0
     readings, bounds = sign * readings, numbers[1:][:: int(sign)]
-    for gap in np.flatnonzero(~stepped):
+    for gap in range(len(gaps)):
         own = slice(ends[gap] - gaps.length[gap], ends[gap])
         low = -np.inf if gaps.leading[gap] else readings[gaps.start[gap] - 1]
         high = np.inf if gaps.trailing[gap] else readings[gaps.stop[gap]]
-        low, high = min(low, high), max(low, high)
-        value = sign * numbers[0, own]
+        value, least = sign * numbers[0, own], min(low, high)
+        if high < low and stepped[gap]:  # a reset: the total goes on to the gap's end
+            least, high = min(np.nanmin(readings), high), np.inf
+        elif high < low and reset[gap]:  # at a declared time
+            continue
+        else:
+            low, high = least, max(low, high)
         rising = (np.maximum.accumulate(value) + np.minimum.accumulate(value[::-1])[::-1]) / 2
         value = np.clip(rising, low, high)
         numbers[0, own] = sign * value
-        bounds[0, own] = sign * np.clip(sign * bounds[0, own], low - noise, value)
+        bounds[0, own] = sign * np.clip(sign * bounds[0, own], least - noise, value)
         bounds[1, own] = sign * np.clip(sign * bounds[1, own], value, high + noise)

@@ -45,7 +45,9 @@ class Model:
     @sharing_cores()
     def fill(self, record: Record, policy: Policy) -> FilledArrays:
         """Fill a record of this model's channels."""
-        return fill_gaps(record, policy, self.blend, self.columns, self.longest_gap)
+        return fill_gaps(
+            record, policy, self.blend, self.columns, self.longest_gap, self.recipe.uses_drivers
+        )
 
 
 @sharing_cores()

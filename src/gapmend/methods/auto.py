@@ -21,6 +21,7 @@ class Auto(Recipe):
 
     name = "auto"
     blends = True
+    uses_drivers = True
 
     def candidates(self, record: Record) -> tuple[Method, ...]:
         curves = (Linear(), Pchip(), Creep())

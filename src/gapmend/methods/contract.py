@@ -97,6 +97,7 @@ class Recipe(BaseModel, ABC):
     Attributes:
         name: Its name on the command line.
         blends: The candidates are mixed. Otherwise the best one is kept.
+        uses_drivers: In long gaps, a regression on the other channels and the calendar joins them.
 
     Raises:
         InputError: A setting is unknown or out of range.
@@ -112,6 +113,7 @@ class Recipe(BaseModel, ABC):
 
     name: ClassVar[str]
     blends: ClassVar[bool] = False
+    uses_drivers: ClassVar[bool] = False
 
     def __init__(self, **settings: Any) -> None:
         try:

@@ -35,6 +35,7 @@ class Hybrid(Recipe):
 
     name = "hybrid"
     blends = True
+    uses_drivers = True
 
     preset: Literal["paper"] | None = None
     epochs: PositiveInt | None = None

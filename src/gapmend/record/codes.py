@@ -55,8 +55,6 @@ class Code(StrEnum):
     BESIDE_SUSPECTS = "beside_suspects", "check"
     RATE_CHANGE = "rate_change", "check"
     NEAR_EXTREME = "near_extreme", "check"
-    EVENT_NEARBY = "event_nearby", "check"
-    CYCLE_LOST = "cycle_lost", "check"
     NO_BETTER_THAN_MEAN = "no_better_than_mean", "check"
     UNCHECKED_INTERVAL = "unchecked_interval", "check"
     WIDE_INTERVAL = "wide_interval", "check"

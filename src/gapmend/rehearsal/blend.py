@@ -15,7 +15,7 @@ from gapmend.rehearsal.predictions import REGIMES, Predictions
 from gapmend.rehearsal.trials import Plan, Rehearsal, rehearse
 from gapmend.rehearsal.weights import shares_of, weigh
 from gapmend.support import progress
-from gapmend.support.arrays import Floats, Ints
+from gapmend.support.arrays import TINY, Floats, Ints
 from gapmend.support.compute import Output, both, side_by_side
 from gapmend.support.errors import FitError
 from gapmend.support.scratch import reusing_scratch
@@ -112,12 +112,16 @@ class Blend:
         return Mixture(cells, shares_of(self.weights, cells, self.border))
 
     def deviations(self, record: Record, count: int, rng: np.random.Generator) -> Floats | None:
+        """Draws less their mean, of unit variance, by the member with most share that can draw."""
         members = list(self.members.values())
         shares = np.einsum(
             "ck,ckm->m", self.scores[..., SCORES.index("cells")], self.weights[:, :KINDS]
         )
-        drawn = (members[k].deviations(record, count, rng) for k in np.argsort(-shares))
-        return next((each for each in drawn if each is not None), None)
+        for k in np.argsort(-shares):
+            if (drawn := members[k].deviations(record, count, rng)) is not None:
+                variance = members[k].fill(record, variance=True).variance
+                return None if variance is None else drawn / np.sqrt(variance + TINY)
+        return None
 
 
 def values_of(mixture: Mixture, scales: Scales) -> Floats:

@@ -20,8 +20,8 @@ from gapmend.support.arrays import Bools, Floats, Ints
 FEWEST_TO_MODEL = 4
 EVENT_ROWS = 3
 JUMPED = (
-    "The level jumps. The jump is kept in the data, and was left out of the fit. If you know its "
-    "cause, declare it as an event in the site file."
+    "The level jumps. The jump stays in the data, and the estimates allow for it. If you know "
+    "its cause, declare it as an event in the site file."
 )
 
 Cells = tuple[slice, int]
@@ -120,6 +120,14 @@ def _judged(record: Record, resolutions: Floats) -> NDArray[np.int8]:
     return verdicts
 
 
+def _snapped(declared: Ints, found: Ints, rows: Ints) -> Ints:
+    """A logbook's time is rough, so a declared step is the one found within a few rows of it."""
+    if not len(found):
+        return declared
+    nearest = found[np.abs(declared[:, None] - found).argmin(axis=1)]
+    return np.where(np.abs(rows[nearest] - rows[declared]) < EVENT_ROWS, nearest, declared)
+
+
 def clean(record: Record) -> Cleaned:
     """Screen the readings, then unwrap angles and take out the steps, found or declared."""
     if record in _cleaned:
@@ -131,14 +139,16 @@ def clean(record: Record) -> Cleaned:
     jumps = []
     for cells, rows, readings in _series(record, trusted):
         finest = resolutions[cells[1]]
+        found = find_steps(rows, readings, finest)
         declared = np.searchsorted(rows, np.flatnonzero(events[cells])) - 1
-        declared = declared[(declared >= 0) & (declared < len(rows) - 1)]
+        declared = _snapped(declared[(declared >= 0) & (declared < len(rows) - 1)], found, rows)
+        resets = found[:0]
         if record.channels[cells[1]].kind == "cumulative":
-            declared = np.union1d(declared, find_resets(readings, finest))
-        steps = np.union1d(find_steps(rows, readings, finest), declared)
+            resets = find_resets(readings, finest)
+        steps = np.union1d(found, declared := np.union1d(declared, resets))
         stepped[cells][rows[steps + 1]] = True
         if len(steps):
-            offsets[cells] = step_offsets(rows, readings, steps, events[cells])
+            offsets[cells] = step_offsets(rows, readings, steps, resets, events[cells])
         for last in np.setdiff1d(steps, declared).astype(int):
             ends, name = rows[last : last + 2], record.channels[cells[1]].name
             size = float(np.diff(offsets[cells][ends])[0])

@@ -54,17 +54,28 @@ def _sizes(rows: Ints, readings: Floats, jumps: Ints) -> tuple[Floats, Floats]:
     return readings[jumps + 1] - readings[jumps] - rates * (rows[jumps + 1] - rows[jumps]), doubts
 
 
-def step_offsets(rows: Ints, readings: Floats, steps: Ints, events: Bools) -> Floats:
+def unknown_step(progress: Floats) -> Floats:
+    """How much of a step has come, this far through a gap that hides its time.
+
+    The least mean error is had by putting it halfway. It is spread a little, as it may be a slip.
+    """
+    return np.clip(0.5 + 4 * (progress - 0.5), 0, 1)
+
+
+def step_offsets(rows: Ints, readings: Floats, steps: Ints, resets: Ints, events: Bools) -> Floats:
     """For each row, the sum of the steps so far.
 
-    Where a gap hides a step it is a ramp, unless one of the rows in `events` says when it came.
+    One of the rows in `events` may say when a step in a gap came. If none does, a step among the
+    `resets` comes at the gap's end, so that a total never runs backwards inside it.
     """
     sizes = np.zeros(len(readings))
     sizes[steps + 1] = _sizes(rows, readings, steps)[0]
     levels = np.cumsum(sizes)
     offsets = np.interp(np.arange(len(events)), rows, levels)
     for last in steps:
+        gap = offsets[rows[last] + 1 : rows[last + 1]]
+        come = unknown_step(np.arange(1, len(gap) + 1) / (len(gap) + 1)) * (last not in resets)
         if len(at := np.flatnonzero(events[rows[last] + 1 : rows[last + 1] + 1])) == 1:
-            gap = offsets[rows[last] + 1 : rows[last + 1]]
-            gap[: at[0]], gap[at[0] :] = levels[last], levels[last + 1]
+            come = np.arange(len(gap)) >= at[0]
+        gap[:] = levels[last] + sizes[last + 1] * come
     return np.asarray(offsets)

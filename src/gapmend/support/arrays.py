@@ -9,6 +9,8 @@ Bools = NDArray[np.bool_]
 
 Texts = NDArray[np.object_]
 
+TINY = 1e-300  # keeps a divisor from zero, whatever the unit
+
 
 def no_texts(count: int) -> Texts:
     return np.full(count, "", dtype=object)

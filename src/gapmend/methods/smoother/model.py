@@ -178,7 +178,9 @@ class Smoother(Method):
             raise FitError("The smoother needs evenly spaced readings. Use linear or pchip.")
         longest = int(np.diff(record.bounds).max())
         if longest < FEWEST_ROWS:
-            raise FitError(f"The smoother needs at least {FEWEST_ROWS} rows in a row. Use linear.")
+            raise FitError(
+                f"The smoother needs at least {FEWEST_ROWS} consecutive rows. Use linear."
+            )
         if self.order and self.order > longest // 3 and self.order > 8:
             raise FitError(f"An order of {self.order} needs three times as many rows. Lower it.")
         alone = list(np.arange(len(record.channels))[:, None])

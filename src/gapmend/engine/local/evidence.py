@@ -1,0 +1,98 @@
+"""What the readings around one long gap say: does it close, and are the neighbours behaving?"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from gapmend.engine.local.driver_fill import DriverFill
+from gapmend.engine.local.neighbours import UNUSUAL, Oddity
+from gapmend.engine.local.window import GapWindow
+from gapmend.methods.smoother.volatility import moving_sum
+from gapmend.rehearsal.intervals import widening
+from gapmend.screening.level_shifts import unknown_step
+from gapmend.support.arrays import TINY, Floats
+
+STEP = 5.0  # times the usual miss: as likely a step as not
+
+
+@dataclass(frozen=True)
+class Evidence:
+    window: GapWindow
+    fill: DriverFill
+    odd: int | None = None  # a neighbour that behaves unusually
+    without: DriverFill | None = None  # the fill without it, unless it is already left out
+
+    @classmethod
+    def of(cls, window: GapWindow, level: float) -> Self | None:
+        neighbours = window.neighbours
+        if not (fill := DriverFill.of(window, neighbours, level)):
+            return None
+        found = cls(window, fill)
+        if (odd := Oddity.of(window, neighbours)) and odd.size > UNUSUAL / 2:
+            others = neighbours[neighbours != odd.column]
+            is_rain = window.channels.record.channels[odd.column].kind == "rain"  # always sudden
+            without = fill if is_rain else DriverFill.of(window, others, level) or fill
+            closes = abs(fill.miss) > 2 * max(abs(without.miss), fill.usual_miss)
+            opens = abs(without.miss) > 2 * max(abs(fill.miss), without.usual_miss)
+            if without is not fill and (
+                closes or (odd.is_fault and not opens) or np.isinf(odd.size)
+            ):
+                found, neighbours = cls(window, without, odd.column), others
+            elif odd.size > UNUSUAL:  # if the gap closes only with it, it felt the same event
+                found = cls(window, fill, odd.column, fill if opens else without)
+        if found.fill.surprise > STEP:  # the step must not bend the fit
+            miss = found.fill.miss
+            if level_fill := DriverFill.of(replace(window, step=miss), neighbours, level):
+                value = level_fill.value + miss * window.progress
+                found = replace(found, fill=replace(found.fill, value=value, half=level_fill.half))
+        return found
+
+    @property
+    def left_out(self) -> bool:
+        return self.odd is not None and self.without is None
+
+    def share(self, half: Floats) -> float:
+        """The drivers' share beside a blend whose interval has these half-widths."""
+        if self.left_out:  # the blend has believed that neighbour
+            return 1.0
+        # Alone in a gap, the blend has learnt from the whole record all that the drivers can.
+        alone = all(self.window.sides) and not len(self.window.neighbours)
+        own = np.hypot(self.fill.half.mean(), alone * self.fill.miss)
+        ratio = min((own + TINY) / (half.mean() + TINY), 1e9)
+        odds = (1.2 * ratio) ** 8 if alone else ratio**2
+        return float(np.clip(1.2 / (1 + odds) - 0.1, 0, 1))
+
+    def mixed(self, value: Floats, half: Floats, share: float) -> Floats:
+        """Value, lower and upper, with this share for the drivers."""
+        apart = self.fill.value - value
+        value = value + share * apart
+        width = len(apart) // 16 * 2 + 3
+        apart = moving_sum(np.abs(apart), width) / width
+        if not all(self.window.sides):  # only the drivers' forecasts were tried as long as this
+            half = np.minimum(half, self.fill.half)
+        half = np.hypot(
+            half ** (1 - share) * self.fill.half**share, 3 * share * (1 - share) * apart
+        )
+        half = np.hypot(half, share * self.fill.untried)
+        lower, upper = value - half, value + half
+        if self.without:
+            lower = np.minimum(lower, self.without.value - self.without.half / 2)
+            upper = np.maximum(upper, self.without.value + self.without.half / 2)
+        return np.array([value, lower, upper])
+
+    @property
+    def step_chance(self) -> float:
+        odds = min(self.fill.surprise / STEP, 1e9) ** 4
+        return odds / (1 + odds)
+
+    def for_step(self, chance: float, shaped: bool, level: float) -> Floats:
+        """What to add to value, lower and upper if the miss may be a step and not a ramp.
+
+        The channel then keeps to the level on one side, less surely the further it is from it.
+        """
+        ramp, weight = self.window.progress, min(2 * chance, 1)
+        levels = weight * self.fill.miss * np.array([-ramp, 1 - ramp])
+        doubts = weight * self.fill.usual_miss * widening(level) * np.array([ramp, 1 - ramp])
+        shape = shaped * self.fill.miss * (unknown_step(ramp) - ramp)
+        return np.array([shape, (levels - doubts).min(axis=0), (levels + doubts).max(axis=0)])

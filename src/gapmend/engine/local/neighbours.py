@@ -1,0 +1,79 @@
+"""Is each neighbour behaving in a gap? It is set against the calendar and the other neighbours."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from gapmend.engine.local.window import GapWindow
+from gapmend.support.arrays import TINY, Floats, Ints
+
+UNUSUAL = 2.5  # times what is usual
+FEWEST_BLOCKS = 4
+
+
+@dataclass(frozen=True)
+class Oddity:
+    """The neighbour that behaves least as it does in the blocks around."""
+
+    column: int
+    size: float  # times what is usual
+    is_fault: bool  # no real movement looks like this
+
+    @classmethod
+    def of(cls, window: GapWindow, neighbours: Ints) -> Self | None:
+        span, own = slice(window.inside.start - 1, window.inside.stop + 1), window.own
+        others = np.flatnonzero(window.usable(neighbours)[:, span].mean(axis=1) > 0.9)
+        others = others[others != own]
+        if not len(neighbours) or len(others) < FEWEST_BLOCKS:
+            return None
+        lines = window.channels.lines[window.rows[:, span, None], neighbours]
+        if (derived := _derived(lines[own, 1:-1], lines[others, 1:-1])) is not None:
+            return cls(int(neighbours[derived]), np.inf, True)
+        series = np.dstack([lines, window.calendar[:, span, 1:]])
+        fast, _ = _unexplained(series, 1, others, len(neighbours))
+        slow, explained = _unexplained(series, window.lag, others, len(neighbours))
+        jumps, spreads = np.abs(np.diff(fast, axis=1)), slow[:, 1:-1].std(axis=1)
+        finest = window.channels.resolutions[neighbours]
+        most = np.array([jumps.max(axis=1), np.abs(slow).max(axis=1)])
+        abrupt, far = most[:, own] / (np.quantile(most[:, others], 0.85, axis=1) + finest + TINY)
+        still = (spreads[others].min(axis=0) - finest) / (spreads[own] + TINY)
+        sizes = np.max([abrupt, far, still], axis=0)
+        k = int(sizes.round(6).argmax())
+        # A real event dies away. It does not end with a jump back to where it began.
+        off, at = np.abs(fast[own, :, k]), int(jumps[own, :, k].argmax())
+        snaps_back = abrupt[k] > UNUSUAL and off[at + 1] < off[at] / 2
+        outvoted = far[k] > UNUSUAL and explained[k] > 0.8 and len(neighbours) > 2
+        is_fault = snaps_back or outvoted or still[k] > UNUSUAL
+        return cls(int(neighbours[k]), float(sizes[k]), bool(is_fault))
+
+
+def _derived(inside: Floats, around: Floats) -> int | None:
+    """A neighbour that is a formula of the others in the gap alone, as an AVERAGE of the rest is.
+
+    Of those in the formula it is the first, which is most like the lost channel.
+    """
+    rows, count = inside.shape
+    changes = np.diff(np.concatenate([inside[None], around]), axis=1)
+    sizes = np.sqrt(np.mean(changes**2, axis=1, keepdims=True))
+    if count < 2 or rows < 4 * count or not sizes.all():
+        return None
+    changes /= sizes
+    powers, directions = np.linalg.eigh(changes.mT @ changes / rows)
+    if max(powers[0, 0], 1e-12) * UNUSUAL**4 > powers[1:, 0].min():
+        return None
+    formula = np.abs(directions[0, :, 0])
+    return int(np.argmax(formula > formula.max() / 4))
+
+
+def _unexplained(series: Floats, lag: int, blocks: Ints, count: int) -> tuple[Floats, Floats]:
+    """The first `count` series less what the rest explain of their changes in `blocks`; and R²."""
+    changes = (series[blocks, lag:] - series[blocks, :-lag]).reshape(-1, series.shape[2])
+    sizes = np.sqrt(np.mean(changes**2, axis=0) + 1e-6 * series[blocks].var(axis=1).mean(axis=0))
+    scales = 1 / np.where(sizes > 0, sizes, np.inf)
+    changes = changes * scales
+    precision = np.linalg.inv(changes.T @ changes / len(changes) + 1e-3 * np.eye(len(sizes)))
+    own = np.diag(precision)[:count]
+    weights = precision[:, :count] / own * scales[:, None] * sizes[:count]
+    np.fill_diagonal(weights, 1)
+    return (series - series[:, :1]) @ weights, 1 - 1 / own
