@@ -92,13 +92,20 @@ def save(folder, cases):
             table.to_parquet(folder / f"{case}.{name}.parquet")
 
 
+def alike(old, new):
+    """Equal, but for rounding."""
+    if old.dtype.kind == new.dtype.kind == "f":
+        return np.allclose(old, new, rtol=1e-7, atol=1e-7 * old.abs().max(), equal_nan=True)
+    return old.equals(new)
+
+
 def differences(old, new):
     """The columns whose numbers or flags differ, and those that differ only in wording."""
     if "message" in old:
         return [], ["message"] * (list(old["message"]) != list(new["message"]))
     if len(old) != len(new):
         return [f"{len(old)} rows, now {len(new)}"], []
-    differ = [name for name in old if name not in new or not old[name].equals(new[name])]
+    differ = [name for name in old if name not in new or not alike(old[name], new[name])]
     if "warning" in differ and ((old["warning"] == "") != (new["warning"] == "")).any():
         differ.append("which gaps are warned of")
     return [name for name in differ if name not in WORDING], [n for n in differ if n in WORDING]
