@@ -36,7 +36,7 @@ def test_a_fitted_model_fills_another_file_and_the_run_names_it(run):
 
 def test_settings_and_the_device_reach_the_network(run):
     run("fit spring.csv -o net --method lstm --set epochs=1 --set steps=1 --device cpu")
-    recipe = gapmend.load("net").model.recipe
+    recipe = gapmend.load("net")._saved.model.recipe
     assert (recipe.name, recipe.epochs, recipe.device) == ("lstm", 1, "cpu")
 
 

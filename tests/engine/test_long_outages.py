@@ -159,3 +159,11 @@ def test_nested_ridges_match_dense_solves():
         gram = own[:size, :size] + ridges[ridge] * np.diag(scales[block, :size])
         expected = np.append(np.linalg.solve(gram, own[4, :size]), np.zeros(4 - size))
         assert np.allclose(slopes[block, :, memory, ridge, nested], expected)
+
+
+def test_a_tolerance_says_what_is_at_stake_in_a_channel_of_wide_range():
+    truth = cracks(3)
+    truth["a"] += HOUR / 5
+    for settings, warned in (({}, False), ({"tolerance": 1.0}, True)):
+        *_, gap, _ = outcome(truth, lost="abc", site={"channels": {"a": settings}})
+        assert ("every channel was out" in gap.warning) == warned

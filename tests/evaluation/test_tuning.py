@@ -46,7 +46,8 @@ def test_folds_and_test_are_apart_in_time_and_hold_whole_gaps():
 
 
 def test_the_test_cells_values_change_no_score_and_no_choice():
-    values = waves().to_numpy()
+    values = waves().to_numpy(copy=True)
+    values[[5, 6, 7], [0, 1, 2]] = np.nan  # so that the gaps settle the channels' order
     test = split(HoldoutSampler.of(Record.of(values)), SEARCH)[1]
     first, second = (Tuning.of(Record.of(values + by * test), SEARCH) for by in (0, 0.4))
     pd.testing.assert_frame_equal(first.trials, second.trials, check_exact=True)

@@ -12,10 +12,12 @@ from logger_files import ramp_lines, run, save
 
 import gapmend
 from gapmend.engine.chunked import chunk_sizes
+from gapmend.engine.policy import Policy
 from gapmend.engine.request import Request
 from gapmend.jobs import batch
 from gapmend.jobs.file_fill import FileFill
 from gapmend.jobs.planning import plan_jobs
+from gapmend.methods import Linear
 from gapmend.support import compute, workers
 
 LINEAR = ("--method", "linear")
@@ -85,7 +87,7 @@ def test_a_file_that_kills_its_process_fails_alone(sites, monkeypatch):
     monkeypatch.setattr(
         batch, "_anchored", lambda job: Fatal() if job is jobs[0] else anchored(job)
     )
-    work = FileFill(Request.of("linear", None, False, 0.9, 0, False))
+    work = FileFill(Request(Linear(), Policy(), 0))
     outcomes = dict(batch._on_processes(work, jobs))
     assert [outcomes[job].died for job in jobs] == [True, False, False]
     assert len(list(sites.glob("*.filled.csv"))) == 2

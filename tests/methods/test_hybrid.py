@@ -24,7 +24,7 @@ def test_the_candidates_are_autos_and_three_networks():
 def test_the_paper_preset_gives_scattered_gaps_to_brits_and_blocks_to_saits():
     record, policy = gappy(), Policy()
     model = fit_model(record, Hybrid(preset="paper", epochs=1), policy, seed=0)
-    runs = model.fill(record, policy).runs
+    runs = model.fill(record, policy).gap_table
     assert set(zip(runs["kind"], runs["method"], strict=True)) == {
         ("short", "brits"),
         ("block", "saits"),

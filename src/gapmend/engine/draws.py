@@ -38,7 +38,8 @@ class Sampler:
         # Random numbers are dealt out in an order that is not that of the record's columns.
         gaps = found.gaps
         order = np.lexsort((gaps.stop, gaps.start, places_in(self.columns, gaps.channel)))
-        deviations = self.blend.deviations(self.cleaned.record.select(self.columns), count, rng)
+        record = self.cleaned.record.select(self.columns)
+        deviations = self.blend.deviations(record, count, rng, standard=True)
         reach = np.array([found.value - found.lower, found.upper - found.value])
         sigmas = reach / NormalDist().inv_cdf((1 + self.level) / 2)
         draws = []

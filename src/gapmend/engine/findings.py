@@ -4,7 +4,7 @@ import numpy as np
 
 from gapmend.engine.estimates import Estimates
 from gapmend.engine.gap_table import BITS, crossed_triggers
-from gapmend.engine.local.evidence import STEP
+from gapmend.engine.local.evidence import LIKELY_JUMP
 from gapmend.record.codes import Code
 from gapmend.record.gaps import LONGEST_SHORT_GAP, GapKind, Gaps
 from gapmend.record.record import DAY_SECONDS, Record
@@ -12,7 +12,7 @@ from gapmend.rehearsal.blend import SCORES, Blend
 from gapmend.screening.cleaning import Cleaned
 from gapmend.support.arrays import Bools, Floats, Ints
 
-AT_STAKE = 0.02  # of a channel's range; a doubt about less is no reason to look
+AT_STAKE = 0.02  # of a channel's range, or half its tolerance; less is no reason to look
 LONG_BLACKOUT = 24  # steps
 
 
@@ -71,19 +71,23 @@ def gap_checks(
     gaps = found.gaps
     if not len(gaps):
         return np.zeros(0, dtype=np.int64)
-    ranges = np.zeros(len(record.channels))
+    ranges, tolerances = np.zeros(len(record.channels)), np.full(len(record.channels), np.inf)
     for column in np.unique(gaps.channel):
         readings = record.values[cleaned.record.known[:, column], column]
         ranges[column] = np.ptp(np.quantile(readings, [0.01, 0.99]))
+        if tolerance := record.channels[column].tolerance:
+            tolerances[column] = tolerance
     reach = gaps.total(found.upper - found.lower) / gaps.length / 2
-    stakes = reach / np.where(ranges > 0, ranges, np.inf)[gaps.channel]
+    shares = reach / np.where(ranges > 0, ranges, np.inf)[gaps.channel]
+    stakes = np.maximum(shares, AT_STAKE * 2 * reach / tolerances[gaps.channel])
     kinds, long = gaps.kinds(cleaned.record.known), gaps.length > LONGEST_SHORT_GAP
     near_extreme, saturated = _near_extreme(record, cleaned, gaps)
     suspects = gaps.total(record.known[gaps.cells])
+    jumps = (found.surprise > LIKELY_JUMP) & ~found.accelerating
     doubts = {
-        Code.JUMP_IN_GAP: (found.surprise > STEP) & ~found.accelerating,
+        Code.JUMP_IN_GAP: jumps,
         Code.BESIDE_SUSPECTS: (suspects > 0) & (suspects < gaps.length),
-        Code.RATE_CHANGE: (found.surprise > STEP / 2) & (found.surprise <= STEP) & ~found.stepped,
+        Code.RATE_CHANGE: (found.surprise > LIKELY_JUMP / 2) & ~jumps & ~found.stepped,
         Code.NEAR_EXTREME: near_extreme,
         Code.NEIGHBOUR_UNUSUAL: found.odd_neighbour,
         Code.NO_BETTER_THAN_MEAN: _no_better_than_mean(kinds, gaps, blend, columns),
@@ -94,7 +98,7 @@ def gap_checks(
         Code.RATE_CHANGE: found.accelerating,
         Code.NEAR_EXTREME: saturated,
         Code.LONG_BLACKOUT: _long_blackouts(cleaned.record, gaps, kinds, stakes),
-        Code.WIDE_INTERVAL: long & (stakes > 1 / 3) & ~found.stepped & ~found.declared,
+        Code.WIDE_INTERVAL: long & (shares > 1 / 3) & ~found.stepped & ~found.declared,
     }
     bits = np.zeros(len(gaps), dtype=np.int64)
     for checks, matters in ((doubts, stakes >= AT_STAKE), (always, True)):

@@ -45,9 +45,8 @@ class Model:
     @sharing_cores()
     def fill(self, record: Record, policy: Policy) -> FilledArrays:
         """Fill a record of this model's channels."""
-        return fill_gaps(
-            record, policy, self.blend, self.columns, self.longest_gap, self.recipe.uses_drivers
-        )
+        drivers = self.recipe.uses_drivers and self.recipe.assignment() is None
+        return fill_gaps(record, policy, self.blend, self.columns, self.longest_gap, drivers)
 
 
 @sharing_cores()

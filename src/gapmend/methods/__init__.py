@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from gapmend.methods.neural.lstm import LSTM
     from gapmend.methods.neural.saits import SAITS
     from gapmend.methods.smoother import Smoother
-    from gapmend.methods.tensor.settings import ALS, LFT, MF, RLFT
+    from gapmend.methods.tensor import ALS, LFT, MF, RLFT
 else:  # type checkers would take any misspelt name for right if they saw this
 
     def __getattr__(name):

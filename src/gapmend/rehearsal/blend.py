@@ -111,15 +111,20 @@ class Blend:
             cells = Predictions.of(around, side_by_side(ask, members)[::-1])
         return Mixture(cells, shares_of(self.weights, cells, self.border))
 
-    def deviations(self, record: Record, count: int, rng: np.random.Generator) -> Floats | None:
-        """Draws less their mean, of unit variance, by the member with most share that can draw."""
+    def deviations(
+        self, record: Record, count: int, rng: np.random.Generator, standard: bool = False
+    ) -> Floats | None:
+        """Draws less their mean, by the member with most share that can draw.
+
+        They are in the channels' units or, if `standard`, of unit variance.
+        """
         members = list(self.members.values())
         shares = np.einsum(
             "ck,ckm->m", self.scores[..., SCORES.index("cells")], self.weights[:, :KINDS]
         )
         for k in np.argsort(-shares):
             if (drawn := members[k].deviations(record, count, rng)) is not None:
-                variance = members[k].fill(record, variance=True).variance
+                variance = members[k].fill(record, variance=True).variance if standard else 1.0
                 return None if variance is None else drawn / np.sqrt(variance + TINY)
         return None
 

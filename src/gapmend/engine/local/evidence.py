@@ -6,14 +6,14 @@ from typing import Self
 import numpy as np
 
 from gapmend.engine.local.driver_fill import DriverFill
-from gapmend.engine.local.neighbours import UNUSUAL, Oddity
+from gapmend.engine.local.neighbours import UNUSUAL, OddNeighbour
 from gapmend.engine.local.window import GapWindow
 from gapmend.methods.smoother.volatility import moving_sum
 from gapmend.rehearsal.intervals import widening
 from gapmend.screening.level_shifts import unknown_step
 from gapmend.support.arrays import TINY, Floats
 
-STEP = 5.0  # times the usual miss: as likely a step as not
+LIKELY_JUMP = 5.0  # times the usual miss: as likely a step as not
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Evidence:
         if not (fill := DriverFill.of(window, neighbours, level)):
             return None
         found = cls(window, fill)
-        if (odd := Oddity.of(window, neighbours)) and odd.size > UNUSUAL / 2:
+        if (odd := OddNeighbour.of(window, neighbours)) and odd.size > UNUSUAL / 2:
             others = neighbours[neighbours != odd.column]
             is_rain = window.channels.record.channels[odd.column].kind == "rain"  # always sudden
             without = fill if is_rain else DriverFill.of(window, others, level) or fill
@@ -41,7 +41,7 @@ class Evidence:
                 found, neighbours = cls(window, without, odd.column), others
             elif odd.size > UNUSUAL:  # if the gap closes only with it, it felt the same event
                 found = cls(window, fill, odd.column, fill if opens else without)
-        if found.fill.surprise > STEP:  # the step must not bend the fit
+        if found.fill.surprise > LIKELY_JUMP:  # the step must not bend the fit
             miss = found.fill.miss
             if level_fill := DriverFill.of(replace(window, step=miss), neighbours, level):
                 value = level_fill.value + miss * window.progress
@@ -83,7 +83,7 @@ class Evidence:
 
     @property
     def step_chance(self) -> float:
-        odds = min(self.fill.surprise / STEP, 1e9) ** 4
+        odds = min(self.fill.surprise / LIKELY_JUMP, 1e9) ** 4
         return odds / (1 + odds)
 
     def for_step(self, chance: float, shaped: bool, level: float) -> Floats:

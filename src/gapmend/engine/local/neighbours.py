@@ -13,7 +13,7 @@ FEWEST_BLOCKS = 4
 
 
 @dataclass(frozen=True)
-class Oddity:
+class OddNeighbour:
     """The neighbour that behaves least as it does in the blocks around."""
 
     column: int

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gapmend.engine.blend_fill import BlendFill
-from gapmend.engine.local.evidence import STEP, Evidence
-from gapmend.engine.local.window import BLOCKS, SHORTEST_BLOCK, Channels, GapWindow
+from gapmend.engine.local.evidence import LIKELY_JUMP, Evidence
+from gapmend.engine.local.window import BLOCKS, SHORTEST_BLOCK, DriverChannels, GapWindow
 from gapmend.methods.smoother.model import SLOW_STEP
 from gapmend.record.gaps import LONGEST_SHORT_GAP
 from gapmend.rehearsal.holdout import Holdout
@@ -42,7 +42,7 @@ def refine(
 
     A gap that is `stepped` is known to hold a step, and one that is `declared` says when.
     """
-    channels, gaps = Channels.of(cleaned), first.gaps
+    channels, gaps = DriverChannels.of(cleaned), first.gaps
     found = {
         number: evidence
         for number in _chosen(cleaned, first, stepped, drivers)
@@ -63,7 +63,7 @@ def refine(
         steady = not first.accelerating[number]  # the blend has a model for creep
         chance = 1.0 if stepped[number] else evidence.step_chance * steady
         # A blackout that does not close more often hides a storm than a step.
-        sudden = evidence.fill.surprise > STEP and len(evidence.window.neighbours) > 0
+        sudden = evidence.fill.surprise > LIKELY_JUMP and len(evidence.window.neighbours) > 0
         shaped = bool(drivers and chance and (stepped[number] or sudden))
         share = 1.0 if shaped else drivers * steady * evidence.share(halves[number])
         numbers = evidence.mixed(first.value[cells[number]], halves[number], share)

@@ -21,7 +21,7 @@ CYCLES = ((DAY_SECONDS, 3), (7 * DAY_SECONDS, 2), (YEAR_SECONDS, 2))
 
 
 @dataclass(frozen=True, eq=False)
-class Channels:
+class DriverChannels:
     """A screened record, as its channels serve to drive one another."""
 
     record: Record
@@ -45,7 +45,7 @@ class Channels:
 class GapWindow:
     """Arrays are blocks × rows of a block. Each block has its gap at the rows `inside`."""
 
-    channels: Channels
+    channels: DriverChannels
     column: int
     rows: Ints
     exists: Bools  # the row lies in the gap's segment
@@ -55,7 +55,7 @@ class GapWindow:
     step: float = 0.0  # to take out of the readings after the gap
 
     @classmethod
-    def of(cls, channels: Channels, gap: Gaps) -> Self:
+    def of(cls, channels: DriverChannels, gap: Gaps) -> Self:
         start, length = int(gap.start[0]), int(gap.length[0])
         first, last = (int(each[0]) for each in gap.segment_limits(channels.record.bounds))
         size = max(length + 2 * (length // 8 + 1), min(SHORTEST_BLOCK, (last - first) // 12))
@@ -132,9 +132,11 @@ class GapWindow:
                     if 4 * record.step <= period / number and period < span:
                         angle = 2 * np.pi * number * (clock % period) / period
                         terms += [np.cos(angle), np.sin(angle)]
-            if record.step < DAY_SECONDS / 4 and span > 14 * DAY_SECONDS:
+            if record.step <= DAY_SECONDS / 8 and span > 14 * DAY_SECONDS:
                 weekend = (clock // DAY_SECONDS + 3) % 7 >= 5  # 1970 began on a Thursday
-                terms += [weekend * 1.0, *(weekend * each for each in terms[1:5])]
+                day = 2 * np.pi * (clock % DAY_SECONDS) / DAY_SECONDS
+                shapes = (wave(number * day) for number in (1, 2) for wave in (np.cos, np.sin))
+                terms += [weekend * 1.0, *(weekend * each for each in shapes)]
         return np.stack(terms, axis=2)
 
 
