@@ -16,7 +16,7 @@ docs: .venv/docs
 
 test: lint
 	$(BUILD_DOCS)
-	$(BIN)/pytest --numprocesses auto --dist worksteal
+	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses auto --dist worksteal
 
 # The same tests on the lower bounds in pyproject.toml. TESTS picks some, or gives pytest options.
 TESTS ?= --numprocesses auto

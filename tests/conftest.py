@@ -3,6 +3,7 @@
 `make test` installs them all. This serves a plain install, such as the one tested on Windows.
 """
 
+import gc
 from importlib.util import find_spec
 
 import pytest
@@ -40,6 +41,12 @@ errors.import_module = skipping(errors.import_module)
 def pytest_collectstart(collector):
     if isinstance(collector, pytest.Module):
         collector.collect = skipping(collector.collect)
+
+
+def pytest_collection_finish():
+    """The collector would otherwise go through every imported library again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def pytest_itemcollected(item):

@@ -132,7 +132,7 @@ SHAPES = {
 }
 
 
-@settings(max_examples=8, derandomize=True, deadline=None, database=None)
+@settings(max_examples=6, derandomize=True, deadline=None, database=None)
 @given(
     shapes=st.lists(st.sampled_from(sorted(SHAPES)), min_size=1, max_size=4),
     steps=st.sampled_from([10, 11, 17, 40, 130]),

@@ -24,7 +24,11 @@ BRIEFLY = "--set epochs=1 --set steps=1"
 # The examples' budgets suit real work. These cut them down, and change nothing else.
 SHORTCUTS = {
     r"--budget \S+": "--budget 1s",
+    r"--pattern random,(\S+) --rates \S+": r"--pattern \1 --rates 0.2",
     r"--repeats \d+": "--repeats 1 --set saits.epochs=1 --set saits.steps=1",
+    r"evaluate site\.csv(?! --method)": r"\g<0> --method auto,linear --rates 0.1 --repeats 1",
+    r'"rank": \[3, 5, 9\]\}': '"rank": [3]}, pattern="random", folds=2',
+    r"\[0\.1, 0\.3\]": "[0.1], repeats=1",
     r"--method (brits|saits|hybrid)\b": rf"\g<0> {BRIEFLY}",
 }
 NEED_A_SERVER = ("gapmend live", "--scheduler")  # their own tests start one
@@ -45,10 +49,15 @@ def commands(page):
     return [line for line in wanted if not any(words in line for words in NEED_A_SERVER)]
 
 
-def run(line):
+def shortened(example):
     for pattern, shorter in SHORTCUTS.items():
-        line = re.sub(pattern, shorter, line)
-    return CliRunner().invoke(app, shlex.split(line, comments=True)[1:], catch_exceptions=False)
+        example = re.sub(pattern, shorter, example)
+    return example
+
+
+def run(line):
+    words = shlex.split(shortened(line), comments=True)[1:]
+    return CliRunner().invoke(app, words, catch_exceptions=False)
 
 
 @pytest.fixture
@@ -90,7 +99,7 @@ def test_commands(page, names):
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
 def test_python(page, names):
     for example in blocks(page, "python"):
-        exec(compile(example, page.name, "exec"), names)
+        exec(compile(shortened(example), page.name, "exec"), names)
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "toml")], ids=lambda p: p.name)

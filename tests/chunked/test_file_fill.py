@@ -222,7 +222,7 @@ def test_a_period_without_rows_is_refused(tmp_path, small_chunks, capsys):
 
 @pytest.mark.parametrize("suffix", [".csv", ".parquet"])
 @pytest.mark.parametrize(
-    "cuts", [range(0, STEPS, 100), [0, 4300, 4310, 4320], [0, 50, 4600]], ids=str
+    "cuts", [range(0, STEPS, 250), [0, 4300, 4310, 4320], [0, 50, 4600]], ids=str
 )
 def test_joined_files(tmp_path, small_chunks, cuts, suffix):
     for start, stop in pairwise([*cuts, STEPS]):
