@@ -39,7 +39,7 @@ def run(*arguments):
 def fill_file(path, *options):
     """Fill with straight lines, and give the filled file's path."""
     assert run("fill", path, "--method", "linear", *options) == 0
-    name = json.loads(next(path.parent.glob("*.run.json")).read_text())["output"]["name"]
+    name = json.loads(next(path.parent.glob("*.run.json")).read_bytes())["output"]["name"]
     return path.parent / name
 
 
