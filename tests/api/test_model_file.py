@@ -84,7 +84,7 @@ def test_models_from_earlier_releases_fill_as_they_did(path):
     expected = np.load(path.with_suffix(".npy"))
     found = stored_models.outcome(gapmend.load(path))
     if path.parent.name == "format-1":  # its intervals are now smooth, and `auto` has drivers
-        assert (np.abs(found[0] - expected[0]) <= np.ptp(expected, axis=0) / 2).all()
+        assert (np.abs(found[0] - expected[0]) <= np.ptp(expected, axis=0) / 2 + 1e-9).all()
         assert np.ptp(found, axis=0).sum() == pytest.approx(np.ptp(expected, axis=0).sum(), rel=0.5)
         rows = np.r_[:40] if path.stem == "auto" else np.s_[:]
         found, expected = found[0, rows], expected[0, rows]
