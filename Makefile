@@ -4,7 +4,7 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
 OLDEST := .venv/oldest
 
-.PHONY: demo docs test test-oldest lint
+.PHONY: demo docs test test-all test-oldest lint pytest
 
 demo: .venv/plain
 	$(BIN)/gapmend demo
@@ -14,9 +14,13 @@ BUILD_DOCS := $(BIN)/zensical build --strict --clean
 docs: .venv/docs
 	$(BUILD_DOCS)
 
-test: lint
-	$(BUILD_DOCS)
-	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses auto --dist worksteal
+test: .venv/full
+	$(MAKE) --jobs 2 lint pytest CHOSEN="not slow"
+
+test-all: lint pytest
+
+pytest: .venv/full
+	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses auto --dist worksteal -m "$(CHOSEN)"
 
 # The same tests on the lower bounds in pyproject.toml. TESTS picks some, or gives pytest options.
 TESTS ?= --numprocesses auto
@@ -28,6 +32,7 @@ lint: .venv/full
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BUILD_DOCS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -88,6 +88,7 @@ def names(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda p: p.name)
+@pytest.mark.slow
 def test_commands(page, names):
     for line in commands(page):
         for earlier in [*Path().rglob("*.filled.*"), *Path().glob("*.evaluation.*")]:

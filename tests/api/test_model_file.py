@@ -58,6 +58,7 @@ def test_every_class_that_a_model_may_hold_is_listed():
     assert {(kind.__name__, kind.__module__) for kind in found} == set(model_file.HOMES.items())
 
 
+@pytest.mark.slow
 def test_a_saved_model_gives_the_same_fill_in_a_new_process_and_auto_needs_no_torch(folder):
     script = f"""
 import sys, numpy, gapmend, stored_models

@@ -138,6 +138,7 @@ def test_counted_rows_go_on_from_block_to_block(tmp_path, small_chunks):
     [({2000: 6000}, 1), ({1000: 9000, 2000: 9000, 3000: 9000, 4000: 9000}, 5), ({2000: 90000}, 2)],
     ids=["an outage", "bursts", "campaigns"],
 )
+@pytest.mark.slow
 def test_long_pauses_are_judged_by_the_whole_record(tmp_path, small_chunks, pauses, segments):
     slots = np.ones(STEPS, dtype=int)
     slots[list(pauses)] = list(pauses.values())
@@ -155,6 +156,7 @@ def test_rulings_reach_across_blocks(tmp_path, small_chunks):
 
 
 @pytest.mark.parametrize("form", ["newest first", "shuffled halves", "long"])
+@pytest.mark.slow
 def test_a_file_that_cannot_be_cut_is_read_whole(tmp_path, small_chunks, form):
     table = record()
     table = {
@@ -224,6 +226,7 @@ def test_a_period_without_rows_is_refused(tmp_path, small_chunks, capsys):
 @pytest.mark.parametrize(
     "cuts", [range(0, STEPS, 250), [0, 4300, 4310, 4320], [0, 50, 4600]], ids=str
 )
+@pytest.mark.slow
 def test_joined_files(tmp_path, small_chunks, cuts, suffix):
     for start, stop in pairwise([*cuts, STEPS]):
         part, path = record()[start:stop], tmp_path / f"site-{start:04}{suffix}"

@@ -1,8 +1,10 @@
 import re
 
+import pytest
 from logger_files import run
 
 
+@pytest.mark.slow
 def test_the_demo_says_it_is_simulated_and_beats_straight_lines(tmp_path, capsys):
     assert run("demo", "-o", tmp_path) == 0
     shown = capsys.readouterr().out

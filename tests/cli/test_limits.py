@@ -59,6 +59,7 @@ def vast_grid(folder):
         (vast_grid, "the limit of 100,000,000 cells"),
     ],
 )
+@pytest.mark.slow
 def test_input_past_a_limit_is_refused_under_a_memory_cap(tmp_path, save, message):
     save(tmp_path)
     (path,) = tmp_path.iterdir()

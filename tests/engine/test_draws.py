@@ -6,6 +6,7 @@ from gapmend.simulation import bridge
 
 
 @pytest.mark.parametrize("together", [True, False])
+@pytest.mark.slow
 def test_modes_and_fatigue_survive_lost_packets(together):
     from modal import relative_errors  # needs optional packages
 

@@ -116,6 +116,7 @@ def test_a_worker_keeps_to_one_core():
         assert list(pool.map(lambda _: compute.cores(), range(9), "Counting", 9)) == [1] * 9
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_same_files_though_a_worker_is_killed(sites, client, monkeypatch):
     expected, result = one_by_one(sites, *LINEAR), workers.Workers.result
     victims = list(client.run(os.getpid).values())[:1]

@@ -129,6 +129,7 @@ def test_one_sensor_in_two_units_is_recognised():
     assert same_sensor(Record.of(values), np.zeros(4)).tolist() == [0, 1, 2, 3]
 
 
+@pytest.mark.slow
 def test_the_default_beats_a_straight_line_on_hundreds_of_channels():
     rng = np.random.default_rng(0)
     truth = rng.normal(size=(200, 4)) @ rng.normal(size=(4, 200)) + rng.normal(0, 0.1, (200, 200))

@@ -174,6 +174,7 @@ def test_no_candidate_depends_on_units_or_cores(monkeypatch):
 
 @pytest.mark.parametrize("method", [RLFT, LFT, ALS, MF])
 @pytest.mark.parametrize("shape", [(10, 1), (30, 200)])
+@pytest.mark.slow
 def test_tiny_and_wide_records_get_a_sensible_fill(method, shape):
     truth = np.arange(shape[0])[:, None] + np.random.default_rng(0).normal(0, 0.05, shape)
     gappy = truth.copy()
@@ -218,6 +219,7 @@ def test_a_named_variant_is_the_only_candidate_and_labels_are_distinct():
     assert RLFT(variant="firm").candidates(record) == (by_label["rlft/firm"],)
 
 
+@pytest.mark.slow
 def test_with_no_settings_rehearsal_finds_the_model_of_a_planted_array():
     record, truth = planted(0.3, shape=(200, 8, 4))
     result = gapmend.fill(record.values.reshape(4, 200, 8).transpose(1, 2, 0), "rlft", edges=True)
