@@ -118,6 +118,7 @@ EXCLUDED = {"exclude": [{"channels": "0", "start": 2700, "end": 3300, "reason": 
     ],
     ids=["excluded", "too long with the gap beside it", "an error code", "out of bounds"],
 )
+@pytest.mark.slow
 def test_a_long_run_of_wrong_readings_is_judged_whole(
     small_chunks, rows, value, site, replace_suspects
 ):

@@ -416,6 +416,7 @@ EDITS = st.lists(
 
 @settings(max_examples=50, derandomize=True, deadline=None, database=None)
 @given(st.sampled_from(sorted(LAYOUTS)), EDITS)
+@pytest.mark.slow
 def test_a_damaged_file_is_filled_or_refused(tmp_path_factory, name, edits):
     text = "\n".join(laid_out(name, absent=(7,)))
     for at, length, scrap in edits:

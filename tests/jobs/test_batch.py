@@ -50,6 +50,7 @@ def one_by_one(sites, *options):
     return contents(sites.parent / "alone")
 
 
+@pytest.mark.slow
 def test_a_folder_gives_what_its_files_do_and_a_bad_one_fails_alone(sites, capsys):
     expected = one_by_one(sites, *LINEAR)
     save(sites, ["no table"], "site3b.csv")

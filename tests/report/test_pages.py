@@ -43,6 +43,7 @@ def shown(page, script):
     return page.locator(PLOT).first.evaluate(f"plot => {script}")
 
 
+@pytest.mark.slow
 def test_the_fill_report_zooms_switches_and_prints_without_the_network(browser, site):
     assert run("fill", site, "--method", "pchip", "--report") == 0
     page, troubles = watched_page(browser)

@@ -176,6 +176,7 @@ def test_an_absent_device_is_named(monkeypatch):
         (BRITS, {"layers": 3, "width": 256, "dropout": 0.2, "learning_rate": 1e-4}),
     ],
 )
+@pytest.mark.slow
 def test_each_setting_in_the_slope_studys_search_changes_the_fill(network, settings):
     record = slope(100)[1]
 
