@@ -18,6 +18,7 @@ from gapmend.record.gaps import GapKind, Gaps
 from gapmend.record.masks import inner_gaps
 from gapmend.record.record import Record
 from gapmend.rehearsal.holdout import Holdout
+from gapmend.rehearsal.intervals import LEAST_HALF_WIDTH
 from gapmend.rehearsal.planning import plan_rehearsal
 from gapmend.screening.cleaning import Cleaned, clean
 from gapmend.support.arrays import Bools, Floats
@@ -50,7 +51,7 @@ class HoldoutScores:
         holdout = Holdout(cleaned.record, hidden)
         gappy, gaps, truth, scored = holdout.gappy, holdout.gaps, holdout.truth, holdout.scored
         found = BlendFill.of(gappy, gaps, cleaned.resolutions, model.blend, model.columns, level)
-        least = cleaned.resolutions[gaps.cells[1]] * (0.5 + 1e-6)
+        least = cleaned.resolutions[gaps.cells[1]] * LEAST_HALF_WIDTH
         ratios = np.abs(truth - found.centre) / np.maximum(found.half, least + 1e-100)
         missed = gaps.total(scored & (ratios > 1)) / gaps.total(scored)
         shape = len(gappy.channels), len(GapKind)

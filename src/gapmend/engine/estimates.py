@@ -11,7 +11,7 @@ from gapmend.engine.rain import expected_rain
 from gapmend.record.gaps import Gaps
 from gapmend.rehearsal.blend import Blend
 from gapmend.rehearsal.holdout import Holdout
-from gapmend.rehearsal.intervals import widening
+from gapmend.rehearsal.intervals import LEAST_HALF_WIDTH, widening
 from gapmend.screening.cleaning import Cleaned, ruled
 from gapmend.support.arrays import Bools, Floats, Ints, Texts
 
@@ -95,7 +95,7 @@ def _within_reason(
     margins = (high - low)[gaps.channel] / 2 * widening(level)
     margins = np.where(gaps.inner & ~shocked, margins, np.inf)[gaps.owner]
     (value, lower, upper), channel = numbers, gaps.cells[1]
-    least = cleaned.resolutions[channel] * (0.5 + 1e-6)
+    least = cleaned.resolutions[channel] * LEAST_HALF_WIDTH
     lower = np.clip(lower, np.fmin(low[channel], value) - margins, value - least)
     upper = np.maximum(np.minimum(upper, np.fmax(high[channel], value) + margins), value + least)
     return np.array([value, lower, upper])

@@ -24,6 +24,7 @@ POOLED_CELLS = 6000
 NO_FOLD = -1
 VOLATILITY = slice(3, 8)  # the features that say how much the channel moves
 CHANNEL_RIDGE = 30.0
+LEAST_HALF_WIDTH = 0.5 + 1e-6  # resolutions; just enough to hold a rounded reading
 LARGEST_RATIO = 5.0  # one wild error moves the size model no more than this
 
 

@@ -42,10 +42,12 @@ def refine(
 
     A gap that is `stepped` is known to hold a step, and one that is `declared` says when.
     """
+    if not (chosen := _chosen(cleaned, first, stepped, drivers)):
+        return []
     channels, gaps = DriverChannels.of(cleaned), first.gaps
     found = {
         number: evidence
-        for number in _chosen(cleaned, first, stepped, drivers)
+        for number in chosen
         if not declared[number]
         and (evidence := Evidence.of(GapWindow.of(channels, gaps[np.array([number])]), level))
     }

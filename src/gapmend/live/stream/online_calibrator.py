@@ -13,7 +13,7 @@ Deep in a gap, the interval also widens by as much as the forecasts disagree.
 
 import numpy as np
 
-from gapmend.rehearsal.intervals import cautious_quantile
+from gapmend.rehearsal.intervals import LEAST_HALF_WIDTH, cautious_quantile
 from gapmend.support.arrays import Bools, Floats
 from gapmend.support.compute import kernel
 
@@ -126,7 +126,7 @@ def _mixed(
         )
         mixed[0, i] = mean if seen else np.nan
         mixed[1, i] = max(OUTLIER_RATIO * usual * growth, 3 * resolutions[i]) * (seen >= WARM_UP)
-        mixed[2, i] = max(half, resolutions[i] * (0.5 + 1e-6))
+        mixed[2, i] = max(half, resolutions[i] * LEAST_HALF_WIDTH)
         mixed[3, i] = usual
     return mixed
 
