@@ -1,0 +1,99 @@
+"""The events, rulings and acknowledgements of a site file."""
+
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import AliasChoices, Field, field_validator, model_validator
+
+from gapmend.inputs.site.moments import Moment, against, check_order
+from gapmend.inputs.site.names import matching
+from gapmend.record.channel import Channel
+from gapmend.record.clock import Clock
+from gapmend.record.codes import Code
+from gapmend.record.gaps import runs_in
+from gapmend.support.errors import InputError
+from gapmend.support.settings import Settings, Texts
+from gapmend.support.spelling import did_you_mean
+
+
+class Entry(Settings):
+    """What every event, ruling and acknowledgement has."""
+
+    reason: Annotated[str, Field(min_length=1)]
+    channels: Texts = ("*",)
+    decided: Moment = None  # when it was written down
+
+
+class TimedRuling(Entry):
+    """A ruling on one `time`, or on all times from `start` to `end`, both included."""
+
+    time: Moment = None
+    start: Moment = None
+    end: Moment = None
+
+    @model_validator(mode="after")
+    def _says_when(self) -> Self:
+        if (self.time is None) == (self.start is None and self.end is None):
+            raise ValueError("give either time, or start and end")
+        return self
+
+
+class Event(Entry):
+    time: Moment
+
+
+class Acknowledgement(Entry):
+    """Findings that a person has looked at, and that need no more attention."""
+
+    code: Texts = Field((), validation_alias=AliasChoices("code", "codes"))
+    time: Moment = None
+    start: Moment = None
+    end: Moment = None
+
+    @field_validator("code")
+    @classmethod
+    def _known(cls, codes: tuple[str, ...]) -> tuple[str, ...]:
+        known = [code.value for code in Code]
+        for code in codes:
+            if code not in known:
+                hint = did_you_mean(code, known) or f" There are: {', '.join(known)}"
+                raise ValueError(f"no finding has the code {code!r}.{hint}")
+        return codes
+
+    @model_validator(mode="after")
+    def _says_why_and_when(self) -> Self:
+        if not self.reason.strip():
+            raise ValueError("give a reason")
+        if self.time is not None and (self.start, self.end) != (None, None):
+            raise ValueError("give either time, or start and end")
+        return self
+
+    def check(self, channels: tuple[Channel, ...], clock: Clock, key: str) -> None:
+        named = {k for each in self.channels for k in matching(each, channels, f"{key}.channels")}
+        everywhere = len(named) == len(channels) and any("*" in each for each in self.channels)
+        if everywhere and not self.code and (self.time, self.end) == (None, None):
+            raise InputError(
+                f"Site file, {key}: this would acknowledge every finding for ever. "
+                "Give a code, a channel, a time or an end."
+            )
+        for moment in {self.time, self.start, self.end} - {None}:
+            against(moment, clock[:0], key)
+        check_order(self.start, self.end, key)
+
+
+def rows_of(entry: TimedRuling | Event, clock: Clock, key: str) -> list[tuple[int, int]]:
+    """The runs of rows that an entry is about."""
+    if isinstance(entry, Event):
+        after = against(entry.time, clock, key)[0]
+        return [(row, row + 1) for row in (np.flatnonzero(after[1:] & ~after[:-1]) + 1).tolist()]
+    start, end = (entry.start, entry.end) if entry.time is None else (entry.time, entry.time)
+    from_start = np.ones(len(clock), dtype=bool) if start is None else against(start, clock, key)[0]
+    until_end = np.ones(len(clock), dtype=bool) if end is None else against(end, clock, key)[1]
+    inside = from_start & until_end
+    check_order(start, end, key)
+    if not inside.any() and from_start.any() and until_end.any() and entry.time is not None:
+        raise InputError(
+            f"Site file, {key}: no row has the time {entry.time}. The next is at "
+            f"{clock.label(int(from_start.argmax()))}."
+        )
+    return runs_in(inside)

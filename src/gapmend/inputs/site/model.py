@@ -1,0 +1,66 @@
+"""A site file as a whole: its tables, loading it, and applying it to a record."""
+
+import tomllib
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self, get_args
+
+from pydantic import Field
+
+from gapmend.inputs.site.channel_settings import ChannelSettings
+from gapmend.inputs.site.entries import Acknowledgement, Event, TimedRuling, rows_of
+from gapmend.inputs.site.names import breadth, matching
+from gapmend.io.options import ReadOptions
+from gapmend.record.clock import Clock
+from gapmend.record.record import Action, Record, Ruling
+from gapmend.support.errors import InputError
+from gapmend.support.settings import Settings
+
+SiteSource = str | PathLike[str] | dict[str, Any] | None
+
+
+class Site(Settings):
+    read: ReadOptions = ReadOptions()
+    channels: dict[str, ChannelSettings] = Field(default_factory=dict)
+    event: tuple[Event, ...] = ()
+    exclude: tuple[TimedRuling, ...] = ()
+    confirm: tuple[TimedRuling, ...] = ()
+    veto: tuple[TimedRuling, ...] = ()
+    acknowledge: tuple[Acknowledgement, ...] = ()
+    live: dict[str, Any] = Field(default_factory=dict)  # checked by `gapmend live`
+
+    @classmethod
+    def load(cls, source: SiteSource) -> Self:
+        """A site from its file, or from the same keys in a dict."""
+        if source is None or isinstance(source, dict):
+            return cls.checked(source or {}, "site")
+        try:
+            return cls.checked(
+                tomllib.loads(Path(str(source)).expanduser().read_text("utf-8-sig")), str(source)
+            )
+        except OSError as error:
+            raise InputError(f"Cannot read the site file {source}: {error.strerror}.") from None
+        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+            raise InputError(f"{source} is not valid TOML in UTF-8: {error}.") from None
+
+    def apply(self, record: Record, clock: Clock) -> Record:
+        """The record with this site's channel settings and rulings. `clock` times its rows."""
+        channels = list(record.channels)
+        # Patterns come first, so that a channel's own table has the last word.
+        for pattern in sorted(self.channels, key=breadth, reverse=True):
+            stated = {key: value for key, value in self.channels[pattern] if value is not None}
+            stated |= {"kind_source": "site"} if "kind" in stated else {}
+            for column in matching(pattern, record.channels, f"channels.{pattern}"):
+                channels[column] = replace(channels[column], **stated)
+        for number, entry in enumerate(self.acknowledge, 1):
+            entry.check(record.channels, clock, f"acknowledge.{number}")
+        rulings = [
+            Ruling(action, column, start, stop, entry.reason)
+            for action in get_args(Action)
+            for number, entry in enumerate(getattr(self, action), 1)
+            for pattern in entry.channels
+            for column in matching(pattern, record.channels, f"{action}.{number}.channels")
+            for start, stop in rows_of(entry, clock, f"{action}.{number}")
+        ]
+        return replace(record, channels=tuple(channels), rulings=(*record.rulings, *rulings))
