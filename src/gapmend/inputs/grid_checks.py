@@ -1,11 +1,13 @@
 """Where a time grid cannot be trusted: stray times, endless pauses and hidden outages."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
 from gapmend.inputs.schedule import EvenRows
+from gapmend.io import questions
 from gapmend.io.readings import Readings
 from gapmend.record.clock import HOUR, SECOND, Clock, duration_text, in_change_of_clocks
 from gapmend.record.codes import Code, Finding
@@ -94,4 +96,5 @@ def grid_findings(
                 f"The hour after {clock.label(skips[0])} is treated as a gap. If the clocks went "
                 "forward then, give --timezone."
             )
-            yield finding(Code.CLOCK_CHANGE, message, len(skips), skips[0], skips[0] + 1)
+            found = finding(Code.CLOCK_CHANGE, message, len(skips), skips[0], skips[0] + 1)
+            yield replace(found, question=questions.summer_time(clock.label(skips[0])))

@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gapmend.io import questions
 from gapmend.io.columns.groups import Groups
 from gapmend.io.columns.names import FACE, words_of
 from gapmend.io.rounds import MOST_SHOTS, Turns, read_in_turn, round_ticks
@@ -160,6 +161,17 @@ def _misplaced(values: Floats, by_time: Ints, series: Ints) -> int | None:
     return int(as_filed[torn[0] + 1]) if after > ROUGHER * max(before, sum(usual > 0)) else None
 
 
+def _telling_apart(table: Table, one: int, other: int) -> list[str]:
+    """The columns in which two rows differ, and that have few values, as names do."""
+    return [
+        name
+        for name, cells in zip(table.names, table.columns, strict=True)
+        if not pa.types.is_nested(cells.type)
+        and cells[one] != cells[other]
+        and 2 * len(cells.unique()) <= len(cells)
+    ]
+
+
 def _merged(
     table: Table, clock: Clock, values: Floats, columns: tuple[int, ...], first: Ints, again: Ints
 ) -> tuple[Table, Floats]:
@@ -185,7 +197,8 @@ def _merged(
                 "  If a column tells them apart, give --sensor or --runs.\n"
                 "  If the clocks went back, give --timezone.\n"
                 "  If another column holds the time, give --time.\n"
-                "  If the stamps are coarser than the readings, give --rate."
+                "  If the stamps are coarser than the readings, give --rate.",
+                questions.repeated_time(clock.label(one), _telling_apart(table, one, other)),
             )
     set_aside = table.set_aside + table.listed(np.sort(again), REPEAT)
     return replace(table, columns=tuple(cells), set_aside=set_aside), values

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
+from gapmend.io import questions
 from gapmend.io.columns.counters import counters
 from gapmend.io.columns.groups import Groups, check_units, find_groups
 from gapmend.io.columns.names import channel_named
@@ -252,5 +253,6 @@ def _findings(
                 f"{code:g} is read as a measurement in {listing(names)}. "
                 f"If it stands for no reading, give --missing={code:g}."
             )
-            found.append(Finding(Code.LIKELY_MISSING_CODE, message, code))
+            question = questions.missing_code(f"{code:g}", names)
+            found.append(Finding(Code.LIKELY_MISSING_CODE, message, code, question=question))
     return tuple(found)

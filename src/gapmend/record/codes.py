@@ -6,6 +6,8 @@ from enum import IntEnum, StrEnum, auto
 from math import nan
 from typing import Any, Literal, Self
 
+from gapmend.support.errors import Question
+
 Severity = Literal["act", "check", "note"]
 
 
@@ -79,6 +81,7 @@ class Finding:
     channel: str = ""
     start: Any = None
     end: Any = None
+    question: Question | None = None  # if a reading option would settle it
 
 
 def warnings_in(findings: Iterable[Finding]) -> tuple[str, ...]:

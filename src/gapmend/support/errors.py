@@ -3,8 +3,24 @@
 from importlib import import_module
 from numbers import Integral
 from types import ModuleType
+from typing import NamedTuple
 
 NO_MEMORY = "There is not enough memory. Split the file, or close other programs."
+
+
+class Answer(NamedTuple):
+    """A reading option and its value. Without one, the user gives the value."""
+
+    label: str
+    option: str
+    value: str | tuple[str, ...] | None = None
+
+
+class Question(NamedTuple):
+    """A doubt about how to read a file, for a page to ask."""
+
+    text: str
+    answers: tuple[Answer, ...]
 
 
 class InputError(ValueError):
@@ -17,6 +33,10 @@ class InputError(ValueError):
         ...     print(error)
         There is no such file: nowhere.csv. Check the name and the folder.
     """
+
+    def __init__(self, message: str = "", question: Question | None = None) -> None:
+        super().__init__(message)
+        self.question = question
 
 
 class FitError(InputError):

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gapmend.io import questions
 from gapmend.io.columns.names import REMARK, named_role, names_time, words_of
 from gapmend.io.columns.numerals import (
     INFINITY,
@@ -62,7 +63,8 @@ def _decimal_mark(table: Table, columns: Sequence[int], options: ReadOptions) ->
     )
     raise InputError(
         f"{table.title}, column {table.names[column]!r}: the comma in {cell} is ambiguous, as it "
-        "could mark decimals or thousands. Give the decimal mark: --decimal , or --decimal ."
+        "could mark decimals or thousands. Give the decimal mark: --decimal , or --decimal .",
+        questions.decimal_comma(cell),
     )
 
 
@@ -216,12 +218,14 @@ def _check(table: Table, column: int, read: Numerals) -> None:
             f"{table.place(row)}, column {name!r}: {text[:60]!r} is not a number like the others. "
             + ("Check its decimal mark and unit. " if other_mark else "")
             + f'Correct it, count it as no reading with --missing "{text[:60]}", '
-            f'or leave the column as it is with --carry "{name}".'
+            f'or leave the column as it is with --carry "{name}".',
+            questions.stray_text(text, name),
         )
     if (infinite := np.flatnonzero(np.isinf(read.values))).size:
         raise InputError(
             f"{table.place(infinite[0])}, column {name!r}: the value is infinite (inf). If that "
-            'stands for no reading, give --missing inf, or missing="inf" in Python.'
+            'stands for no reading, give --missing inf, or missing="inf" in Python.',
+            questions.stray_text("inf", name),
         )
 
 

@@ -7,6 +7,7 @@ from datetime import tzinfo
 import numpy as np
 import pandas as pd
 
+from gapmend.io import questions
 from gapmend.record.clock import HOUR, Clock, in_change_of_clocks, newest_first
 from gapmend.support.arrays import Floats, Ints
 from gapmend.support.errors import InputError
@@ -84,7 +85,8 @@ def _in_zone(wall: Ints, series: list[Ints], zone: tzinfo, place: Callable[[int]
         raise InputError(
             f"{place(skipped[0])}: {stamps[skipped[0]]} does not exist in {zone}, whose clocks "
             "skipped that hour. If the logger keeps one time all year, give its offset, such as "
-            "--timezone +01:00, or no zone."
+            "--timezone +01:00, or no zone.",
+            questions.skipped_hour(stamps[skipped[0]], zone),
         )
     both = np.sort([each.tz_convert(None).to_numpy().view(np.int64) for each in (early, late)], 0)
     ticks: Ints = both[0]

@@ -7,6 +7,7 @@ from pathlib import PurePath
 
 import numpy as np
 
+from gapmend.io import questions
 from gapmend.io.columns.names import DATE_NAME, words_of
 from gapmend.io.options import ReadOptions, TimeUnit
 from gapmend.io.table import Column, Table, TextLayout
@@ -28,7 +29,7 @@ from gapmend.io.timestamps.notations.stamps import FIRST_YEAR, LAST_YEAR, Stamps
 from gapmend.io.timestamps.time_parts import TimePart, numbers_of
 from gapmend.record.clock import DAY, HOUR, MINUTE, MONTH, SECOND, Clock
 from gapmend.support.arrays import Floats
-from gapmend.support.errors import InputError
+from gapmend.support.errors import InputError, Question
 
 # unit: (nanoseconds in one, the number that stands for 1970 if it is dated, its name in words)
 UNITS: dict[TimeUnit, tuple[int, float | None, str]] = {
@@ -127,9 +128,14 @@ def _six_digit_dates(
         raise InputError(
             f"{table.title}: cannot tell the year, month and day in column "
             f"{table.names[column]!r}, such as {digits.max()}. Write dates as 2021-01-31, or if "
-            "they are no dates, give --time-unit."
+            "they are no dates, give --time-unit.",
+            _which_unit(table.names[column], digits.max(), ("ms", "s", "min", "h", "d")),
         )
     return None
+
+
+def _which_unit(column: str, example: float, units: tuple[TimeUnit, ...]) -> Question:
+    return questions.time_unit(column, example, {unit: UNITS[unit][2] for unit in units})
 
 
 def _decimal_years(values: Floats, as_cells: Callable[[Floats], Column]) -> TimePart:
@@ -214,6 +220,7 @@ def _is_serial(table: Table, column: int, values: Floats, words: str) -> bool:
     if as_days and as_seconds:
         raise InputError(
             f"{table.title}: the times in column {table.names[column]!r}, such as {values[0]:g}, "
-            "could be serial dates or seconds. Give --time-unit excel, matlab, mjd, jd or s."
+            "could be serial dates or seconds. Give --time-unit excel, matlab, mjd, jd or s.",
+            _which_unit(table.names[column], values[0], ("excel", "matlab", "mjd", "jd", "s")),
         )
     return not as_seconds

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gapmend.io import questions
 from gapmend.io.columns.names import UNIT, names_time, units_in
 from gapmend.io.columns.numerals import USUAL_MARK
 from gapmend.io.columns.roles import unit_changes
@@ -25,7 +26,8 @@ LONGEST_SPAN = 250 * 365 * DAY  # differences of ticks must fit 64 bits
 def no_time(table: Table) -> InputError:
     return InputError(
         f"{table.title}: found no time column among {listing(table.names)}. Name it with --time, "
-        "or, if the rows are evenly spaced, give their rate in hertz with --rate."
+        "or, if the rows are evenly spaced, give their rate in hertz with --rate.",
+        questions.time_column(table.names),
     )
 
 

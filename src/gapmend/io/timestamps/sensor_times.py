@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from gapmend.io import questions
 from gapmend.io.columns.names import named_role, names_time, words_of
 from gapmend.io.columns.roles import runs_one_way
 from gapmend.io.options import ReadOptions
@@ -49,19 +50,22 @@ def without_other_sensors(table: Table, times: Times, options: ReadOptions) -> t
             f"{table.title}: the times of {listing(table.names[c] for c in readings)} are in "
             f"{table.names[own[-1]]!r}, and differ from those in {table.names[main[-1]]!r}."
         )
+        names = ([table.names[column] for column in each] for each in (readings, own))
+        question = questions.other_times(*names)
         if (other.valid & ~times.valid).any():
             raise InputError(
                 f"{stated} Some rows have only the former. Give {remedy}, or save each sensor "
-                "with its times in a file of its own."
+                "with its times in a file of its own.",
+                question,
             )
         if wanted.intersection(readings) and not options.time:
-            raise InputError(f"{stated} To fill these readings, give {remedy}.")
+            raise InputError(f"{stated} To fill these readings, give {remedy}.", question)
         apart |= dict.fromkeys(own, "the times of other readings")
         left = [column for column in readings if column not in wanted]
         apart |= dict.fromkeys(left, f"read at other times, in {table.names[own[-1]]!r}")
         message = f"{stated} These readings are not filled. To fill them, run again with {remedy}."
         if not wanted and not unwanted.issuperset(readings):
-            found = Finding(Code.LEFT_OUT, message, int(other.valid.sum()))
+            found = Finding(Code.LEFT_OUT, message, int(other.valid.sum()), question=question)
             table = replace(table, findings=(*table.findings, found))
     writers = {c: write for c, write in times.writers.items() if c not in apart}
     forms = {c: form for c, form in times.other_forms.items() if c not in apart}

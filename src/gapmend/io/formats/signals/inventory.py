@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
+from gapmend.io import questions
 from gapmend.io.options import ReadOptions
 from gapmend.io.table import SetAside, Table
 from gapmend.record.codes import Code, Finding
@@ -73,7 +74,8 @@ class Inventory:
     def no_time(self) -> InputError:
         return InputError(
             f"{self.title} has no time that can be read. It may be in: "
-            f"{self._reasons(self.with_readings)}. Or give the rate in hertz with --rate."
+            f"{self._reasons(self.with_readings)}. Or give the rate in hertz with --rate.",
+            questions.rate(),
         )
 
     def entered_in(self, table: Table) -> Table:

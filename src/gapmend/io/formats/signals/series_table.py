@@ -9,6 +9,7 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
+from gapmend.io import questions
 from gapmend.io.columns.names import names_time, words_of
 from gapmend.io.formats.signals.inventory import Inventory, group_of, leaf_of
 from gapmend.io.formats.signals.series import DESCRIBES, RATE, STEP, TIME_UNIT, TIMING, Series
@@ -145,7 +146,8 @@ def _without_time(
         others = listing(f"{path} has {length:,}" for path, length in lengths.items())
         raise InputError(
             f"{inventory.title}: no series has as many values as there are times: {times}, but "
-            f"{others}. Save each with its own times, or give the rate in hertz with --rate."
+            f"{others}. Save each with its own times, or give the rate in hertz with --rate.",
+            questions.rate(),
         )
     may_hold_time = any(every[path].array.ndim > 1 or names_time(leaf_of(path)) for path in paths)
     if inventory.with_readings and not (may_hold_time or options.rate):
@@ -171,7 +173,8 @@ def _different_times(sets: Sequence[Sequence[str]], inventory: Inventory) -> Inp
     choices = "; ".join(listing(dict.fromkeys(paths), 4) for paths in sets[:6])
     return InputError(
         f"{inventory.title} holds series on different times: {choices}. "
-        "Choose those of one with --dataset."
+        "Choose those of one with --dataset.",
+        questions.dataset(sets),
     )
 
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from gapmend.io import questions
 from gapmend.io.formats.signals.inventory import Inventory
 from gapmend.io.table import SetAside, Table, column_of, unique_names
 from gapmend.record.clock import SECOND
@@ -71,7 +72,8 @@ def table_of_traces(traces: Sequence[Trace], inventory: Inventory) -> Table:
     if (undated := [each.path for each in traces if not each.dated]) and len(undated) < len(traces):
         raise InputError(
             f"{inventory.title} holds series with dates, and others without: "
-            f"{listing(dict.fromkeys(undated))}. Choose those of one kind with --dataset."
+            f"{listing(dict.fromkeys(undated))}. Choose those of one kind with --dataset.",
+            questions.dataset([[each.path for each in traces if each.dated], undated]),
         )
     channels = _channels(traces, inventory)
     placed = _on_stated_times(channels, _on_even_times(traces, inventory), inventory)
@@ -171,7 +173,8 @@ def _several_rates(
 ) -> Exception:
     return InputError(
         f"{inventory.title} holds series at several rates: {one} at {1 / step:.9g} Hz, and {other} "
-        f"at {1 / its:.9g} Hz. Choose those of one rate with --dataset."
+        f"at {1 / its:.9g} Hz. Choose those of one rate with --dataset.",
+        questions.dataset([[one], [other]]),
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from xlsxwriter.utility import xl_col_to_name, xl_rowcol_to_cell
 
+from gapmend.io import questions
 from gapmend.io.formats.workbook.choice import SheetTable
 from gapmend.io.formats.workbook.sheets import (
     RECALCULATE,
@@ -102,7 +103,8 @@ def _other_sheets(data: SheetTable, others: list[SheetTable], asked: bool) -> li
         f'are not filled. To fill those, give --sheet "{others[0].name}" and another output name.'
     )
     rows = sum(each.stop - each.found.start for each in others)
-    return [Finding(Code.ASSUMED if asked else Code.LEFT_OUT, message, rows)]
+    question = questions.sheet(each.name for each in (data, *others))
+    return [Finding(Code.ASSUMED if asked else Code.LEFT_OUT, message, rows, question=question)]
 
 
 def _columns_named(beside: dict[Place, Any]) -> list[str]:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 
+from gapmend.io import questions
 from gapmend.io.columns.names import names_time
 from gapmend.io.formats.workbook.headings import Lines
 from gapmend.io.formats.workbook.sheets import (
@@ -88,7 +89,8 @@ def chosen(
     if options.sheet is None and others and not (best and best.holds_readings):
         raise InputError(
             f"{title} has readings only on hidden sheets: {listing(repr(o.name) for o in others)}. "
-            f'To fill one, give --sheet "{others[0].name}".'
+            f'To fill one, give --sheet "{others[0].name}".',
+            questions.sheet(each.name for each in others),
         )
     if best is None:
         if any(sheets[name].formulas for name in wanted):
@@ -99,7 +101,10 @@ def chosen(
                 "was made from, or split them with the spreadsheet's Text to Columns."
             )
         asked = "no rows of data" if wanted else f"no sheet {options.sheet!r}"
-        raise InputError(f"{title} has {asked}. Its sheets: {listing(map(repr, sheets))}.")
+        question = questions.sheet(each.name for each in others) if others else None
+        raise InputError(
+            f"{title} has {asked}. Its sheets: {listing(map(repr, sheets))}.", question
+        )
     return best, others
 
 

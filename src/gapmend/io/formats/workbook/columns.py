@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 from python_calamine import CellError
 
+from gapmend.io import questions
 from gapmend.io.columns.numerals import decimal_evidence
 from gapmend.io.formats.workbook.sheets import text_of, value_of
 from gapmend.io.table import SAMPLE_ROWS, Column, column_of
@@ -92,6 +93,7 @@ def _typed_decimal(
                 raise InputError(
                     f"{place(cells[number].index(text), number)}: {text} is text among numbers, "
                     "and its comma could mark decimals or thousands. Give the decimal mark: "
-                    "--decimal , or --decimal ."
+                    "--decimal , or --decimal .",
+                    questions.decimal_comma(text),
                 )
     return "."

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gapmend.io import questions
 from gapmend.io.options import DateOrder
 from gapmend.io.table import Column, array_of, decoded_once
 from gapmend.record.clock import DAY, HOUR, MINUTE, SECOND, offset_of
@@ -224,7 +225,8 @@ def _dates(
         choice = "year first or last" if "ymd" in others else "day first or month first"
         raise InputError(
             f"{where}: dates such as {example} are ambiguous, as every one could be read {choice}. "
-            f"Settle it with {' or '.join(f'--date-order {each}' for each in (order, *others))}."
+            f"Settle it with {' or '.join(f'--date-order {each}' for each in (order, *others))}.",
+            questions.date_order(example, (order, *others)),
         )
     return order, *readings[order]
 
