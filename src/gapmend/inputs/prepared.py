@@ -1,6 +1,6 @@
 """Data made ready for the engine: read, on its grid, and with the site's word on it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -33,6 +33,7 @@ class Prepared:
     paths: tuple[Path, ...] = ()  # the files that it was read from
     events: tuple[Event, ...] = ()  # as declared, for the findings
     acknowledgements: tuple[Acknowledgement, ...] = ()
+    site: Site = field(default_factory=Site)
 
     @property
     def notes(self) -> dict[str, Any]:
@@ -45,7 +46,7 @@ class Prepared:
 
     def answered_by(self, site: Site) -> Self:
         """With what the site file has to say of its findings."""
-        return replace(self, events=site.event, acknowledgements=site.acknowledge)
+        return replace(self, events=site.event, acknowledgements=site.acknowledge, site=site)
 
     def times_at(self, rows: Ints) -> "pd.Index[Any]":
         """The times of some of the record's rows."""

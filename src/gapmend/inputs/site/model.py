@@ -9,6 +9,7 @@ from typing import Any, Self, get_args
 from pydantic import Field
 
 from gapmend.inputs.site.channel_settings import ChannelSettings
+from gapmend.inputs.site.decisions import Change, Decision, listed
 from gapmend.inputs.site.entries import Acknowledgement, Event, TimedRuling, rows_of
 from gapmend.inputs.site.names import breadth, matching
 from gapmend.io.options import ReadOptions
@@ -20,6 +21,23 @@ from gapmend.support.settings import Settings
 SiteSource = str | PathLike[str] | dict[str, Any] | None
 
 
+def text_of(path: Path) -> str:
+    """With its byte order mark and line ends as they are."""
+    try:
+        return path.expanduser().read_bytes().decode()
+    except OSError as error:
+        raise InputError(f"Cannot read the site file {path}: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not valid TOML in UTF-8: {error}.") from None
+
+
+def parsed(text: str, path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text.removeprefix("\ufeff"))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML in UTF-8: {error}.") from None
+
+
 class Site(Settings):
     read: ReadOptions = ReadOptions()
     channels: dict[str, ChannelSettings] = Field(default_factory=dict)
@@ -28,6 +46,7 @@ class Site(Settings):
     confirm: tuple[TimedRuling, ...] = ()
     veto: tuple[TimedRuling, ...] = ()
     acknowledge: tuple[Acknowledgement, ...] = ()
+    changed: tuple[Change, ...] = ()
     live: dict[str, Any] = Field(default_factory=dict)  # checked by `gapmend live`
 
     @classmethod
@@ -35,14 +54,16 @@ class Site(Settings):
         """A site from its file, or from the same keys in a dict."""
         if source is None or isinstance(source, dict):
             return cls.checked(source or {}, "site")
-        try:
-            return cls.checked(
-                tomllib.loads(Path(str(source)).expanduser().read_text("utf-8-sig")), str(source)
-            )
-        except OSError as error:
-            raise InputError(f"Cannot read the site file {source}: {error.strerror}.") from None
-        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-            raise InputError(f"{source} is not valid TOML in UTF-8: {error}.") from None
+        path = Path(str(source))
+        return cls.of_file(parsed(text_of(path), path), path)
+
+    @classmethod
+    def of_file(cls, keys: dict[str, Any], path: Path) -> Self:
+        return cls.checked(keys, str(path))
+
+    @property
+    def decisions(self) -> tuple[Decision, ...]:
+        return listed(self)
 
     def apply(self, record: Record, clock: Clock) -> Record:
         """The record with this site's channel settings and rulings. `clock` times its rows."""

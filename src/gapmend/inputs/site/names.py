@@ -16,6 +16,10 @@ def exactly(name: str) -> str:
     return re.sub(r"[*?]", r"\\\g<0>", name)
 
 
+def shown(pattern: str) -> str:
+    return re.sub(r"\\([*?])", r"\1", pattern)
+
+
 def breadth(pattern: str) -> int:
     """2 with a `*`, 1 with only a `?`, and 0 for one channel's name."""
     parts = _PART.findall(pattern)
