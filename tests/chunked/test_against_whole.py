@@ -87,11 +87,11 @@ def test_a_large_files_findings_and_kinds_are_those_of_the_whole(small_chunks, t
     for name in ("whole", "chunks"):
         assert run("fill", path, "-o", tmp_path / f"{name}.csv", "--method", "linear") == 0
         told = pd.DataFrame(json.loads((tmp_path / f"{name}.run.json").read_bytes())["findings"])
-        found.append(told[told["code"].isin(["jump", "unfilled", "not_for_filling", "assumed"])])
+        found.append(told[told["code"].isin(["jump", "silent", "not_for_filling", "assumed"])])
         small_chunks()
     place = ["code", "channel", "start", "end", "count"]
     assert found[1][place].to_numpy().tolist() == found[0][place].to_numpy().tolist()
-    assert found[0]["code"].tolist() == ["jump", "unfilled", "assumed", "not_for_filling"]
+    assert found[0]["code"].tolist() == ["jump", "silent", "assumed", "not_for_filling"]
 
 
 def test_a_large_files_outages_and_acknowledgements_are_those_of_the_whole(small_chunks, tmp_path):

@@ -21,7 +21,7 @@ def troubled():
 
 
 def test_each_finding_has_its_code_place_and_size(troubled):
-    with pytest.warns(gapmend.FindingsWarning, match="jump, trigger") as caught:
+    with pytest.warns(gapmend.FindingsWarning, match="jump, silent, trigger") as caught:
         result = gapmend.fill(troubled, "linear", site=SITE)
     assert caught[0].filename == __file__
     findings, times = result.findings.set_index("code"), troubled.index
@@ -31,7 +31,7 @@ def test_each_finding_has_its_code_place_and_size(troubled):
     expected = {
         "jump": ["act", "east", times[299], times[300]],
         "trigger": ["act", "north", times[100], times[107]],
-        "unfilled": ["check", "up", times[595], times[599]],
+        "silent": ["act", "up", times[595], times[599]],
         "suspect": ["note", "up", times[450], times[450]],
     }
     for code, place in expected.items():

@@ -123,9 +123,9 @@ def in_period(table: pd.DataFrame, period: Period, step: float) -> pd.DataFrame:
     return table[inside | (table["code"] == Code.CHANGED_SINCE_ISSUED)]
 
 
-def presented(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+def presented(table: pd.DataFrame) -> pd.DataFrame:
     """What needs attention comes first, by severity and then in time order."""
-    table = pd.concat(tables, ignore_index=True)
+    table = table.copy()
     table["acknowledged"] = done = table["acknowledgement"] != ""
     table.loc[done, "message"] += " (Acknowledged: " + table["acknowledgement"][done] + ")"
     grade = table["severity"].map(SEVERITIES.index).astype(float)

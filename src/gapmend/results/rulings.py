@@ -35,7 +35,10 @@ def acknowledged(table: pd.DataFrame, entries: Sequence[Acknowledgement]) -> "pd
         own, starts, ends = _in_channels(table, entry.channels), *_ends(table)
         codes = [*entry.code, *(Code.JUMP_IN_GAP,) * (Code.JUMP in entry.code)]
         # A finding about the whole record touches every time, so it must be named.
-        own &= (table["code"].isin(codes) if codes else table["timed"]).to_numpy()
+        named = table["code"].isin(codes) if codes else table["timed"]
+        if Code.UNFILLED in codes:  # a silent sensor's finding stands for its gap
+            named |= (table["code"] == Code.SILENT) & (table["channel"] != "")
+        own &= named.to_numpy()
         first, last = (entry.start, entry.end) if entry.time is None else (entry.time,) * 2
         if first is not None:
             own &= against(first, ends)[0]

@@ -31,6 +31,7 @@ from gapmend.results.findings import (
 from gapmend.results.outages import gathered, parts_of, with_outages
 from gapmend.results.period import Period
 from gapmend.results.rulings import acknowledged, without_declared
+from gapmend.results.told_once import ending_by, with_extremes_in_suspects, without_silent_gaps
 from gapmend.support.arrays import Ints
 
 LastReading = Callable[[int], tuple[float, Any]]  # a channel's, with its time; NaN if there is none
@@ -121,9 +122,10 @@ class Summary:
             found += period.findings(prepared, self.silences)
             ends = Clock(stamps_of(ends).clip(period.first, period.last), clock.dated, clock.zone)
         others = stats.graded(other_findings(found, ends.index()))
-        others = in_period(others, period, step) if period else others
+        others = ending_by(in_period(others, period, step), ends.index()[1]) if period else others
         others = others.assign(acknowledgement=acknowledged(others, prepared.acknowledgements))
-        table = pd.concat([others, self.totals.findings.query("count > 0")], ignore_index=True)
+        of_gaps = without_silent_gaps(self.totals.findings.query("count > 0"), others)
+        table = pd.concat([others, of_gaps], ignore_index=True)
         table = without_declared(table, prepared.events, step)
         return with_outages(table, prepared.acknowledgements, step)
 
@@ -140,8 +142,9 @@ class Summary:
         tables = [table := gathered(singles[~hidden], self.totals.stats.stakes)]
         tables.append(parts_of(table, singles[singles["code"] == Code.JUMP]))
         if of_gaps is not None:
+            of_gaps = without_silent_gaps(of_gaps, singles)
             tables += [of_gaps[of_gaps["severity"] == "note"], parts_of(table, of_gaps)]
-        return presented(tables)
+        return presented(with_extremes_in_suspects(pd.concat(tables, ignore_index=True)))
 
     @property
     def needs_attention(self) -> bool:

@@ -30,7 +30,9 @@ SIZE_WORDS: dict[str, str] = dict.fromkeys((Code.TRIGGER, *CHECKS), "interval ±
     Code.SUSPECT_EXTREME: "{} beyond",
     Code.SUSPECT: "{} from the readings around",
     Code.MODEL_MISFIT: "a mean error of {}",
-    **dict.fromkeys((Code.UNFILLED, Code.NOT_FOR_FILLING), "it usually moves {} in that time"),
+    **dict.fromkeys(
+        (Code.UNFILLED, Code.NOT_FOR_FILLING, Code.SILENT), "it usually moves {} in that time"
+    ),
 }
 RULINGS = {"event": "an event", "exclude": "excluded", "confirm": "confirmed", "veto": "no fill"}
 

@@ -17,6 +17,7 @@ from gapmend.engine.chunked.scan import Scan
 from gapmend.engine.chunked.stitching import Stitcher, joined_gaps
 from gapmend.engine.filled_arrays import FilledArrays
 from gapmend.engine.gap_table import in_gap_order
+from gapmend.engine.health.silent_sensors import silent_sensors
 from gapmend.engine.request import Request
 from gapmend.record.record import Record, Ruling
 from gapmend.support.workers import Workers, threads
@@ -78,19 +79,21 @@ class ChunkPlan:
             (chunk.start, own.reached, result)
             for chunk, (result, own) in zip(chunks, done, strict=True)
         )
+        source, findings = chunks[0].source, tuple(each for own in notes for each in own.findings)
         overall = replace(
             notes[0],
             filled_in={column for own in notes for column in own.filled_in},
-            findings=tuple(each for own in notes for each in own.findings),
+            findings=(*findings, *silent_sensors(source)),
         )
-        across = joined_gaps(across, chunks[0].source().bounds)
+        across = joined_gaps(across, source().bounds)
         return Stitcher(results, across, long, chunks[0].request.policy.replace_suspects, overall)
 
 
 def fill_record(record: Record, request: Request) -> FilledArrays:
     """Fill a record that is in memory. A small one is its own only chunk."""
     if record.runs or not is_large(*record.values.shape):
-        return request.fill(request.model(record), record)[1]
+        filled = request.fill(request.model(record), record)[1]
+        return replace(filled, findings=(*filled.findings, *silent_sensors(lambda: record)))
     with threads() as workers:
         plan = ChunkPlan.of(lambda: record, request, workers)
 
