@@ -111,7 +111,7 @@ def test_the_plot_has_each_estimate_at_its_time_on_its_channels_axis(result):
     figure = result.plot()
     (rings,) = figure.select_traces({"name": "filled"})
     np.testing.assert_allclose(rings.y, result.estimates["value"], rtol=1e-6)
-    assert list(pd.to_datetime(rings.x, unit="ms")) == list(result.estimates["time"])
+    assert list(pd.to_datetime(rings.x)) == list(result.estimates["time"])
     assert figure.layout[rings.yaxis.replace("y", "yaxis")].title.text == "tilt"
     with pytest.raises(gapmend.InputError, match="tilt, temperature"):
         result.plot("tlit")

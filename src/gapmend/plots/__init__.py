@@ -1,1 +1,1 @@
-"""Plotly figures of readings and fills, for the report and for `Result.plot`."""
+"""Plotly figures of readings and fills, for the report, the review page and `Result.plot`."""

@@ -11,6 +11,7 @@ Figure = dict[str, Any]
 Trace = dict[str, Any]
 
 INK, GREY, ORANGE, RED, BLUE = "#1f3347", "#77828c", "#c45a00", "#b3003c", "#0b6aa8"
+PALE = "#93a7ba"
 _COLOURS = (BLUE, ORANGE, "#00805c", RED, "#6a4fb3", GREY, "#8a6d00")
 _DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "triangle-down", "star", "x")
@@ -18,18 +19,21 @@ FAINT = 1e-2  # a range below this share of the values needs double precision
 
 
 def packed(array: ArrayLike, exact: bool = False, dated: bool = False) -> dict[str, Any]:
-    """Numbers as bytes in base 64, for the page's script. `dated` ones are ms from 1970."""
+    """Numbers, or pairs of them, as base 64 for the page's script. `dated` are ms from 1970."""
     numbers = np.asarray(array, dtype=np.float64)
     finite = numbers[np.isfinite(numbers)]
     size = np.abs(finite).max(initial=0)
     single = not (exact or dated) and 1e-30 < size < 1e30 and np.ptp(finite) > FAINT * size
     data = b64encode(numbers.astype("<f4" if single else "<f8").tobytes()).decode()
-    return {"packed": data, "single": bool(single), "dated": dated}
+    return {"packed": data, "single": bool(single), "dated": dated, "pairs": numbers.ndim > 1}
 
 
 def unpacked(numbers: dict[str, Any]) -> np.ndarray:
-    """What was `packed`. Plotly takes ms from 1970 for dates on an axis of dates."""
-    return np.frombuffer(b64decode(numbers["packed"]), "<f4" if numbers["single"] else "<f8")
+    """What was `packed`. Dates are datetimes: Plotly moves numbers into the reader's zone."""
+    array = np.frombuffer(b64decode(numbers["packed"]), "<f4" if numbers["single"] else "<f8")
+    if numbers["dated"]:
+        return np.round(array * 1000).astype("M8[us]")
+    return array.reshape(-1, 2) if numbers["pairs"] else array
 
 
 def plain(text: str) -> str:

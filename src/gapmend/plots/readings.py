@@ -1,173 +1,161 @@
-"""One channel's readings, estimates, intervals and gaps."""
+"""The traces of one channel's readings, estimates, intervals and gaps.
 
-from collections.abc import Sequence
+The measured line joins two points only if every row between them was measured.
+"""
+
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from gapmend.plots.figures import GREY, INK, ORANGE, RED, Figure, Trace, axis, figure, packed
-from gapmend.plots.thinning import at, outlines, peak_rows, stretch_numbers, thinned, with_breaks
+from gapmend.plots.figures import GREY, INK, ORANGE, PALE, RED, Trace, packed
+from gapmend.plots.paths import BREAK, at, outlines, stretches, with_breaks
+from gapmend.plots.thinning import NEW_SEGMENT, WARNED, Points, has, only
 from gapmend.plots.time_axis import TimeAxis
-from gapmend.record.channel import Channel
 from gapmend.record.record import Flag
-from gapmend.support.arrays import Bools, Floats
+from gapmend.support.arrays import Bools, Floats, Ints
 
-MOST_WHOLE = 20_000  # a channel of more rows is thinned,
-MOST_THINNED = 6_000  # to this many, since a dense zigzag is slow to paint
-ALL_POINTS = 130_000  # of all channels' readings; fills, intervals and breaks add as many again
-MOST_MARKERS = 1500
-OFF_THE_SCALE = 10  # times the range of the other values
-
-
-def most_points(time_axis: TimeAxis, channels: int) -> int:
-    most = MOST_WHOLE if len(time_axis.places) <= MOST_WHOLE else MOST_THINNED
-    return min(most, ALL_POINTS // channels)
+MOST_RINGS = 300  # more would hide the band, and are slow to paint
+WITH_GAPS = "with short gaps"
+TO_CHECK = "filled, to check"
+OFF_SCALE = "suspect, off the scale"
+HOVER = "%{x}<br><b>%{y}</b>"
+INTERVAL = " interval %{customdata[0]:.7~g} to %{customdata[1]:.7~g}"
 
 
-def readings_figure(
-    time_axis: TimeAxis,
-    channel: Channel,
-    flags: np.ndarray,
-    numbers: Sequence[Floats],
-    level: float,
-    most: int,
-) -> Figure:
-    """`numbers` are the values, and the lower and upper bounds."""
-    flags, value, lower, upper = map(np.ascontiguousarray, (flags, *numbers))
-    traces = [
-        *_unfilled(time_axis, flags == Flag.MISSING, most // 16),
-        *_fills(time_axis, flags, value, lower, upper, level, most // 4),
-        *_readings(time_axis, flags, value, most),
-    ]
-    return figure(
-        sorted(traces, key=lambda trace: trace["mode"] == "markers"),  # markers on top
-        time_axis.whole_axis(),
-        axis(channel.unit, **_scale_without_codes(flags, value, lower, upper)),
-        height=360,
-        yaxis2={"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True},
-        shapes=[*time_axis.run_marks(), *map(_trigger, channel.triggers)],
-    )
+@dataclass(frozen=True)
+class Traces:
+    """Those on the axis `y2` are placed from 0 at the plot's floor to 1 at its top."""
 
+    points: Points
+    time_axis: TimeAxis
 
-def _scale_without_codes(
-    flags: np.ndarray, value: Floats, lower: Floats, upper: Floats
-) -> dict[str, Any]:
-    """The range of the axis, where an error code would flatten all the rest."""
-    suspect, sound = value[flags == Flag.SUSPECT], np.isin(flags, (Flag.MEASURED, Flag.FILLED))
-    if not (len(suspect) and sound.any()):
-        return {}
-    low, high = float(lower[sound].min()), float(upper[sound].max())
-    room = (high - low) or abs(high) or 1.0
-    if low - OFF_THE_SCALE * room < suspect.min() and suspect.max() < high + OFF_THE_SCALE * room:
-        return {}
-    return {"range": [low - room / 20, high + room / 20]}
+    def readings(self) -> list[Trace]:
+        points = self.points
+        measured = points.flags == Flag.MEASURED
+        joined = measured & _before(measured) & only(points.skipped, Flag.MEASURED)
+        line, bridged = with_breaks(*stretches(joined)), self._across_short_gaps(measured, joined)
+        alone = np.setdiff1d(np.flatnonzero(measured), np.concatenate([line, bridged]))
+        hover = {"hovertemplate": HOVER + "<br>measured<extra></extra>"}
+        own = hover | {"legendgroup": "measured", "legendrank": 1}
+        dots = {"marker": {"color": INK, "size": 3}, "showlegend": not len(line)}
+        return [
+            *self._trace(
+                WITH_GAPS, bridged, line={"color": PALE, "width": 1}, legendrank=2, **hover
+            ),
+            *self._trace("measured", line, line={"color": INK, "width": 1.2}, **own),
+            *self._trace("measured", alone, mode="markers", **dots, **own),
+        ]
 
+    def _across_short_gaps(self, measured: Bools, joined: Bools) -> Ints:
+        """The path between readings that have both other readings and gaps between them."""
+        own = np.flatnonzero(measured)
+        if len(own) < 2:
+            return own[:0]
+        between = np.bitwise_or.reduceat(
+            self.points.skipped[: own[-1] + 1], np.append(0, own[:-1] + 1)
+        )
+        mixed = has(between, Flag.MEASURED) & (between < NEW_SEGMENT) & ~joined[own]
+        mixed[0] = False
+        places, stretch = stretches(mixed)
+        return with_breaks(own[places], stretch)
 
-def _trigger(level: float) -> dict[str, Any]:
-    return {
-        "type": "line",
-        "xref": "paper",
-        "x0": 0,
-        "x1": 1,
-        "y0": level,
-        "y1": level,
-        "line": {"color": RED, "width": 1, "dash": "longdash"},
-        "label": {"text": f"trigger {level:g}", "textposition": "start", "yanchor": "bottom"},
-    }
-
-
-def _markers(
-    time_axis: TimeAxis, shown: Bools, value: Floats, most: int, name: str, **marker: Any
-) -> list[Trace]:
-    rows = peak_rows(np.flatnonzero(shown), [value], min(most, MOST_MARKERS))
-    trace = {"name": name, "legendgroup": name, "mode": "markers", "marker": marker}
-    return [trace | {"x": time_axis.x(rows), "y": packed(value[rows])}] if len(rows) else []
-
-
-def _readings(time_axis: TimeAxis, flags: np.ndarray, value: Floats, most: int) -> list[Trace]:
-    rows, stretch = thinned(flags == Flag.MEASURED, time_axis.bounds, [value], most, bridge=True)
-    path, alone = with_breaks(rows, stretch), np.zeros(len(flags), dtype=bool)
-    alone[rows[np.bincount(stretch)[stretch] == 1]] = True
-    line = {
-        "name": "measured",
-        "legendgroup": "measured",
-        "legendrank": 1,
-        "mode": "lines",
-        "x": time_axis.x(path),
-        "y": packed(at(value, path)),
-        "line": {"color": INK, "width": 1.2},
-    }
-    dots = _markers(time_axis, alone, value, most // 4, "measured", color=INK, size=3)
-    cross = {"symbol": "x-thin", "size": 9, "line": {"color": RED, "width": 2}}
-    return [
-        line,
-        *(each | {"showlegend": False} for each in dots),
-        *_markers(time_axis, flags == Flag.SUSPECT, value, most // 8, "suspect", **cross),
-    ]
-
-
-def _fills(
-    time_axis: TimeAxis,
-    flags: np.ndarray,
-    value: Floats,
-    lower: Floats,
-    upper: Floats,
-    level: float,
-    most: int,
-) -> list[Trace]:
-    filled = flags == Flag.FILLED
-    if not filled.any():
-        return []
-    beside = np.convolve(filled, [1, 1, 1])[1:-1].astype(bool) & (flags == Flag.MEASURED)
-    rows, stretch = thinned(filled | beside, time_axis.bounds, [value, lower, upper], most)
-    path, (around, back) = with_breaks(rows, stretch), outlines(rows, stretch)
-    band = {
-        "name": f"{100 * level:g}% interval",
-        "legendrank": 3,
-        "hoverinfo": "skip",
-        "mode": "lines",
-        "fill": "toself",
-        "fillcolor": "rgba(230,140,40,0.25)",
-        "x": time_axis.x(around),
-        "y": packed(np.where(back, at(lower, around), at(upper, around))),
-        "line": {"color": "rgba(196,90,0,0.55)", "width": 0.6},
-    }
-    line = {
-        "legendgroup": "filled",
-        "showlegend": False,
-        "mode": "lines",
-        "hoverinfo": "skip",
-        "x": time_axis.x(path),
-        "y": packed(at(value, path)),
-        "line": {"color": ORANGE, "width": 1, "dash": "dot"},
-    }
-    look = {"symbol": "circle-open", "size": 5, "color": ORANGE}
-    (rings,) = _markers(time_axis, filled, value, most, "filled", **look)
-    return [band, line, rings | {"legendrank": 2}]
-
-
-def _unfilled(time_axis: TimeAxis, missing: Bools, most: int) -> list[Trace]:
-    """A hatched band over each gap left missing, from the row before it to the row after."""
-    rows, stretch = stretch_numbers(missing, time_axis.bounds)
-    if not len(rows):
-        return []
-    if stretch[-1] > most:
-        rows, stretch = stretch_numbers(missing, time_axis.bounds[[0, -1]], len(missing) // most)
-    opens = np.flatnonzero(np.diff(stretch, prepend=0))
-    left, right = np.maximum(rows[opens] - 1, 0), rows[np.roll(opens, -1) - 1] + 1
-    right = np.minimum(right, len(missing) - 1)
-    corners = np.column_stack([left, left, right, right, left, np.full(len(left), -1)]).ravel()
-    return [
-        {
-            "name": "unfilled",
-            "yaxis": "y2",
-            "mode": "lines",
-            "hoverinfo": "skip",
-            "x": time_axis.x(corners),
-            "y": packed(np.tile([0, 1, 1, 0, 0, np.nan], len(left))),
+    def fills(self, level: float) -> list[Trace]:
+        points, name = self.points, f"{100 * level:g}% interval"
+        filled = np.isin(points.flags, (Flag.FILLED, WARNED))
+        sound = filled | (points.flags == Flag.MEASURED)
+        joined = sound & _before(sound) & (filled | _before(filled))
+        own = stretches(joined & only(points.skipped, Flag.FILLED, WARNED), filled)
+        around, back = outlines(*own)
+        band = {
+            "y": packed(np.where(back, at(points.lower, around), at(points.upper, around))),
             "fill": "toself",
-            "fillcolor": "rgba(0,0,0,0)",
-            "line": {"color": "#c3cad1", "width": 0.5},
-            "fillpattern": {"shape": "/", "size": 7, "solidity": 0.15, "fgcolor": GREY},
+            "fillcolor": "rgba(230,140,40,0.25)",
+            "line": {"color": "rgba(196,90,0,0.5)", "width": 0.7},
         }
-    ]
+        line = {"line": {"color": ORANGE, "width": 1, "dash": "dot"}, "showlegend": False}
+        return [
+            *self._trace(name, around, hoverinfo="skip", legendrank=5, **band),
+            *self._trace("", with_breaks(*own), hoverinfo="skip", legendgroup="filled", **line),
+            *self._estimates("filled", Flag.FILLED, level, "circle-open"),
+            *self._estimates(TO_CHECK, WARNED, level, "diamond"),
+        ]
+
+    def _estimates(self, name: str, flag: int, level: float, symbol: str) -> list[Trace]:
+        own = np.flatnonzero(self.points.flags == flag)
+        look: dict[str, Any] = {"marker": {"symbol": symbol, "size": 5, "color": ORANGE}}
+        if len(own) > MOST_RINGS:
+            look["marker"] |= {"maxdisplayed": MOST_RINGS // 3, "size": 4}
+        return self._trace(
+            name,
+            own,
+            mode="markers",
+            customdata=packed(np.column_stack([self.points.lower[own], self.points.upper[own]])),
+            hovertemplate=f"{HOVER}<br>{100 * level:g}%{INTERVAL}<br>{name}<extra></extra>",
+            legendgroup=name,
+            legendrank=3 + (flag == WARNED),
+            **look,
+        )
+
+    def suspects(self, low: float, high: float) -> list[Trace]:
+        """Those beyond `low` and `high` would flatten the rest, so they stand at the edge."""
+        suspect, value = self.points.flags == Flag.SUSPECT, self.points.value
+        inside = (low <= value) & (value <= high)
+        cross = {"symbol": "x-thin", "size": 8, "line": {"color": RED, "width": 1.8}}
+        beyond = np.flatnonzero(suspect & ~inside)
+        arrows = np.where(value[beyond] > high, "triangle-up", "triangle-down").tolist()
+        return [
+            *self._trace(
+                "suspect",
+                np.flatnonzero(suspect & inside),
+                mode="markers",
+                marker=cross,
+                hovertemplate=HOVER + "<br>suspect<extra></extra>",
+            ),
+            *self._trace(
+                OFF_SCALE,
+                beyond,
+                y=packed(np.where(value[beyond] > high, 0.85, 0.03)),
+                yaxis="y2",
+                mode="markers",
+                marker={"symbol": arrows, "size": 9, "color": RED},
+                customdata=packed(value[beyond]),
+                hovertemplate="%{x}<br><b>%{customdata:.7~g}</b><br>suspect<extra></extra>",
+            ),
+        ]
+
+    def unfilled(self) -> list[Trace]:
+        """Hatching over each gap left missing; a tick on the floor for one too short to keep."""
+        missing, pure = self.points.flags == Flag.MISSING, only(self.points.skipped, Flag.MISSING)
+        own, stretch = stretches(missing & _before(missing) & pure, missing)
+        if not len(own):
+            return []
+        opens = np.flatnonzero(np.diff(stretch, prepend=0))
+        first, last = own[opens], own[np.roll(opens, -1) - 1]
+        left = first - (pure[first] & (first > 0))
+        right = last + np.append(pure[1:], False)[last]
+        corners = np.column_stack([left, left, right, right, np.full(len(left), BREAK)]).ravel()
+        resolved = (first < last) | (right - left == 2) | (first == 0) | (last == len(pure) - 1)
+        heights = np.outer(np.where(resolved, 1, 0.06), [0, 1, 1, 0, np.nan]).ravel()
+        return self._trace(
+            "left missing",
+            corners,
+            y=packed(heights),
+            yaxis="y2",
+            hoverinfo="skip",
+            fill="toself",
+            fillcolor="rgba(0,0,0,0)",
+            line={"color": "rgba(119,130,140,0.45)", "width": 0.6},
+            fillpattern={"shape": "/", "size": 7, "solidity": 0.12, "fgcolor": GREY},
+        )
+
+    def _trace(self, name: str, path: Ints, **more: Any) -> list[Trace]:
+        if not len(path):
+            return []
+        x: Floats = at(self.points.x, path)
+        own = {"x": self.time_axis.packed(x), "y": packed(at(self.points.value, path))}
+        return [{"name": name, "mode": "lines"} | own | more]
+
+
+def _before(marked: Bools) -> Bools:
+    return np.append(False, marked[:-1])

@@ -1,52 +1,52 @@
 """Several channels, one above another on one time axis, as a figure for Python's Plotly."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import plotly.graph_objects as go
 
-from gapmend.inputs.prepared import Prepared
+from gapmend.plots.channel_plot import HEIGHT, ChannelPlot
 from gapmend.plots.figures import plain, unpacked
-from gapmend.plots.readings import most_points, readings_figure
-from gapmend.plots.time_axis import TimeAxis
-from gapmend.support.arrays import Floats
 
-HEIGHT = 220  # pixels, of each channel
+MOST_WHOLE = 20_000  # a channel of more rows is thinned,
+MOST_THINNED = 6_000  # to this many points, since a dense zigzag is slow to paint
+FEWEST = 400
+ALL_POINTS = 200_000  # of all channels
 
 
-def stacked_figure(
-    prepared: Prepared,
-    columns: list[int],
-    flags: np.ndarray,
-    numbers: Sequence[Floats],
-    level: float,
-) -> Any:
-    time_axis, named = TimeAxis.of(prepared), {None}
-    most, traces, shapes, axes = most_points(time_axis, len(columns)), [], [], {}
-    for place, column in enumerate(columns):
-        channel, own = prepared.record.channels[column], [each[:, column] for each in numbers]
-        drawn = readings_figure(time_axis, channel, flags[:, column], own, level, most)
+def most_points(rows: int, channels: int) -> int:
+    """For each plot of a page that cannot fetch more when it is zoomed."""
+    most = MOST_WHOLE if rows <= MOST_WHOLE else MOST_THINNED
+    return max(min(most, ALL_POINTS // channels), FEWEST)
+
+
+def stacked_figure(plots: Mapping[str, ChannelPlot]) -> Any:
+    traces, shapes, axes, named = [], [], {}, {None}
+    for place, (name, plot) in enumerate(plots.items()):
+        drawn = plot.figure(most=most_points(len(plot.points), len(plots)))
         layout, ids = drawn["layout"], {"y": f"y{2 * place + 2}", "y2": f"y{2 * place + 3}"}
-        said = channel.name.rstrip(")]").endswith(tuple(mark + channel.unit for mark in "_ (["))
-        title = channel.name if said or not channel.unit else f"{channel.name}, {channel.unit}"
-        top = 1 - place / len(columns)
+        top = 1 - place / len(plots)
         axes[f"yaxis{2 * place + 2}"] = layout["yaxis"] | {
-            "domain": [max(top - 0.92 / len(columns), 0), top],
-            "title": {"text": plain(title)},
+            "domain": [max(top - 0.92 / len(plots), 0), top],
+            "title": {"text": plain(with_unit(name, plot.unit))},
         }
         axes[f"yaxis{2 * place + 3}"] = layout["yaxis2"] | {"overlaying": ids["y"]}
         shapes += [{"yref": ids["y"]} | shape for shape in layout["shapes"]]
         for trace in drawn["data"]:
-            name = trace.get("name") if trace.get("showlegend", True) else None
+            label = trace.get("name") if trace.get("showlegend", True) else None
             legend = {
-                "legendgroup": trace.get("legendgroup", name),
-                "showlegend": name not in named,
+                "legendgroup": trace.get("legendgroup", label),
+                "showlegend": label not in named,
             }
-            points = {key: unpacked(trace[key]) for key in "xy"}
+            points = {key: unpacked(trace[key]) for key in ("x", "y", "customdata") if key in trace}
             traces.append(trace | points | legend | {"yaxis": ids[trace.get("yaxis", "y")]})
-            named.add(name)
-    shared = {key: layout[key] for key in ("margin", "font", "legend")}
+            named.add(label)
+    shared = {key: layout[key] for key in ("margin", "font", "legend", "hovermode")}
     x_axis = layout["xaxis"] | {"anchor": ids["y"]}
-    whole = {"xaxis": x_axis, "shapes": shapes, "height": 100 + HEIGHT * len(columns)}
+    whole = {"xaxis": x_axis, "shapes": shapes, "height": 100 + HEIGHT * len(plots)}
     return go.Figure(traces, shared | axes | whole | {"template": "plotly_white"})
+
+
+def with_unit(name: str, unit: str) -> str:
+    said = name.rstrip(")]").endswith(tuple(mark + unit for mark in "_ (["))
+    return name if said or not unit else f"{name}, {unit}"

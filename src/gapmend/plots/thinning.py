@@ -1,62 +1,148 @@
-"""Few enough points to draw, with every peak kept and no line across a gap."""
+"""Few enough points to draw, each of which knows what was left out before it."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
+from gapmend.record.record import Flag
 from gapmend.support.arrays import Bools, Floats, Ints
+from gapmend.support.compute import kernel
 
-BREAK = -1  # among rows to draw: lift the pen
-
-
-def peak_rows(rows: Ints, series: Sequence[Floats], most: int) -> Ints:
-    """All of `rows` or, of more than `most`, those where a series is highest or lowest in a bin."""
-    if len(rows) <= most:
-        return rows
-    size = -(-len(rows) * 2 * len(series) // most)
-    bins = np.pad(rows, (0, -len(rows) % size), mode="edge").reshape(-1, size)
-    picks = [rows[[0, -1]]]
-    for values in series:
-        binned = values[bins]
-        picks += [bins[np.arange(len(bins)), at] for at in (binned.argmin(1), binned.argmax(1))]
-    return np.unique(np.concatenate(picks))
+WARNED = len(Flag)  # a flag for plots alone: filled, in a gap that has a finding
+FLAGS = WARNED + 1
+NEW_SEGMENT = 1 << FLAGS  # among the bits of `Points.skipped`
+MOST_WARNED = 2000  # gaps of one plot that are drawn singly
 
 
-def stretch_numbers(shown: Bools, bounds: Ints, bridged: int = 0) -> tuple[Ints, Ints]:
-    """The shown rows, and a rising number for each unbroken stretch of them.
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Some or all of one channel's rows, in order. Thinned points can be joined and thinned again.
 
-    A hole of up to `bridged` rows does not break a stretch.
+    `skipped` has bit k set where a row of flag k was left out since the point before.
     """
-    rows = np.flatnonzero(shown)
-    segment = np.searchsorted(bounds, rows, side="right")
-    breaks = (np.diff(rows, prepend=rows[:1]) > bridged + 1) | (np.diff(segment, prepend=0) != 0)
-    return rows, np.cumsum(breaks)
+
+    x: Floats
+    value: Floats
+    lower: Floats
+    upper: Floats
+    flags: NDArray[np.int8]
+    skipped: NDArray[np.uint8]
+
+    @classmethod
+    def of(
+        cls, x: Floats, numbers: Sequence[Floats], flags: np.ndarray, starts: Ints | None = None
+    ) -> Self:
+        """Every row. `numbers` are the value and its bounds, and segments begin at `starts`."""
+        skipped = np.zeros(len(x), dtype=np.uint8)
+        if starts is not None:
+            skipped[starts] = NEW_SEGMENT
+        value, lower, upper = numbers
+        return cls(x, value, lower, upper, np.ascontiguousarray(flags, dtype=np.int8), skipped)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def __getitem__(self, rows: slice | Ints) -> Self:
+        return type(self)(*(getattr(self, each.name)[rows] for each in fields(self)))
+
+    @property
+    def is_thinned(self) -> bool:
+        return bool((self.skipped % NEW_SEGMENT).any())
+
+    @property
+    def warned_gaps(self) -> int:
+        return int(
+            np.count_nonzero(np.diff(self.flags == WARNED, prepend=False, append=False)) // 2
+        )
+
+    @property
+    def merges_warned(self) -> bool:
+        """Whether there were too many gaps with a finding for each to be kept."""
+        return bool((has(self.skipped, WARNED) & ~only(self.skipped, WARNED)).any())
+
+    def thinned(self, most: int, most_warned: int = MOST_WARNED) -> Self:
+        """About `most` points: each stretch's peaks, and the ends and peaks of the gaps.
+
+        Where the gaps are too many for that, only the long ones and those with a finding keep
+        their ends.
+        """
+        if len(self) <= most:
+            return self
+        width = -(-len(self) // max(most // 3, 1))
+        ends = self._ends_kept(width, most // 6, most_warned)
+        cuts = np.union1d(np.append(np.arange(0, len(self), width), len(self)), ends)
+        kept = np.zeros(len(self), dtype=bool)
+        kept[[0, -1]] = kept[ends[ends < len(self)]] = kept[ends[ends > 0] - 1] = True
+        rows, skipped = kept_rows(self.lower, self.upper, self.flags, self.skipped, cuts, kept)
+        chosen = self[rows]
+        chosen.skipped[:] = skipped
+        return chosen
+
+    def _ends_kept(self, width: int, most: int, most_warned: int) -> Ints:
+        """The first rows of some gaps and segments, and the rows after those gaps."""
+        edges = np.concatenate(
+            [[0], np.flatnonzero(self.flags[1:] != self.flags[:-1]) + 1, [len(self)]]
+        )
+        gaps = np.flatnonzero(self.flags[edges[:-1]])
+        start, stop = edges[gaps], edges[gaps + 1]
+        if len(gaps) > most:
+            lengths = self.x[stop - 1] - self.x[start]
+            kept = lengths >= (self.x[-1] - self.x[0]) * (width - 1.5) / len(self)
+            warned = np.flatnonzero(self.flags[start] == WARNED)
+            kept[warned[np.argsort(-lengths[warned], kind="stable")[:most_warned]]] = True
+            start, stop = start[kept], stop[kept]
+        segments = np.flatnonzero(self.skipped >= NEW_SEGMENT)
+        return np.concatenate([start, stop, segments if len(segments) <= most else segments[:0]])
 
 
-def thinned(
-    shown: Bools, bounds: Ints, series: Sequence[Floats], most: int, bridge: bool = False
-) -> tuple[Ints, Ints]:
-    """The rows to draw, and their stretches. `bridge` closes holes too narrow to see."""
-    narrow = 2 * len(shown) // most if bridge and shown.sum() > most else 0
-    rows, stretch = stretch_numbers(shown, bounds, narrow)
-    kept = peak_rows(rows, series, most)
-    opens = np.flatnonzero(np.diff(stretch, prepend=0))
-    if 0 < len(opens) <= most // 4:
-        kept = np.union1d(kept, rows[np.concatenate([opens, opens - 1])])
-    return kept, stretch[np.searchsorted(rows, kept)]
+@kernel
+def kept_rows(
+    lower: Floats,
+    upper: Floats,
+    flags: NDArray[np.int8],
+    skipped: NDArray[np.uint8],
+    cuts: Ints,
+    kept: Bools,
+) -> tuple[Ints, NDArray[np.uint8]]:
+    """The `kept` rows, with each flag's lowest and highest between cuts; and their `skipped`."""
+    peaks, extremes = np.empty((FLAGS, 2), np.int64), np.empty((FLAGS, 2))
+    for cut in range(len(cuts) - 1):
+        peaks[:] = -1
+        for row in range(cuts[cut], cuts[cut + 1]):
+            flag, low, high = flags[row], lower[row], upper[row]
+            first = peaks[flag, 0] < 0
+            if first or (flag != Flag.MISSING and low < extremes[flag, 0]):
+                peaks[flag, 0], extremes[flag, 0] = row, low
+            if first or (flag != Flag.MISSING and high > extremes[flag, 1]):
+                peaks[flag, 1], extremes[flag, 1] = row, high
+        for row in peaks.ravel():
+            if row >= 0:
+                kept[row] = True
+    count = np.count_nonzero(kept)
+    rows, before = np.empty(count, np.int64), np.empty(count, np.uint8)
+    place, bits = 0, 0
+    for row in range(len(flags)):
+        bits |= skipped[row]
+        if kept[row]:
+            rows[place], before[place] = row, bits
+            place, bits = place + 1, 0
+        else:
+            bits |= 1 << flags[row]
+    return rows, before
 
 
-def with_breaks(rows: Ints, stretch: Ints) -> Ints:
-    return np.insert(rows, np.flatnonzero(np.diff(stretch)) + 1, BREAK)
+def has(skipped: np.ndarray, flag: int) -> Bools:
+    return np.asarray(skipped >> flag & 1 == 1)
 
 
-def outlines(rows: Ints, stretch: Ints) -> tuple[Ints, Bools]:
-    """For each stretch, its rows forwards and then backwards; and which are on the way back."""
-    both, back = np.tile(rows, 2), np.repeat([False, True], len(rows))
-    order = np.lexsort((np.where(back, -both, both), back, np.tile(stretch, 2)))
-    cuts = np.flatnonzero(np.diff(np.tile(stretch, 2)[order])) + 1
-    return np.insert(both[order], cuts, BREAK), np.insert(back[order], cuts, False)
-
-
-def at(values: Floats, rows: Ints) -> Floats:
-    return np.where(rows == BREAK, np.nan, values[rows])
+def only(skipped: np.ndarray, *flags: int) -> Bools:
+    """Where nothing was left out but rows of these flags, and no segment began."""
+    allowed = sum(1 << flag for flag in flags)
+    return np.asarray(skipped | allowed == allowed)

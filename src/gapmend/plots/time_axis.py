@@ -1,20 +1,23 @@
 """A record's horizontal axis."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from gapmend.inputs.prepared import Prepared
 from gapmend.plots.figures import GREY, axis, packed, plain
-from gapmend.plots.thinning import at
 from gapmend.record.clock import SECOND
 from gapmend.support.arrays import Floats, Ints
 
 MOST_RUN_NAMES = 12
 
+Span = tuple[float, float]  # two places on the axis
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class TimeAxis:
     """Where each row of the grid lies: the site's clock in ms, or seconds. Runs lie end to end."""
 
@@ -22,6 +25,7 @@ class TimeAxis:
     bounds: Ints
     dated: bool
     run_names: list[str]
+    run_shifts: Floats | None = None  # what is added to each run's own times
 
     @classmethod
     def of(cls, prepared: Prepared) -> Self:
@@ -32,26 +36,56 @@ class TimeAxis:
             return cls(grid.clock.wall / (1e6 if dated else SECOND), bounds, dated, [])
         steps = np.diff(grid.clock.ticks, prepend=grid.clock.ticks[0]) / SECOND
         steps[bounds[1:-1]] = record.step or 0
-        names = []
+        places, starts, names = np.cumsum(steps), bounds[:-1], []
         if readings.run is not None:
-            names = [str(readings.run_names[k]) for k in readings.run[grid.reading[bounds[:-1]]]]
-        return cls(np.cumsum(steps), bounds, False, names)
+            names = [str(readings.run_names[k]) for k in readings.run[grid.reading[starts]]]
+        return cls(places, bounds, False, names, places[starts] - grid.clock[starts].wall / SECOND)
 
-    def x(self, rows: Ints) -> dict[str, Any]:
-        return packed(at(self.places, rows), exact=True, dated=self.dated)
-
-    def axis(self) -> dict[str, Any]:
-        if self.dated:
-            return axis("", type="date")
-        return axis("seconds, with the runs end to end" if self.run_names else "seconds")
-
-    def whole_axis(self) -> dict[str, Any]:
+    @cached_property
+    def whole(self) -> Span:
         """The same for every channel, however early its readings end."""
-        low, high = self.places.min(), self.places.max()
+        low, high = float(self.places.min()), float(self.places.max())
         margin = 0.01 * (high - low) or 1.0
-        ends = np.array([low - margin, high + margin])
-        shown = ends.astype(np.int64).astype("M8[ms]").astype(str) if self.dated else ends
-        return self.axis() | {"range": shown.tolist()}
+        return low - margin, high + margin
+
+    @cached_property
+    def _rising(self) -> Floats:
+        return np.maximum.accumulate(self.places)  # the site's clock goes back each autumn
+
+    def rows(self, span: Span) -> slice:
+        """The rows that lie in a span."""
+        start = self._rising.searchsorted(span[0])
+        return slice(int(start), int(self._rising.searchsorted(span[1], side="right")))
+
+    def spans(self, table: pd.DataFrame) -> Floats:
+        """The places of each row's `start` and `end`. One of no known `run` spans all runs."""
+        ends = np.column_stack([self.places_of(table[name]) for name in ("start", "end")])
+        if self.run_shifts is None:
+            return ends
+        shifts = dict(zip(self.run_names, self.run_shifts, strict=False))
+        runs = table["run"] if "run" in table else [None] * len(table)
+        ends += np.array([shifts.get(str(run), np.nan) for run in runs]).reshape(-1, 1)
+        return np.where(np.isnan(ends), self.places[[0, -1]], ends)
+
+    def places_of(self, times: "pd.Series[Any]") -> Floats:
+        """For datetimes or seconds, as the result's tables have them."""
+        if times.dtype.kind != "M":
+            return times.to_numpy(float)
+        wall = times.dt.tz_localize(None).dt.as_unit("ns").astype(np.int64).to_numpy()
+        return wall / (1e6 if self.dated else SECOND)
+
+    def packed(self, places: Floats) -> dict[str, Any]:
+        return packed(places, exact=True, dated=self.dated)
+
+    def axis(self, span: Span | None = None) -> dict[str, Any]:
+        more: dict[str, Any] = {}
+        if span is not None:
+            ends = np.array(span)
+            shown = ends.astype(np.int64).astype("M8[ms]").astype(str) if self.dated else ends
+            more["range"] = shown.tolist()
+        if self.dated:
+            return axis("", type="date", **more)
+        return axis("seconds, with the runs end to end" if self.run_names else "seconds", **more)
 
     def run_marks(self) -> list[dict[str, Any]]:
         """A named line at the start of each run."""
@@ -64,7 +98,7 @@ class TimeAxis:
             "y1": 1,
             "line": {"color": GREY, "width": 1},
         }
-        label = {"textposition": "end", "textangle": 0, "xanchor": "left", "yanchor": "top"}
+        label = {"textposition": "start", "textangle": 0, "xanchor": "left", "yanchor": "bottom"}
         return [
             look | {"x0": x, "x1": x, "label": label | {"text": plain(name), "font": {"size": 10}}}
             for name, x in zip(self.run_names, self.places[self.bounds[:-1]].tolist(), strict=False)

@@ -10,14 +10,11 @@ from gapmend.plots.figures import (
     log_axis,
     styled,
 )
-from gapmend.plots.readings import (
-    most_points,
-    readings_figure,
-)
-from gapmend.plots.time_axis import TimeAxis
+from gapmend.plots.stacked import most_points
 from gapmend.record.record import Flag, Record
 from gapmend.report.page import FigureSet
 from gapmend.results.filled_record import FilledRecord
+from gapmend.results.plotted import RecordPlots
 from gapmend.results.report_data import ReportData
 from gapmend.results.summary import Summary
 from gapmend.support.arrays import Floats
@@ -28,19 +25,11 @@ MOST_WINDOWS = 128
 
 
 def channel_panels(data: ReportData, columns: list[int]) -> list[FigureSet]:
-    shown, time_axis = data.shown, TimeAxis.of(data.shown.prepared)
-    most, level = most_points(time_axis, len(columns)), shown.request.policy.level
-    numbers, panels = (shown.values, *shown.bounds), []
+    plots, panels = RecordPlots.of(data.shown, data.summary.findings), []
+    most = most_points(len(plots.time_axis.places), len(columns))
     for column in columns:
-        channel, flags = shown.channels[column], shown.flags[:, column]
-        own = [each[:, column] for each in numbers]
-        drawn = readings_figure(time_axis, channel, flags, own, level, most)
-        caption = "Readings and fills"
-        if len(flags) > most or (flags == Flag.FILLED).sum() > most // 12:
-            caption += ", thinned to the highest and lowest of each stretch"
-        caption += "; some suspect readings are off the scale" * (
-            "range" in drawn["layout"]["yaxis"]
-        )
+        channel, drawn = plots.channels[column], plots.figure(column, most=most)
+        caption = f"Readings and fills. {drawn['note']}"
         figures = {
             caption: drawn,
             "Error on hidden readings, by gap length": _rehearsed(data.summary, column),

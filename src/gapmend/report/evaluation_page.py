@@ -146,7 +146,7 @@ def _excerpt(
         found.sampler.record.channels[column],
         found.sampler.record.values[rows, column],
     )
-    x = time_axis.x(found.prepared.grid.on_grid[rows])
+    x = time_axis.packed(time_axis.places[found.prepared.grid.on_grid[rows]])
     near = np.convolve(hidden, [1, 1, 1])[1:-1] > 0
     traces: list[dict[str, Any]] = [
         {"name": "seen", "x": x, "y": packed(np.where(hidden, np.nan, truth)), "mode": "lines"}

@@ -214,6 +214,7 @@ class Result:
             >>> gapmend.fill(readings).plot("tilt").write_html("tilt.html")
         """
         from gapmend.plots.stacked import stacked_figure
+        from gapmend.results.plotted import RecordPlots
 
         filled, names = self._filled, [channel.name for channel in self._filled.channels]
         if channels is None:
@@ -222,9 +223,8 @@ class Result:
         wanted = list(map(str, [channels] if np.ndim(channels) == 0 else channels))
         if (unknown := [name for name in wanted if name not in names]) or not wanted:
             raise InputError(f"Cannot plot {unknown}. The channels are: {listing(names)}.")
-        numbers, columns = (filled.values, *filled.bounds), list(map(names.index, wanted))
-        level = filled.request.policy.level
-        return stacked_figure(filled.prepared, columns, filled.flags, numbers, level)
+        plots = RecordPlots.of(filled, self._summary.findings)
+        return stacked_figure({name: plots.plot(names.index(name)) for name in wanted})
 
     def save(
         self,

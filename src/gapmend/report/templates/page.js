@@ -6,6 +6,7 @@ function unpack(key, value) {
   if (value?.packed === undefined) return value;
   const bytes = Uint8Array.from(atob(value.packed), (character) => character.charCodeAt(0));
   const numbers = new (value.single ? Float32Array : Float64Array)(bytes.buffer);
+  if (value.pairs) return Array.from({ length: numbers.length / 2 }, (_, k) => [numbers[2 * k], numbers[2 * k + 1]]);
   if (!value.dated) return numbers;
   return Array.from(numbers, (ms) => (isNaN(ms) ? null : new Date(ms).toISOString().slice(0, -1)));
 }

@@ -1,0 +1,80 @@
+"""One channel's plot for any window, shared by the report, the review page and `Result.plot`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from gapmend.plots.figures import Figure, axis, figure
+from gapmend.plots.marks import Mark, level_line, mark_traces
+from gapmend.plots.readings import OFF_SCALE, WITH_GAPS, Traces
+from gapmend.plots.thinning import WARNED, Points
+from gapmend.plots.time_axis import Span, TimeAxis
+from gapmend.record.record import Flag
+
+HEIGHT = 220  # pixels
+WINDOW_POINTS = 2000
+OFF_THE_SCALE = 10  # times the range of the other values
+NOTES = {
+    WITH_GAPS: "The pale line joins readings that have gaps between them too short to draw.",
+    OFF_SCALE: "Some suspect readings are off the scale.",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class ChannelPlot:
+    points: Points
+    time_axis: TimeAxis
+    unit: str
+    level: float  # of the intervals
+    triggers: Mapping[str, float] = field(default_factory=dict)  # by label
+    marks: Sequence[Mark] = ()
+
+    def figure(self, span: Span | None = None, most: int = WINDOW_POINTS) -> Figure:
+        """The window, in about `most` points. Its `note` says what could not be drawn."""
+        points = self.points
+        if span is not None:  # with a row more at each end, so that lines reach the frame
+            rows = self.time_axis.rows(span)
+            points = points[max(rows.start - 1, 0) : rows.stop + 1]
+        points, window = points.thinned(most), span or self.time_axis.whole
+        traces = Traces(points, self.time_axis)
+        suspects = traces.suspects(*self._scale) if (points.flags == Flag.SUSPECT).any() else []
+        data = [*traces.unfilled(), *traces.readings(), *traces.fills(self.level), *suspects]
+        drawn = figure(
+            data + mark_traces(self.marks, self.time_axis, window),
+            self.time_axis.axis(window),
+            axis(self.unit),
+            HEIGHT,
+            margin={"l": 64, "r": 8, "t": 22, "b": 36},
+            legend={"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"},
+            hovermode="closest",
+            yaxis2={"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True},
+            shapes=[
+                *self.time_axis.run_marks(),
+                *(level_line(*each) for each in self.triggers.items()),
+            ],
+            meta={"whole": list(self.time_axis.whole)},
+        )
+        return drawn | {"note": _note(points, [each["name"] for each in data])}
+
+    @cached_property
+    def _scale(self) -> tuple[float, float]:
+        """Suspect readings beyond these are error codes or the like."""
+        points = self.points.thinned(WINDOW_POINTS, 0)
+        sound = np.isin(points.flags, (Flag.MEASURED, Flag.FILLED, WARNED))
+        if not sound.any():
+            return -np.inf, np.inf
+        low, high = float(points.lower[sound].min()), float(points.upper[sound].max())
+        room = OFF_THE_SCALE * ((high - low) or abs(high) or 1.0)
+        return low - room, high + room
+
+
+def _note(points: Points, names: list[str]) -> str:
+    notes = ["Thinned to the highest and lowest of each stretch."] * points.is_thinned
+    notes += [text for name, text in NOTES.items() if name in names]
+    if points.merges_warned:
+        notes.append(
+            "The gaps to check are too many to draw each one: the widest intervals are shown."
+        )
+    return " ".join(notes)

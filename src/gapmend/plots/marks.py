@@ -1,0 +1,83 @@
+"""Findings and trigger levels, as they are marked on a plot."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from textwrap import wrap
+from typing import Any
+
+import numpy as np
+
+from gapmend.plots.figures import GREY, ORANGE, RED, Trace, packed, plain
+from gapmend.plots.time_axis import Span, TimeAxis
+
+HOVER_WIDTH = 44  # characters
+# Each grade has its own colour, symbol and height on the plot.
+GRADES = {
+    "note": (GREY, "circle", 0.905),
+    "acknowledged": ("#00805c", "square", 0.905),
+    "check": (ORANGE, "diamond", 0.935),
+    "act": (RED, "star", 0.965),
+}
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A finding. A click on it gives the page its `key`."""
+
+    key: int | str
+    span: Span
+    grade: str
+    text: str
+    label: str = ""  # written beside it
+
+
+def mark_traces(marks: Sequence[Mark], time_axis: TimeAxis, window: Span) -> list[Trace]:
+    """A bar along the top of the plot for each finding's time, with a symbol at its start."""
+    traces: list[Trace] = []
+    for grade, (colour, symbol, height) in GRADES.items():
+        seen = [
+            m
+            for m in marks
+            if m.grade == grade and m.span[0] <= window[1] and m.span[1] >= window[0]
+        ]
+        if not seen:
+            continue
+        spans = np.clip([each.span for each in seen], *window)
+        shared = {"yaxis": "y2", "showlegend": False}
+        bars = np.column_stack([spans, np.full(len(seen), np.nan)]).ravel()
+        traces.append(
+            shared
+            | {"x": time_axis.packed(bars), "y": packed(np.full(len(bars), height))}
+            | {"mode": "lines", "hoverinfo": "skip", "opacity": 0.4}
+            | {"line": {"color": colour, "width": 1.5 if grade == "note" else 4}}
+        )
+        traces.append(
+            shared
+            | {"x": time_axis.packed(spans[:, 0]), "y": packed(np.full(len(seen), height))}
+            | {
+                "name": "findings",
+                "mode": "markers+text",
+                "meta": {"findings": [each.key for each in seen]},
+                "marker": {"color": colour, "symbol": symbol, "size": 6 if grade == "note" else 9},
+                "text": [plain(each.label) for each in seen],
+                "textposition": "bottom center",
+                "textfont": {"color": colour, "size": 10},
+                "hovertext": ["<br>".join(map(plain, wrap(m.text, HOVER_WIDTH))) for m in seen],
+                "hoverinfo": "text",
+            }
+        )
+    return traces
+
+
+def level_line(label: str, level: float) -> dict[str, Any]:
+    words = {"text": plain(label), "font": {"color": RED, "size": 10}}
+    return {
+        "type": "line",
+        "xref": "paper",
+        "x0": 0,
+        "x1": 1,
+        "y0": level,
+        "y1": level,
+        "line": {"color": RED, "width": 1, "dash": "longdash"},
+        "label": words | {"textposition": "start", "yanchor": "bottom"},
+    }
