@@ -12,6 +12,7 @@ from gapmend.record.clock import duration_text
 from gapmend.record.codes import warnings_in
 from gapmend.record.gaps import Gaps
 from gapmend.results.summary_text import outline
+from gapmend.results.unused_entries import unused_entries
 from gapmend.support.text import aligned, paragraphs
 
 SHORTEST = (1, 2, 4, 11, 31, 101, 1001)  # of each class of gap, in steps
@@ -42,6 +43,7 @@ def inspect(data: Any, site: SiteSource = None, **reading: Any) -> dict[str, Any
         "gaps_by_length": _by_length(gaps),
         "set_aside": [vars(row) for row in readings.set_aside],
         "warnings": [*own, *warnings_in(prepared.findings)],
+        "notes": [each.message for each in unused_entries(prepared)],
     }
 
 
@@ -102,6 +104,7 @@ def describe(report: dict[str, Any]) -> str:
         _gap_lines(report["gaps_by_length"], report["step_seconds"]),
         [f"Set aside ({len(report['set_aside'])}):", *set_aside] if set_aside else [],
         [f"Warning: {warning}" for warning in report["warnings"]],
+        [f"Note: {note}" for note in report["notes"]],
     ]
     return paragraphs(sections)
 

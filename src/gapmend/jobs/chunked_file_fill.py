@@ -23,6 +23,7 @@ from gapmend.jobs.planning import Job
 from gapmend.results.filled_record import timed
 from gapmend.results.period import Period
 from gapmend.results.summary import Summary, Totals
+from gapmend.results.unused_entries import unused_entries
 from gapmend.results.writer import Rendered
 from gapmend.support.workers import Workers
 
@@ -87,6 +88,8 @@ def _summary(cache: DiskCache, render: Renderer, notes: ChunkNotes, totals: Tota
     mapped = render.mapped
     prepared = mapped.schedule(cache.notes).answered_by(cache.reader.site)
     readings = replace(prepared.source.readings, set_aside=cache.set_aside)
+    rows, values = mapped.schedule_rows(), mapped().values
+    unused = unused_entries(prepared, render.period, lambda a, b: values[rows[a] : rows[b] + 1])
     return Summary(
         totals,
         replace(prepared, source=replace(prepared.source, readings=readings)),
@@ -94,7 +97,7 @@ def _summary(cache: DiskCache, render: Renderer, notes: ChunkNotes, totals: Tota
         render.request,
         notes.rehearsal,
         notes.by_length,
-        cache.findings + timed(notes.findings, mapped.times),
+        (*cache.findings, *timed(notes.findings, mapped.times), *unused),
         render.period,
         partial(mapped.last_reading, render.rows[0]),
     )

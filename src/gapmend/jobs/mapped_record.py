@@ -54,12 +54,15 @@ class MappedRecord:
         return (held[0], held[-1]) if held else (0, 0)
 
     def schedule(self, notes: dict[str, Any], row: int = 0) -> Prepared:
+        return self.at(self.schedule_rows(row), notes)
+
+    def schedule_rows(self, row: int = 0) -> Ints:
         """Enough rows to show where the record starts, pauses and ends, its rulings, and `row`."""
         bounds = self.outline.bounds
         spread = np.linspace(0, bounds[-1], SPREAD_ROWS).astype(np.int64)
         ruled = [end for each in self.outline.rulings for end in (each.start, each.stop - 1)]
         rows = np.concatenate([(bounds[:, None] + np.arange(-2, 2)).ravel(), spread, [row, *ruled]])
-        return self.at(np.unique(rows.clip(0, bounds[-1] - 1)), notes)
+        return np.unique(rows.clip(0, bounds[-1] - 1))
 
     def at(self, rows: Ints, notes: dict[str, Any]) -> Prepared:
         """The times of these rows (rising), with no readings."""

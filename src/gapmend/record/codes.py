@@ -48,6 +48,7 @@ class Code(StrEnum):
     METHOD_FAILED = "method_failed", "check"
     NEW_EXTREME = "new_extreme", "check"  # the size is how far it lies beyond the measured one
     SUSPECT_EXTREME = "suspect_extreme", "note"
+    UNUSED_ENTRY = "unused_entry", "note"  # of the site file: it touches no reading
 
     # A filled gap. The size is how far its interval reaches from the estimate.
     TRIGGER = "trigger", "act"

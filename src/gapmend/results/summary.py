@@ -32,6 +32,7 @@ from gapmend.results.outages import gathered, parts_of, with_outages
 from gapmend.results.period import Period
 from gapmend.results.rulings import acknowledged, without_declared
 from gapmend.results.told_once import ending_by, with_extremes_in_suspects, without_silent_gaps
+from gapmend.results.unused_entries import unused_entries
 from gapmend.support.arrays import Ints
 
 LastReading = Callable[[int], tuple[float, Any]]  # a channel's, with its time; NaN if there is none
@@ -99,7 +100,8 @@ class Summary:
             )
 
         record = whole.prepared, len(whole.prepared.record), whole.request
-        told = whole.arrays.rehearsal, whole.arrays.by_length, whole.findings
+        noted = (*whole.findings, *unused_entries(whole.prepared, period))
+        told = whole.arrays.rehearsal, whole.arrays.by_length, noted
         return cls(totals or Totals.of(filled), *record, *told, period, last_before, whole.changes)
 
     @property
