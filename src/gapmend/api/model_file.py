@@ -24,7 +24,7 @@ FORMAT = 2
 # Every later release must open every earlier file. A file names a class without its module, so a
 # class may move. A new field needs a default, and a new name needs a line in STORED_NAMES.
 STORED = {
-    "record.channel": ("Channel", "Span"),
+    "record.channel": ("Channel", "Span", "Trigger"),
     "methods.baselines": ("FittedMean", "FittedCurve"),
     "methods.creep": ("FittedCreep",),
     "methods.smoother.view": ("View",),

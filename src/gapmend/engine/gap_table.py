@@ -63,13 +63,14 @@ BITS = {code: 1 << number for number, code in enumerate(CHECKS)}
 
 
 def checks_of(channel: Channel) -> list[tuple[Code, str]]:
-    crossings = (f"the interval crosses the trigger level {level:g}" for level in channel.triggers)
+    levels = channel.trigger_levels
+    crossings = (f"the interval crosses the trigger level {level:g}" for level in levels)
     return [*CHECKS.items(), *((Code.TRIGGER, message) for message in crossings)]
 
 
 def crossed_triggers(channel: Channel, lower: Floats, upper: Floats) -> Ints:
     """For each cell, the bits of the trigger levels inside its interval."""
-    levels = np.array(channel.triggers)
+    levels = np.array(channel.trigger_levels)
     crossed = (lower[:, None] <= levels) & (levels <= upper[:, None])
     return crossed @ (1 << len(CHECKS) + np.arange(len(levels)))
 

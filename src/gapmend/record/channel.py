@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 ChannelKind = Literal["level", "angle", "cumulative", "rain", "status", "covariate"]
+Watched = Literal["value", "stitched", "rate"]
 MOST_TRIGGERS = 40  # each has a bit among a gap's checks
 
 
@@ -22,6 +23,28 @@ class Span:
 
 
 @dataclass(frozen=True)
+class Trigger:
+    """An alarm level. A value that equals it has not passed it."""
+
+    level: float  # in the channel's unit; for a rate, per day
+    sign: int = 0  # 1 for an upper level, −1 for a lower one, 0 for a bare number
+    name: str = ""
+    on: Watched = "value"
+    over: Span | None = None  # the time over which a rate is taken
+    assumed: bool = False  # it was a bare number, and `sign` was chosen from the readings
+
+    @property
+    def condition(self) -> str:
+        """Such as "above 50" or "rate below -2"."""
+        side = {1: "above ", -1: "below ", 0: ""}[self.sign]
+        return f"{self.on} " * (self.on != "value") + f"{side}{self.level:.10g}"
+
+    @property
+    def label(self) -> str:
+        return self.name or (f"{self.level:.10g}" if self.assumed else self.condition)
+
+
+@dataclass(frozen=True)
 class Channel:
     """What is known of a sensor beyond its readings. Amounts are in the channel's own unit."""
 
@@ -34,9 +57,19 @@ class Channel:
     turn: float = 360.0  # an angle's full circle
     max_gap: Span | None = None
     tolerance: float | None = None  # fill only where the interval's half-width is within this
-    triggers: tuple[float, ...] = ()
+    triggers: tuple[Trigger, ...] = ()
     floor: float = -np.inf  # a level that its readings rest on, as sunshine's do at night
     kind_source: Literal["name", "values", "site"] = "name"
+
+    def __post_init__(self) -> None:
+        # Earlier models hold plain numbers.
+        triggers = (each if isinstance(each, Trigger) else Trigger(each) for each in self.triggers)
+        object.__setattr__(self, "triggers", tuple(triggers))
+
+    @property
+    def trigger_levels(self) -> list[float]:
+        """Those that the value itself is held against."""
+        return list(dict.fromkeys(each.level for each in self.triggers if each.on == "value"))
 
     @property
     def fillable(self) -> bool:

@@ -86,7 +86,7 @@ class ChannelStats:
         reach = {}
         extremes = self.amounts[Flag.MEASURED, [LOWEST, HIGHEST]].T
         for channel, (low, high) in zip(self.channels, extremes, strict=True):
-            away = (max(low - level, level - high) for level in channel.triggers)
+            away = (max(low - level, level - high) for level in channel.trigger_levels)
             reach[channel.name] = min(away, default=np.inf)
         size = table["size"].abs()
         slight = size < table["channel"].map(self.stakes).astype(float)

@@ -46,7 +46,8 @@ class RecordPlots:
     def plot(self, column: int) -> ChannelPlot:
         if column not in self._made:
             channel = self.channels[column]
-            triggers = {f"trigger {level:g}": level for level in channel.triggers}
+            on_value = (each for each in channel.triggers if each.on == "value")
+            triggers = {f"trigger {each.label}": each.level for each in on_value}
             self._made[column] = ChannelPlot(
                 self.points(column),
                 self.time_axis,

@@ -4,7 +4,8 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from gapmend.record.channel import MOST_TRIGGERS, ChannelKind
+from gapmend.inputs.site.triggers import Triggers
+from gapmend.record.channel import ChannelKind
 from gapmend.record.durations import Length
 from gapmend.support.settings import Settings
 
@@ -18,7 +19,7 @@ class ChannelSettings(Settings):
     turn: Annotated[float, Field(gt=0)] | None = None
     max_gap: Length | None = None
     tolerance: Annotated[float, Field(gt=0)] | None = None
-    triggers: Annotated[tuple[float, ...], Field(max_length=MOST_TRIGGERS)] | None = None
+    triggers: Triggers | None = None
 
     @model_validator(mode="after")
     def _bounds_in_order(self) -> Self:
