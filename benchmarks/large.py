@@ -5,7 +5,7 @@
     python benchmarks/large.py losses [--losses ...]  an hour with long outages: memory, intervals
     python benchmarks/large.py fleet [--files 200]    a folder, alone and on a local Dask cluster
 
-Ten hours need about 15 GB of disk in the temporary folder.
+Ten hours need about 8 GB of disk in the temporary folder.
 """
 
 import argparse
@@ -67,8 +67,14 @@ def hours(folder: Path, args: argparse.Namespace) -> None:
     for count in args.hours:
         save_hours(path := folder / "record.parquet", count, args.seed)
         seconds, megabytes, _ = measured(command("fill", path, "-o", folder / "out"))
-        written = sum(each.stat().st_size for each in (folder / "out").iterdir()) / 1e9
-        print(f"{count} h: {seconds:.1f} s, {megabytes:,.0f} MB, {written:.2f} GB out", flush=True)
+        sizes = {each.name: each.stat().st_size for each in (folder / "out").iterdir()}
+        del sizes["record.filled.parquet"]
+        print(
+            f"{count} h: {seconds:.1f} s, {megabytes:,.0f} MB, side files "
+            f"{sum(sizes.values()) / path.stat().st_size:.3f} of the input, run file "
+            f"{sizes['record.filled.run.json'] / 1e3:.0f} kB",
+            flush=True,
+        )
         shutil.rmtree(folder / "out")
 
 
@@ -78,8 +84,8 @@ def error(folder: Path, args: argparse.Namespace) -> None:
     record = prepare(path).record
     whole = fit_model(record, Auto(), Policy(), 0).fill(record, Policy())
     cells = np.nonzero(whole.flags)  # in the order of the estimates file
-    pieced = pd.read_csv(
-        folder / "record.filled.estimates.csv", usecols=["value", "lower", "upper"]
+    pieced = pd.read_parquet(
+        folder / "record.filled.estimates.parquet", columns=["value", "lower", "upper"]
     )
     truth, lost = vibration(HOUR, CHANNELS, args.seed).to_numpy()[cells], ~record.known[cells]
     unpieced = [each[cells] for each in (whole.values, whole.lower, whole.upper)]
@@ -98,9 +104,7 @@ def losses(folder: Path, args: argparse.Namespace) -> None:
             scored[start * SECOND : stop * SECOND, columns] = True
         truth.mask(lost | scored).to_parquet(path)
         seconds, megabytes, _ = measured(command("fill", path, "--max-gap", "1h", "--overwrite"))
-        cells = pd.read_csv(folder / "a.filled.estimates.csv", engine="pyarrow").dropna(
-            subset="value"
-        )
+        cells = pd.read_parquet(folder / "a.filled.estimates.parquet").dropna(subset="value")
         rows = np.rint((cells["time"] - truth.index[0]) * RATE).astype(int)
         place = rows, truth.columns.get_indexer(cells["channel"])
         scored = scored if scored[place].any() else lost  # the outages, if any is filled

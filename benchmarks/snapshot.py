@@ -68,7 +68,7 @@ def chunked_file():
         record(900_000, 4, 3, "s").to_parquet(path := Path(name) / "long.parquet")
         command = [sys.executable, "-m", "gapmend", "fill", str(path), "--method", "smoother"]
         subprocess.run(command, check=True, capture_output=True)
-        return {"estimates": pd.read_csv(path.with_suffix(".filled.estimates.csv"))}
+        return {"estimates": pd.read_parquet(path.with_suffix(".filled.estimates.parquet"))}
 
 
 def stream():

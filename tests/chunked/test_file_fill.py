@@ -28,6 +28,17 @@ def record(freq="100ms", start="2024-03-05 23:55"):
     return table.drop(times[[*range(700, 790), *range(1410, 1450), 2500]])
 
 
+def side_table(output, name):
+    """From its own file, or else from the run file."""
+    told = json.loads(output.with_name("out.run.json").read_bytes())
+    if name not in told["files"]:
+        return pd.DataFrame(told[name])
+    path = output.with_name(told["files"][name]["name"])
+    if path.suffix == ".parquet":
+        return pd.read_parquet(path)
+    return pd.read_csv(path, keep_default_na=name == "estimates")
+
+
 def compared(path, small_chunks, *options, suffix=None, in_blocks=True):
     """Fill whole and then in blocks, check that the outputs agree, and give the second run file."""
     inputs = [*sorted(path.parent.glob(path.name)), *["--join"] * ("*" in path.name)]
@@ -37,12 +48,12 @@ def compared(path, small_chunks, *options, suffix=None, in_blocks=True):
         output = path.parent / name / f"out{suffix}"
         assert run("fill", *inputs, "-o", output, "--method", "linear", *options) == 0
         told = json.loads((output.parent / "out.run.json").read_bytes())
-        found.append((output, told, pd.read_csv(output.parent / "out.estimates.csv")))
+        found.append((output, told, side_table(output, "estimates")))
         small_chunks()
     (whole, told, estimates), (pieced, told_too, estimates_too) = found
-    assert [each.name for each in sorted(whole.parent.iterdir())] == [
-        each.name for each in sorted(pieced.parent.iterdir())
-    ]
+    assert {each.name for each in pieced.parent.iterdir()} == {
+        each.name for each in whole.parent.iterdir()
+    } | ({told_too["files"]["gaps"]["name"]} if in_blocks else set())
     if suffix == ".parquet":
         pd.testing.assert_frame_equal(pd.read_parquet(pieced), pd.read_parquet(whole))
     elif path.suffix == ".parquet":  # text with every digit, of which the last may differ
@@ -57,8 +68,9 @@ def compared(path, small_chunks, *options, suffix=None, in_blocks=True):
     pd.testing.assert_frame_equal(
         estimates_too.drop(columns=bounds), estimates.drop(columns=bounds)
     )
+    gaps = [side_table(each, "gaps")[TOLD_OF_A_GAP] for each in (pieced, whole)]
     pd.testing.assert_frame_equal(
-        *(pd.DataFrame(each["gaps"], columns=TOLD_OF_A_GAP) for each in (told_too, told))
+        *(each.sort_values(["channel", "start"], ignore_index=True) for each in gaps)
     )
     assert (told_too["reading"].pop("blocks", 0) > 3) == in_blocks
     for each in (told, told_too):
@@ -293,7 +305,7 @@ def test_a_saved_model_takes_the_channels_in_another_order(tmp_path, small_chunk
     small_chunks()
     assert run("fill", path, "--model", tmp_path / "model") == 0
     assert run_file.opening_of(tmp_path / "site.filled.run.json")["reading"]["blocks"] > 3
-    estimates = pd.read_csv(tmp_path / "site.filled.estimates.csv")
+    estimates = pd.read_parquet(tmp_path / "site.filled.estimates.parquet")
     assert estimates["channel"].tolist() == expected.estimates["channel"].tolist()
     np.testing.assert_allclose(estimates["upper"], expected.estimates["upper"], atol=0.1)
 
@@ -320,7 +332,10 @@ def test_a_stop_in_mid_file_leaves_nothing(tmp_path, small_chunks, monkeypatch, 
     record().to_parquet(tmp_path / "site.parquet")
     small_chunks()
     monkeypatch.setattr(writer, "write_csv", fail_late)
-    assert run("fill", tmp_path / "site.parquet", "--method", "linear") == status
+    assert (
+        run("fill", tmp_path / "site.parquet", "--method", "linear", "-o", tmp_path / "a.csv")
+        == status
+    )
     assert [each.name for each in tmp_path.iterdir()] == ["site.parquet"]
 
 

@@ -165,7 +165,7 @@ def test_fill_reads_the_measurements_and_none_of_the_estimates(site):
                 "--report",
             ]
         )
-    assert len(pd.read_csv(site.with_name("site.filled.estimates.csv"))) == 4
+    assert len(pd.read_parquet(site.with_name("site.filled.estimates.parquet"))) == 4
     assert len(list(site.parent.glob("*.html"))) == 1
 
 

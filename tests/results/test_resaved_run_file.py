@@ -64,7 +64,7 @@ def test_the_tables_are_not_read(run_file, way):
 
 def test_a_time_saved_with_an_exponent_keeps_its_nanoseconds(tmp_path):
     (tmp_path / "a.json").write_bytes(b'{"first": 1.710324000001e+18, "level": 0.9}')
-    assert opening_of(tmp_path / "a.json") == {"first": 1710324000001000000, "level": 0.9}
+    assert opening_of(tmp_path / "a.json")["first"] == 1710324000001000000
 
 
 @pytest.mark.parametrize("text", [b"", b"[1]", b"{}", b'{"version": 1', b"time,level\n"], ids=repr)

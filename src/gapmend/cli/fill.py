@@ -143,6 +143,6 @@ def fill(
 def tell(job: "Job", summaries: Sequence[str]) -> None:
     for summary, inputs, outputs in zip(summaries, job.inputs, job.outputs, strict=False):
         say(f"{', '.join(path.name for path in inputs)}: {summary}\n")
-        say("Wrote " + "\n      ".join(map(str, reversed(outputs.paths))) + "\n")
+        say("Wrote " + "\n      ".join(map(str, reversed(outputs.written()))) + "\n")
         if stale := outputs.leftovers():
             say(f"Warning: from an earlier run, and not replaced: {', '.join(map(str, stale))}\n")

@@ -3,7 +3,7 @@
 import filecmp
 import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -75,22 +75,28 @@ def check_writable(
 
 
 @contextmanager
-def staged(paths: Sequence[Path], overwrite: bool) -> Iterator[list[Path]]:
-    """Give a draft for each of `paths`, and put all or none in place, in order, once whole."""
-    drafts = [draft_of(path) for path in paths]
+def staged(
+    paths: Sequence[Path], overwrite: bool, optional: Container[Path] = ()
+) -> Iterator[list[Path]]:
+    """Give a draft for each of `paths`, and put all or none in place, in order, once whole.
+
+    The drafts of those that are `optional` need not be written.
+    """
+    drafts = {path: draft_of(path) for path in paths}
     try:
-        yield drafts
-        for draft, path in zip(drafts, paths, strict=True):
-            if not overwrite and path.exists() and not filecmp.cmp(draft, path, shallow=False):
+        yield list(drafts.values())
+        paths = [path for path in paths if path not in optional or drafts[path].exists()]
+        for path in paths:
+            if not overwrite and path.exists() and not filecmp.cmp(drafts[path], path, False):
                 raise already_there(path)
-            with draft.open("r+b") as file:
+            with drafts[path].open("r+b") as file:
                 os.fsync(file.fileno())
         check_closed(paths)
-        _replace_all(drafts, paths)
+        _replace_all([drafts[path] for path in paths], paths)
     except OSError as error:
         raise _unwritable(paths[-1], error.strerror or error) from None
     finally:
-        discard(drafts)
+        discard(drafts.values())
 
 
 def _replace_all(drafts: Sequence[Path], paths: Sequence[Path]) -> None:

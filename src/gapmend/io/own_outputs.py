@@ -16,8 +16,15 @@ from gapmend.support.json_members import first_members
 SIGNATURE = b"Filled by gapmend"  # in the metadata of the formats that have any
 HOLDS_ESTIMATES = "holds_estimates"  # in the attrs of a pandas table
 RUN_SUFFIX = ".run.json"
-ESTIMATES_SUFFIX = ".estimates.csv"
-ESTIMATES_HEADER = "time,channel,value,lower,upper,flag,method,reason"
+_OWN_HEADERS = (  # of the estimates, and of the tables that may leave the run file
+    b"time,channel,value,lower,upper,flag,method,reason",
+    b"channel,start,end,steps,flag,kind,method,reason",
+    b"channel,run,start,end,steps,flag,kind,method,reason",
+    b"place,reason,cells",
+    b"action,channel,start,end,reason",
+    b"code,severity,channel,start,end,size,message",
+    b"channel,kind,cells,error,linear_error",
+)
 
 _OWN_NAME = re.compile(
     r"\.(filled|draw-\d+)(\.|$| \(| - )"
@@ -40,7 +47,7 @@ def is_own_output(path: Path) -> bool:
     with suppress(OSError), path.open("rb") as file:
         size = path.stat().st_size
         head = file.read(_PEEK)
-        if head.startswith(ESTIMATES_HEADER.encode()):
+        if head.startswith(_OWN_HEADERS):
             return True
         if b"measured" in head and _FLAG_COLUMNS.match(head, max(head.find(b"_flag"), 0)):
             return True
@@ -66,19 +73,23 @@ def _workbook_properties(path: Path) -> bytes:
 
 
 def _lists(run_file: Path, path: Path, size: int) -> bool:
-    """Whether a run file names `path` as its output, or one with the same bytes and estimates."""
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        output = _output_of(run_file, run_file.stat().st_mtime_ns)
+    """Whether a run file names `path`, or an output with the same bytes and with estimates."""
+    with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
+        told = _files_of(run_file, run_file.stat().st_mtime_ns)
+        output, others = told["output"], told.get("files", {}).values()
         may_be_copy = output["estimates"] and output["bytes"] == size
-        return bool(
-            output["name"] == path.name or (may_be_copy and output["sha256"] == digest(path))
-        )
+        is_named = any(each["name"] == path.name for each in (output, *others))
+        return bool(is_named or (may_be_copy and output["sha256"] == digest(path)))
     return False
 
 
 @lru_cache(maxsize=10_000)
-def _output_of(run_file: Path, modified: int) -> Any:
-    return first_members(run_file, lambda found, _: "output" in found)["output"]
+def _files_of(run_file: Path, modified: int) -> Any:
+    def enough(found: dict[str, Any], _: str) -> bool:
+        """Format 1 has no `format` and no `files`."""
+        return "output" in found and ("files" in found or "format" not in found)
+
+    return first_members(run_file, enough)
 
 
 def flags_estimates(table: Table) -> bool:

@@ -69,7 +69,7 @@ def write_filled(draft: Path, output: Path, filled: Filled, portion: Portion = W
         write_csv(draft, filled.typed(own_times=False)[0], packed, separator, portion)
     else:
         columns = parquet_columns(filled)
-        with parquet_writer(draft, columns.schema) as writer:
+        with parquet_writer(draft, columns.schema, columns) as writer:
             writer.write_table(columns)
 
 

@@ -17,13 +17,26 @@ from gapmend.inputs.runs import stacked, unstacked
 from gapmend.io.restoring import FLAG_NAMES
 from gapmend.record.channel import Channel
 from gapmend.record.clock import stamps_of
-from gapmend.record.codes import Code, Finding, Reason
+from gapmend.record.codes import Finding, Reason
 from gapmend.record.record import Flag
 from gapmend.results.period import Period
 from gapmend.support.arrays import Bools, Floats, Ints
 from gapmend.support.errors import check_count
 
 OFF_GRID = "an extra row between scheduled readings, not a gap"
+
+Spelling = Callable[[Any, np.ndarray], Any]  # makes a column from some texts, and each row's choice
+
+
+def words(texts: Any, which: np.ndarray) -> Any:
+    """A column of a few distinct texts."""
+    return pd.Series(list(texts) or [""]).array.take(which)
+
+
+def categories(texts: Any, which: np.ndarray) -> Any:
+    """Like `words`, but each text is held once, as suits a million rows on their way to a file."""
+    codes, distinct = pd.factorize(pd.Series(list(texts) or [""]))
+    return pd.Categorical.from_codes(codes[which], distinct, validate=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,10 +131,11 @@ class FilledRecord:
             return np.ones(len(self.arrays.gap_table), dtype=bool)
         return self.spans["starts_here"].to_numpy(bool)
 
-    def places(self, chosen: Ints) -> dict[str, Any]:
+    def places(self, chosen: Ints, spelt: Spelling = words) -> dict[str, Any]:
         """The channel, run, start, end and steps of some rows of the gap table."""
         channel, start, stop = (self.arrays.gap_table[name].to_numpy(int)[chosen] for name in PLACE)
-        named = {"channel": self.names(channel), **self._runs(self.prepared.grid.on_grid[start])}
+        named = {"channel": self.names(channel, spelt)}
+        named |= self._runs(self.prepared.grid.on_grid[start], spelt)
         if self.spans is not None:
             return named | {
                 name: self.spans[name].array[chosen] for name in ("start", "end", "steps")
@@ -134,54 +148,77 @@ class FilledRecord:
 
     @cached_property
     def gaps(self) -> pd.DataFrame:
+        return self._gaps(np.flatnonzero(self.starts_here), words)
+
+    def gaps_for_file(self) -> pd.DataFrame:
+        """In order of time, so that the parts of a large record follow on."""
+        own = np.flatnonzero(self.starts_here)
+        starts = self.arrays.gap_table["start"].to_numpy(int)[own]
+        return self._gaps(own[starts.argsort(kind="stable")], categories)
+
+    def _gaps(self, chosen: Ints, spelt: Spelling) -> pd.DataFrame:
         table = self.arrays.gap_table
+        flag, code = table["flag"].to_numpy(int), table["reason"].to_numpy(int)
+        (reasons, reason), (checks, check) = self._reasons, warning_texts(table, self.channels)
+        wanted = (flag == Flag.MISSING) & (code != Reason.NOT_FOR_FILLING)
         told = {
-            "flag": (FLAG_NAMES, table["flag"].to_numpy(int)),
-            **{name: pd.factorize(table[name])[::-1] for name in ("kind", "method")},
-            "reason": reason_texts(table),
-            "warning": warning_texts(table, self.channels),
-            "code": ([each.name.lower() * bool(each) for each in Reason], table["reason"]),
+            "flag": (FLAG_NAMES, flag),
+            "kind": pd.factorize(table["kind"])[::-1],
+            "method": self._methods,
+            "reason": (reasons, reason),
+            "warning": ([*checks, *reasons], np.where(wanted, len(checks) + reason, check)),
+            "code": ([each.name.lower() * bool(each) for each in Reason], code),
         }
-        chosen = np.flatnonzero(self.starts_here)
-        texts = {name: words(own, np.asarray(which)[chosen]) for name, (own, which) in told.items()}
-        gaps = pd.DataFrame(self.places(chosen) | texts)
-        wanted = (gaps["flag"] == "missing") & (gaps["code"] != Code.NOT_FOR_FILLING)
-        return gaps.assign(warning=gaps["warning"].mask(wanted, gaps["reason"]))
+        texts = {name: spelt(own, which[chosen]) for name, (own, which) in told.items()}
+        return pd.DataFrame(self.places(chosen, spelt) | texts, copy=False)
+
+    @cached_property
+    def _reasons(self) -> tuple[Any, Ints]:
+        return reason_texts(self.arrays.gap_table)
+
+    @cached_property
+    def _methods(self) -> tuple[Any, Ints]:
+        which, texts = pd.factorize(self.arrays.gap_table["method"])
+        return texts, which
 
     @cached_property
     def estimates(self) -> pd.DataFrame:
+        return self._estimates(words)
+
+    def estimates_for_file(self) -> pd.DataFrame:
+        return self._estimates(categories)
+
+    def _estimates(self, spelt: Spelling) -> pd.DataFrame:
         rows, channels = self.unmeasured
         table, grid = self.arrays.gap_table, self.prepared.grid
         step = np.full(len(grid), -1)
         step[grid.on_grid] = np.arange(len(grid.on_grid))
         gap = np.where(step[rows] < 0, len(table), rows_holding(table, step[rows], channels))
-        told: dict[str, tuple[Any, ...]] = {
-            "method": (*pd.factorize(table["method"])[::-1], ""),
-            "reason": (*reason_texts(table), OFF_GRID),
-        }
+        told = {"method": (*self._methods, ""), "reason": (*self._reasons, OFF_GRID)}
         numbers = zip(("value", "lower", "upper"), (self.values, *self.bounds), strict=True)
         return pd.DataFrame(
             {
                 "time": self.prepared.cell_clock(rows, channels).index(),
-                "channel": self.names(channels),
+                "channel": self.names(channels, spelt),
                 **{name: each[rows, channels] for name, each in numbers},
-                "flag": words(FLAG_NAMES, self.flags[rows, channels]),
+                "flag": spelt(FLAG_NAMES, self.flags[rows, channels]),
                 **{
-                    name: words([*texts, off_grid], np.append(which, len(texts))[gap])
+                    name: spelt([*texts, off_grid], np.append(which, len(texts))[gap])
                     for name, (texts, which, off_grid) in told.items()
                 },
-                **self._runs(rows),
-            }
+                **self._runs(rows, spelt),
+            },
+            copy=False,
         )
 
-    def names(self, columns: Ints) -> Any:
-        return words([channel.name for channel in self.channels], columns)
+    def names(self, columns: Ints, spelt: Spelling = words) -> Any:
+        return spelt([channel.name for channel in self.channels], columns)
 
-    def _runs(self, rows: Ints) -> dict[str, Any]:
+    def _runs(self, rows: Ints, spelt: Spelling) -> dict[str, Any]:
         readings = self.prepared.source.readings
         if readings.run is None:
             return {}
-        return {"run": words(readings.run_names, readings.run[self.prepared.grid.reading[rows]])}
+        return {"run": spelt(readings.run_names, readings.run[self.prepared.grid.reading[rows]])}
 
 
 def timed(
@@ -194,8 +231,3 @@ def timed(
         each if each.end is None else replace(each, start=next(times), end=next(times))
         for each in findings
     )
-
-
-def words(texts: Any, which: np.ndarray) -> Any:
-    """A column of a few distinct texts."""
-    return pd.Series(list(texts) or [""]).array.take(which)

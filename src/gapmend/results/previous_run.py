@@ -7,10 +7,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from gapmend.io.own_outputs import ESTIMATES_SUFFIX, RUN_SUFFIX, digest
+from gapmend.io.own_outputs import RUN_SUFFIX, digest
 from gapmend.record.clock import SECOND, Clock, stamps_of
 from gapmend.record.record import Flag
 from gapmend.results.filled_record import FilledRecord
+from gapmend.results.outputs import stem_of
 from gapmend.results.run_file import opening_of
 from gapmend.support.arrays import Bools, Floats, Ints
 from gapmend.support.errors import InputError
@@ -68,10 +69,10 @@ class PreviousRun:
         """From a run file, or the filled file beside it."""
         path = given.expanduser()
         if not path.name.endswith(RUN_SUFFIX):
-            path = path.with_name(Path(path.name.removesuffix(".gz")).stem + RUN_SUFFIX)
-        estimates = path.with_name(path.name.removesuffix(RUN_SUFFIX) + ESTIMATES_SUFFIX)
+            path = path.with_name(stem_of(path) + RUN_SUFFIX)
         try:
             run = opening_of(path)
+            estimates = _estimates_beside(path, run)
             told = run["issued"]
             units = {channel["name"]: channel["unit"] for channel in run["channels"]}
             measured = dict(zip(units, told["measured"], strict=True))
@@ -80,8 +81,10 @@ class PreviousRun:
         except OSError as error:
             raise InputError(
                 f"Cannot read {error.filename}: {error.strerror}. --previous needs an earlier "
-                f"run's {RUN_SUFFIX} file, with its {ESTIMATES_SUFFIX} beside it."
+                f"run's {RUN_SUFFIX} file, with its estimates file beside it."
             ) from None
+        except InputError:
+            raise
         except (ValueError, KeyError, TypeError):
             raise InputError(f"{path} is not a run file of gapmend fill. Give one.") from None
         if not intact:
@@ -93,13 +96,21 @@ class PreviousRun:
         return cls(path, fingerprint, level, *span, units, measured, cells)
 
 
+def _estimates_beside(path: Path, run: dict[str, Any]) -> Path:
+    """By the run file's present name, since the two may have been renamed together."""
+    kind = Path(run["files"]["estimates"]["name"]).suffix if run["format"] > 1 else ".csv"
+    return path.with_name(f"{path.name.removesuffix(RUN_SUFFIX)}.estimates{kind}")
+
+
 def _cells(estimates: Path, times: str, names: list[str]) -> pd.DataFrame:
-    cells = pd.read_csv(estimates, dtype=str, keep_default_na=False)
-    cells[NUMBERS] = cells[NUMBERS].replace("", "nan").astype(float)
-    # A name that a spreadsheet would take for a formula was written behind an apostrophe.
-    cells["channel"] = cells["channel"].where(
-        cells["channel"].isin(names), cells["channel"].str[1:]
-    )
+    if estimates.suffix == ".parquet":
+        cells = pd.read_parquet(estimates)
+    else:
+        cells = pd.read_csv(estimates, dtype=str, keep_default_na=False)
+        cells[NUMBERS] = cells[NUMBERS].replace("", "nan").astype(float)
+        # A name that a spreadsheet would take for a formula was written behind an apostrophe.
+        written = cells["channel"]
+        cells["channel"] = written.where(written.isin(names), written.str[1:])
     if times == "seconds":
         return cells.assign(stamp=(cells["time"].astype(float) * SECOND).round().astype(np.int64))
     moments = pd.to_datetime(cells["time"], format="ISO8601", utc=True)

@@ -1,7 +1,7 @@
 """The record of a run as JSON: a short opening, then tables with a row on each line."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,33 +12,38 @@ import pyarrow.compute as pc
 
 from gapmend.io.formats.plain_cells import readable
 from gapmend.io.table import Column
+from gapmend.support.errors import InputError
 from gapmend.support.json_members import first_members
 
-FIRST_TABLE = "set_aside"
+FORMAT = 2  # files of format 1 do not say so
+TABLES = ("set_aside", "rulings", "findings", "rehearsal", "gaps")
+MOST_TABLE_BYTES = 2_000_000  # about 10,000 gaps; a longer table gets a file of its own
 # Where these are not all ahead of the first table, the file was saved again in another order.
 _OPENING = {"version", "output", "inputs", "settings", "seed", "issued", "channels", "warnings"}
 _TEXT = pa.large_string()
 
 
-def json_rows(table: pd.DataFrame, coarsest: str = "s") -> tuple[memoryview, np.ndarray]:
-    """The rows, each led by a comma and a line end; and where each starts, then their length."""
+def json_rows(table: pd.DataFrame) -> bytes | None:
+    """The rows, each on a new line; or None if they are too much for a run file."""
     if table.empty:
-        return memoryview(b""), np.zeros(1, dtype=np.int64)
+        return b""
+    if table.size * len('"a":0,') > MOST_TABLE_BYTES:
+        return None
     pieces = []
     for number, name in enumerate(table.columns):
         lead = ("," if number else ",\n    {") + json.dumps(name) + ":"
-        pieces += [pa.scalar(lead, _TEXT), _json_cells(table[name], coarsest)]
+        pieces += [pa.scalar(lead, _TEXT), _json_cells(table[name])]
     rows = pc.binary_join_element_wise(*pieces, pa.scalar("}", _TEXT), pa.scalar("", _TEXT))
     _, offsets, text = rows.buffers()
-    starts = np.frombuffer(offsets, np.int64)[: len(rows) + 1]
-    return memoryview(text)[: starts[-1]], starts
+    size = np.frombuffer(offsets, np.int64)[len(rows)]
+    return None if size > MOST_TABLE_BYTES else bytes(text[1:size])
 
 
-def _json_cells(cells: "pd.Series[Any]", coarsest: str) -> Column:
-    """Each distinct value is encoded once, since a million gaps share a few texts."""
+def _json_cells(cells: "pd.Series[Any]") -> Column:
+    """Each distinct value is encoded once, since many gaps share a few texts."""
     codes, values = pd.factorize(cells)
     if values.dtype.kind == "M":
-        times = readable(pa.array(values), coarsest).cast(pa.string())
+        times = readable(pa.array(values)).cast(pa.string())
         texts = pc.binary_join_element_wise('"', times, '"', "")
     elif values.dtype.kind == "f":
         texts = pa.array(values, mask=~np.isfinite(values))
@@ -48,23 +53,25 @@ def _json_cells(cells: "pd.Series[Any]", coarsest: str) -> Column:
     return texts.cast(_TEXT).take(pa.array(codes, mask=codes < 0)).fill_null("null")
 
 
-def write_run_file(
-    path: Path, opening: dict[str, Any], tables: Mapping[str, Iterable[bytes | memoryview]]
-) -> None:
-    """Each table comes as any number of stretches of `json_rows`."""
+def write_run_file(path: Path, opening: dict[str, Any], tables: Mapping[str, bytes]) -> None:
+    """Each table comes as its `json_rows`."""
     with path.open("wb") as file:
-        text = json.dumps(opening, indent=2, ensure_ascii=False).removesuffix("\n}")
-        file.write(text.encode(errors="replace"))
-        for name, stretches in tables.items():
-            file.write(f',\n  "{name}": ['.encode())
-            begun = False
-            for rows in filter(len, stretches):
-                file.write(rows if begun else rows[1:])
-                begun = True
-            file.write(b"\n  ]" if begun else b"]")
+        text = json.dumps({"format": FORMAT} | opening, indent=2, ensure_ascii=False)
+        file.write(text.removesuffix("\n}").encode(errors="replace"))
+        for name, rows in tables.items():
+            file.write(f',\n  "{name}": ['.encode() + rows + (b"\n  ]" if rows else b"]"))
         file.write(b"\n}\n")
 
 
 def opening_of(path: Path) -> Any:
-    """All but the tables, which may run to gigabytes; with them, if the keys were rearranged."""
-    return first_members(path, lambda found, key: key == FIRST_TABLE and found.keys() >= _OPENING)
+    """All but the tables, which in format 1 may run to gigabytes.
+
+    They come too if the keys were rearranged. A later format gives an InputError.
+    """
+    told = first_members(path, lambda found, key: key in TABLES and found.keys() >= _OPENING)
+    if told.setdefault("format", 1) > FORMAT:
+        raise InputError(
+            f"{path} is a run file of format {told['format']}, from a later release, and this "
+            f"gapmend reads up to format {FORMAT}. Upgrade gapmend."
+        )
+    return told

@@ -4,7 +4,7 @@ Each part of the record is rendered on its own, and then they are joined. Most r
 """
 
 import shutil
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, replace
 from functools import partial, reduce
@@ -19,8 +19,7 @@ import pyarrow as pa
 from gapmend import __version__
 from gapmend.engine.request import Request
 from gapmend.io.atomic import scratch_beside, staged
-from gapmend.io.formats.parquet import ParquetInParts, parquet_columns
-from gapmend.io.own_outputs import digest
+from gapmend.io.formats.parquet import ParquetInParts, SideTable, parquet_columns
 from gapmend.io.readings import Origin
 from gapmend.io.restoring import Filled
 from gapmend.io.text.writer import number_style
@@ -28,19 +27,20 @@ from gapmend.io.writing import WHOLE, Portion, kind_of, write_csv, write_filled
 from gapmend.results.filled_record import FilledRecord
 from gapmend.results.outputs import CHANGES_SUFFIX, REPORT_SUFFIX, Outputs, fingerprint
 from gapmend.results.previous_run import joint_statement, statement
-from gapmend.results.run_file import FIRST_TABLE, json_rows, write_run_file
+from gapmend.results.run_file import json_rows, write_run_file
 from gapmend.results.summary import Summary, Totals
 from gapmend.results.summary_text import warnings_of
-from gapmend.support.arrays import Bools, Floats, Ints
+from gapmend.support.arrays import Bools, Floats
+
+Content = Path | pa.Table  # a scratch file to append, or rows for a Parquet file
 
 
 @dataclass(frozen=True)
 class Rendered:
     """One part's share of each output."""
 
-    contents: list[Path | pa.Table]  # for the estimates, the draws and the data
-    gaps: Path
-    gap_starts: Ints  # where each channel's rows begin in that file, then its size
+    contents: dict[str, Content]  # by the output's name
+    gaps: bytes | None  # their `json_rows`, unless they are among the contents
     totals: Totals
     issued: dict[str, Any]
     changed: int  # cells
@@ -61,21 +61,21 @@ class Writer:
 
     def render(self, filled: FilledRecord, folder: Path, portion: Portion = WHOLE) -> Rendered:
         """Into files in `folder`, which is the part's own."""
-        tables, estimates = self._tables(filled)
-        listed, row_starts = json_rows(filled.gaps, portion.unit)
-        (folder / "gaps").write_bytes(listed)
-        write_csv(folder / "estimates", estimates, portion=portion)
-        contents: list[Path | pa.Table] = [folder / "estimates"]
-        for number, table in enumerate(tables):
-            if kind_of(self.outputs.data) == "Parquet" and not (portion.first and portion.last):
-                contents.append(parquet_columns(table))
+        outputs, (tables, estimates) = self.outputs, self._tables(filled)
+        is_parquet, is_whole = kind_of(outputs.data) == "Parquet", portion.first and portion.last
+        gaps = json_rows(filled.gaps) if filled.spans is None and not is_parquet else None
+        sides = {outputs.table("estimates"): estimates}
+        if gaps is None:
+            sides[outputs.table("gaps")] = filled.gaps_for_file()
+        contents = {path.name: _side(path, own, folder, portion) for path, own in sides.items()}
+        for number, path in enumerate([*outputs.drawn, outputs.data]):
+            if is_parquet and not is_whole:
+                contents[path.name] = parquet_columns(tables[number])
             else:
-                write_filled(folder / str(number), self.outputs.data, table, portion)
-                contents.append(folder / str(number))
-        channel = filled.arrays.gap_table["channel"][filled.starts_here]
-        starts = row_starts[np.searchsorted(channel, np.arange(len(filled.channels) + 1))]
+                write_filled(folder / str(number), outputs.data, tables[number], portion)
+                contents[path.name] = folder / str(number)
         told = Totals.of(filled), statement(filled), int(tables[-1].changed.sum())
-        return Rendered(contents, folder / "gaps", starts, *told)
+        return Rendered(contents, gaps, *told)
 
     def write(
         self,
@@ -86,19 +86,47 @@ class Writer:
     ) -> Summary:
         """`filled_in` names the channels that have estimates in any part."""
         outputs = self.outputs
-        with staged(outputs.paths, self.overwrite) as drafts:
-            done = _join(parts, [drafts[1], *drafts[2 + len(outputs.extras) :]], filled_in)
+        with staged(outputs.paths, self.overwrite, outputs.optional) as staging:
+            drafts = dict(zip(outputs.paths, staging, strict=True))
+            done = self._join(parts, drafts, filled_in)
             summary = summary_of(reduce(add, (each.totals for each in done)))
-            extras = dict(zip(outputs.extras, drafts[2:], strict=False))
             if report:
-                extras[REPORT_SUFFIX].write_bytes(report(summary))
-            if CHANGES_SUFFIX in extras:
-                changes = pa.Table.from_pandas(summary.changes, preserve_index=False)
-                write_csv(extras[CHANGES_SUFFIX], changes)
+                drafts[outputs.beside(REPORT_SUFFIX)].write_bytes(report(summary))
+            if CHANGES_SUFFIX in outputs.extras and summary.changes is not None:
+                changes = outputs.beside(CHANGES_SUFFIX)
+                write_table(drafts[changes], changes, summary.changes)
             self._write_run_file(drafts, summary, done)
+            for path in outputs.optional:
+                if drafts[path].exists():
+                    outputs.check_free(path)
         return summary
 
-    def _tables(self, filled: FilledRecord) -> tuple[list[Filled], pa.Table]:
+    def _join(
+        self, parts: Iterable[Rendered], drafts: dict[Path, Path], filled_in: Container[str]
+    ) -> list[Rendered]:
+        """Put each part at the end of the drafts."""
+        done: list[Rendered] = []
+        writers: dict[Path, ParquetInParts | SideTable] = {}
+
+        def opened(path: Path, first: pa.Table) -> ParquetInParts | SideTable:
+            if path in (self.outputs.data, *self.outputs.drawn):
+                return ParquetInParts(drafts[path], _with_room(first.schema, filled_in), first)
+            return SideTable(drafts[path], first.schema)
+
+        with ExitStack() as files:
+            for part in parts:
+                for name, content in part.contents.items():
+                    path = self.outputs.data.with_name(name)
+                    if isinstance(content, Path):
+                        append(content, drafts[path])
+                        continue
+                    if path not in writers:
+                        writers[path] = files.enter_context(closing(opened(path, content)))
+                    writers[path].add(content)
+                done.append(replace(part, contents={}))
+        return done
+
+    def _tables(self, filled: FilledRecord) -> tuple[list[Filled], pd.DataFrame]:
         """The draws and then the data, and the table of estimates."""
         source = filled.prepared.source.as_table()
         rows = source.placement(filled.prepared.grid, filled.values).in_file_order()
@@ -107,21 +135,27 @@ class Writer:
             Filled(rows, values, _changed(filled, values), flags)
             for values in (*filled.draws(self.outputs.draws), filled.values)
         ]
-        estimates = filled.estimates
+        estimates = filled.estimates_for_file()
         if source.origin.table.is_text and kind_of(self.outputs.data) == "text":
-            estimates = _as_written(filled, source.origin, tables[-1].changed)
-        return tables, pa.Table.from_pandas(estimates, preserve_index=False)
+            estimates = _as_written(filled, estimates, source.origin, tables[-1].changed)
+        return tables, estimates
 
-    def _write_run_file(self, drafts: list[Path], summary: Summary, parts: list[Rendered]) -> None:
-        run, estimates, *others, data = drafts
+    def _write_run_file(
+        self, drafts: dict[Path, Path], summary: Summary, parts: list[Rendered]
+    ) -> None:
+        outputs, tables = self.outputs, self._kept_tables(drafts, summary)
+        if parts[0].gaps is not None:
+            tables["gaps"] = parts[0].gaps
+        sides = [path for path in outputs.paths[1:-1] if drafts[path].exists()]
+        files = {outputs.role_of(path): fingerprint(drafts[path], path.name) for path in sides}
         issued = joint_statement([each.issued for each in parts])
         changed = sum(each.changed for each in parts)
         opening = {
             "version": __version__,
-            "output": fingerprint(data, self.outputs.data.name) | {"estimates": changed},
+            "output": fingerprint(drafts[outputs.data], outputs.data.name) | {"estimates": changed},
+            "files": files,
             **self.provenance,
-            "issued": issued | {"estimates_sha256": digest(estimates)},
-            "other_sha256": list(map(digest, others)),
+            "issued": issued | {"estimates_sha256": files["estimates"]["sha256"]},
             "reading": summary.prepared.notes,
             "channels": [
                 {"name": c.name, "unit": c.unit, "kind": c.kind} for c in summary.channels
@@ -129,14 +163,23 @@ class Writer:
             "warnings": warnings_of(summary),
             "needs_attention": summary.needs_attention,
         }
-        small = {
-            FIRST_TABLE: summary.set_aside,
+        write_run_file(drafts[outputs.run_file], opening, tables)
+
+    def _kept_tables(self, drafts: dict[Path, Path], summary: Summary) -> dict[str, bytes]:
+        """The summary's tables for the run file. One that is too long gets a file of its own."""
+        tables = {
+            "set_aside": summary.set_aside,
             "rulings": summary.rulings,
             "findings": summary.findings,
             "rehearsal": summary.named_rehearsal,
         }
-        tables = {name: [json_rows(table)[0]] for name, table in small.items()}
-        write_run_file(run, opening, {**tables, "gaps": _by_channel(parts)})
+        kept = {}
+        for name, table in tables.items():
+            if (rows := json_rows(table)) is not None:
+                kept[name] = rows
+            else:
+                write_table(drafts[path := self.outputs.table(name)], path, table)
+        return kept
 
 
 def provenance_of(
@@ -149,24 +192,23 @@ def provenance_of(
     return {"inputs": inputs, "settings": settings, "seed": request.seed}
 
 
-def _join(
-    parts: Iterable[Rendered], drafts: list[Path], filled_in: Container[str]
-) -> list[Rendered]:
-    """Put each part at the end of the drafts."""
-    done: list[Rendered] = []
-    with ExitStack() as files:
-        writers: dict[Path, ParquetInParts] = {}
-        for part in parts:
-            for draft, content in zip(drafts, part.contents, strict=True):
-                if isinstance(content, Path):
-                    append(content, draft)
-                    continue
-                if draft not in writers:
-                    schema = _with_room(content.schema, filled_in)
-                    writers[draft] = files.enter_context(closing(ParquetInParts(draft, schema)))
-                writers[draft].add(content)
-            done.append(replace(part, contents=[]))
-    return done
+def write_table(draft: Path, path: Path, table: pd.DataFrame) -> None:
+    """A whole table of gapmend's own, to the draft of `path`: as Parquet or CSV, by that name."""
+    columns = pa.Table.from_pandas(table, preserve_index=False, nthreads=1)
+    if kind_of(path) != "Parquet":
+        write_csv(draft, columns)
+        return
+    with closing(SideTable(draft, columns.schema)) as file:
+        file.add(columns)
+
+
+def _side(path: Path, table: pd.DataFrame, folder: Path, portion: Portion) -> Content:
+    """One part's rows of such a table."""
+    columns = pa.Table.from_pandas(table, preserve_index=False, nthreads=1)
+    if kind_of(path) == "Parquet":
+        return columns
+    write_csv(scratch := folder / Path(path.stem).suffix, columns, portion=portion)
+    return scratch
 
 
 def append(part: Path, whole: Path) -> None:
@@ -190,16 +232,6 @@ def _with_room(schema: pa.Schema, filled_in: Container[str]) -> pa.Schema:
     return pa.schema(fields, schema.metadata)
 
 
-def _by_channel(parts: list[Rendered]) -> Iterator[bytes]:
-    """The gap table's rows, by channel and then by time."""
-    for column in range(len(parts[0].gap_starts) - 1):
-        for part in parts:
-            start, stop = part.gap_starts[column : column + 2].tolist()
-            with part.gaps.open("rb") as file:
-                file.seek(start)
-                yield file.read(stop - start)
-
-
 def _changed(filled: FilledRecord, values: Floats) -> Bools:
     """The cells of `values` that are not the source's."""
     grid, (rows, channels) = filled.prepared.grid, filled.unmeasured
@@ -211,12 +243,14 @@ def _changed(filled: FilledRecord, values: Floats) -> Bools:
     return changed
 
 
-def _as_written(filled: FilledRecord, origin: Origin, changed: Bools) -> pd.DataFrame:
+def _as_written(
+    filled: FilledRecord, estimates: pd.DataFrame, origin: Origin, changed: Bools
+) -> pd.DataFrame:
     """The estimates, to as many places as the filled text has them."""
     rows, channels = filled.unmeasured
-    numbers = filled.estimates[["value", "lower", "upper"]].to_numpy(copy=True)
+    numbers = estimates[["value", "lower", "upper"]].to_numpy(copy=True)
     for position, column in enumerate(origin.columns):
         own = (channels % len(origin.columns) == position) & changed[rows, channels]
         if own.any():
             numbers[own] = number_style(origin, column).rounded(numbers[own])
-    return filled.estimates.assign(value=numbers[:, 0], lower=numbers[:, 1], upper=numbers[:, 2])
+    return estimates.assign(value=numbers[:, 0], lower=numbers[:, 1], upper=numbers[:, 2])

@@ -21,6 +21,8 @@ from gapmend.io.restoring import Filled, with_cells
 from gapmend.io.table import Column, Table, array_of, check_width, holds_text, plain, unique_names
 from gapmend.support.errors import InputError
 
+_SAMPLED_ROWS = 10_000
+_GROUP_ROWS = 1 << 17  # of a side table, which bounds the memory for its texts
 _SOURCE = b"gapmend:source"  # the source's schema, kept in a table's metadata until it is written
 # These describe the columns too, and their readers believe them over the file's own schema.
 _OTHERS_SCHEMAS = (
@@ -156,23 +158,34 @@ def _numbers_as(kind: Any, cells: Column, filled: Filled, column: int) -> Column
     return with_cells(own, changed, pa.array(values[changed], from_pandas=True))
 
 
-def parquet_writer(path: Path, schema: pa.Schema) -> Any:
-    """To be used in a `with`. It takes tables one after another."""
+def parquet_writer(path: Path, schema: pa.Schema, first: pa.Table) -> Any:
+    """For filled data. It takes tables one after another, like the `first`, and must be closed."""
     signed = (schema.metadata or {}) | {b"gapmend": SIGNATURE}
     source = signed.pop(_SOURCE, None)
     if source and not pa.ipc.read_schema(pa.py_buffer(source)).equals(schema):
         signed = {key: text for key, text in signed.items() if key not in _OTHERS_SCHEMAS}
     if told := schema.pandas_metadata:
         signed[b"pandas"] = json.dumps(_for_pandas(told, schema)).encode()
-    return pq.ParquetWriter(path, schema.with_metadata(signed))
+    return pq.ParquetWriter(path, schema.with_metadata(signed), use_dictionary=_repeating(first))
+
+
+def _repeating(table: pa.Table) -> list[str]:
+    """The columns that a dictionary would shrink. On the others it takes most of the time."""
+    sample = table[:_SAMPLED_ROWS]
+    return [
+        name
+        for name, cells in zip(table.column_names, sample.columns, strict=True)
+        if cells.type not in (pa.float32(), pa.float64())
+        or len(pc.unique(cells)) < 0.8 * (len(cells) - cells.null_count)
+    ]
 
 
 class ParquetInParts:
     """A decimal column becomes one of doubles throughout if any part's estimates outgrow it."""
 
-    def __init__(self, path: Path, schema: pa.Schema) -> None:
+    def __init__(self, path: Path, schema: pa.Schema, first: pa.Table) -> None:
         self._path, self._schema = path, schema
-        self._writer = parquet_writer(path, schema)
+        self._writer = parquet_writer(path, schema, first)
 
     def add(self, part: pa.Table) -> None:
         fields = [
@@ -180,20 +193,51 @@ class ParquetInParts:
             for own, new in zip(self._schema, part.schema, strict=True)
         ]
         if fields != list(self._schema):
-            self._rewrite(pa.schema(fields, self._schema.metadata))
+            self._rewrite(pa.schema(fields, self._schema.metadata), part)
         self._writer.write_table(part.cast(self._schema))
 
     def close(self) -> None:
         self._writer.close()
 
-    def _rewrite(self, schema: pa.Schema) -> None:
+    def _rewrite(self, schema: pa.Schema, part: pa.Table) -> None:
         self.close()
         with scratch_beside(self._path) as folder:
             narrow = self._path.replace(folder / "narrow")
-            self._schema, self._writer = schema, parquet_writer(self._path, schema)
+            self._schema, self._writer = schema, parquet_writer(self._path, schema, part)
             with pq.ParquetFile(narrow) as written:
                 for group in range(written.num_row_groups):
                     self._writer.write_table(written.read_row_group(group).cast(schema))
+
+
+class SideTable:
+    """A table of gapmend's own, such as the estimates: small, but with every digit of its numbers.
+
+    Categories are written as plain text.
+    """
+
+    def __init__(self, path: Path, schema: pa.Schema) -> None:
+        kinds = {
+            each.name: pa.string() if pa.types.is_dictionary(each.type) else each.type
+            for each in schema
+        }
+        # Times rise by small steps, and a channel's numbers share their leading bytes.
+        encodings = {n: "DELTA_BINARY_PACKED" for n in kinds if pa.types.is_timestamp(kinds[n])}
+        encodings |= {n: "BYTE_STREAM_SPLIT" for n in ("value", "lower", "upper") if n in kinds}
+        self._writer = pq.ParquetWriter(
+            path,
+            pa.schema(kinds, {b"gapmend": SIGNATURE}),
+            compression="zstd",
+            use_dictionary=[n for n in kinds if n not in encodings and kinds[n] != pa.float64()],
+            column_encoding=encodings,
+            write_statistics=[name for name in kinds if kinds[name] != pa.string()],
+        )
+
+    def add(self, part: pa.Table) -> None:
+        for rows in part.to_batches(_GROUP_ROWS):
+            self._writer.write_batch(rows.cast(self._writer.schema))
+
+    def close(self) -> None:
+        self._writer.close()
 
 
 def _for_pandas(told: dict[str, Any], schema: pa.Schema) -> dict[str, Any]:
