@@ -12,6 +12,7 @@ from gapmend.inputs.site.channel_settings import ChannelSettings
 from gapmend.inputs.site.decisions import Change, Decision, listed
 from gapmend.inputs.site.entries import Acknowledgement, Event, TimedRuling, rows_of
 from gapmend.inputs.site.names import breadth, matching
+from gapmend.inputs.site.report_heading import ReportHeading
 from gapmend.io.options import ReadOptions
 from gapmend.record.clock import Clock
 from gapmend.record.record import Action, Record, Ruling
@@ -47,6 +48,7 @@ class Site(Settings):
     veto: tuple[TimedRuling, ...] = ()
     acknowledge: tuple[Acknowledgement, ...] = ()
     changed: tuple[Change, ...] = ()
+    report: ReportHeading = ReportHeading()
     live: dict[str, Any] = Field(default_factory=dict)  # checked by `gapmend live`
 
     @classmethod
