@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from gapmend.api.fill import FindingsWarning, fill
     from gapmend.api.fit import SiteModel, fit, load
     from gapmend.api.read import read
+    from gapmend.api.template import site_template
     from gapmend.api.transformer import GapFiller as GapFiller
     from gapmend.evaluation.comparison import evaluate
     from gapmend.evaluation.tuning import tune
@@ -30,6 +31,7 @@ __all__ = [
     "load",
     "methods",
     "read",
+    "site_template",
     "tune",
     "write_report",
 ]
@@ -45,6 +47,7 @@ _HOMES = {
     "fit": "api.fit",
     "load": "api.fit",
     "read": "api.read",
+    "site_template": "api.template",
     "tune": "evaluation.tuning",
     "write_report": "report.fill_page",
 }

@@ -74,6 +74,8 @@ class Site(Settings):
         for pattern in sorted(self.channels, key=breadth, reverse=True):
             stated = {key: value for key, value in self.channels[pattern] if value is not None}
             stated |= {"kind_source": "site"} if "kind" in stated else {}
+            if not stated:  # a template's, whose channel may be in another file
+                continue
             for column in matching(pattern, record.channels, f"channels.{pattern}"):
                 channels[column] = replace(channels[column], **stated)
         for number, entry in enumerate(self.acknowledge, 1):
