@@ -76,15 +76,17 @@ class SiteEditor:
 
     def undo(self, *ids: str) -> None:
         """Take decisions back. One that was written by hand becomes a comment."""
+        wanted = {*ids}
 
         def edit(text: TomlText, site: Site, now: datetime) -> None:
-            chosen = [each for each in site.decisions if each.id in ids]
-            if len(chosen) < len({*ids}):
+            chosen = [each for each in site.decisions if each.id in wanted]
+            if len(chosen) < len(wanted):
                 raise InputError("That decision is no longer in the site file, or was edited.")
+            staying = [each for each in site.decisions if each.id not in wanted]
             for each in reversed(chosen):
                 if isinstance(each.entry, Change):
-                    later = [d for d in site.decisions if d.number > each.number]
-                    _restore(text, each.entry, each.number, [d for d in later if d.id not in ids])
+                    later = [other for other in staying if other.number > each.number]
+                    _restore(text, each.entry, each.number, later)
             for table in {each.table for each in chosen}:
                 marks = {d.number: "" if d.decided else "# " for d in chosen if d.table == table}
                 text.remove_entries(table, marks)

@@ -6,10 +6,10 @@ statement at a time.
 
 import re
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import tomlkit
@@ -31,7 +31,7 @@ class Statement:
     is_header: bool = False
     value_at: int = 0
 
-    @property
+    @cached_property
     def path(self) -> Key:
         return self.table + self.key
 
@@ -70,8 +70,8 @@ def _only_key(data: Any) -> Key:
 
 
 @lru_cache(maxsize=100_000)
-def _parsed(text: str) -> Statement | None:
-    """None while the statement is not complete."""
+def _parsed(text: str, table: Key) -> Statement | None:
+    """None while the statement is not complete. `table` is the one that it follows."""
     try:
         data = tomllib.loads(text)
     except tomllib.TOMLDecodeError:
@@ -81,21 +81,23 @@ def _parsed(text: str) -> Statement | None:
     for sign in re.finditer(r"=[ \t]*", text) if data else ():
         with suppress(tomllib.TOMLDecodeError):  # a quoted key may hold a sign too
             key = _only_key(tomllib.loads(text[: sign.end()] + "0"))
-            return Statement(text, key=key, value_at=sign.end())
-    return Statement(text)
+            return Statement(text, table, key, value_at=sign.end())
+    return Statement(text, table)
 
 
 def _lines(text: str) -> list[str]:
     return re.findall(r".*\n", text)
 
 
-def _statements(text: str) -> Iterator[Statement]:
-    pending, table = "", Key()
+@lru_cache(maxsize=1)
+def _statements(text: str) -> tuple[Statement, ...]:
+    statements, pending, table = [], "", Key()
     for line in _lines(text):
         pending += line
-        if found := _parsed(pending):
-            pending, table = "", found.table if found.is_header else table
-            yield replace(found, table=table)
+        if found := _parsed(pending, table):
+            pending, table = "", found.table
+            statements.append(found)
+    return tuple(statements)
 
 
 class TomlText:
@@ -117,7 +119,8 @@ class TomlText:
         return tomllib.loads(self._text)
 
     def get(self, path: Key) -> Any:
-        found: Any = self.data
+        near = (each for each in self._parts() if each.path[: len(path)] == path[: len(each.path)])
+        found: Any = tomllib.loads("".join(each.text for each in near))
         for part in path:
             found = found.get(part) if isinstance(found, dict) else None
         return found
