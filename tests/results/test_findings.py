@@ -25,6 +25,9 @@ def test_each_finding_has_its_code_place_and_size(troubled):
         result = gapmend.fill(troubled, "linear", site=SITE)
     assert caught[0].filename == __file__
     findings, times = result.findings.set_index("code"), troubled.index
+    findings = findings[
+        findings["message"].str.contains("interval") | (findings.index != "trigger")
+    ]
     assert list(result.findings) == [
         *("code", "severity", "channel", "start", "end", "size", "message", "acknowledged")
     ]

@@ -23,6 +23,7 @@ from gapmend.jobs.planning import Job
 from gapmend.results.filled_record import timed
 from gapmend.results.period import Period
 from gapmend.results.summary import Summary, Totals
+from gapmend.results.triggers.directions import directed
 from gapmend.results.unused_entries import unused_entries
 from gapmend.results.writer import Rendered
 from gapmend.support.workers import Workers
@@ -56,6 +57,7 @@ def fill_file_in_chunks(
             return None
         request, outline = work.request.matched(cache.mapped.outline)
         mapped = replace(cache.mapped, outline=outline)
+        mapped = replace(mapped, outline=replace(outline, channels=directed(mapped())))
         plan = ChunkPlan.of(mapped, request, workers, rows)
         stitcher = plan.carry_out(workers, (outputs.draws, request.seed), folder)
         parts, writer = list(parts_of(cache, rows, stitcher)), work.writer(outputs, provenance)

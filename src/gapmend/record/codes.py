@@ -45,6 +45,7 @@ class Code(StrEnum):
     CHANGED_SINCE_ISSUED = "changed_since_issued", "act"
     LATE_START = "late_start", "check"
     NOT_COMPARED = "not_compared", "check"
+    DOUBTFUL_TRIGGER = "doubtful_trigger", "check"  # it may not be watched as was meant
     METHOD_FAILED = "method_failed", "check"
     NEW_EXTREME = "new_extreme", "check"  # the size is how far it lies beyond the measured one
     SUSPECT_EXTREME = "suspect_extreme", "note"

@@ -22,6 +22,7 @@ from gapmend.results.period import Period
 from gapmend.results.previous_run import PreviousRun
 from gapmend.results.summary import Summary
 from gapmend.results.summary_text import outline, summarise, verdict, warnings_of
+from gapmend.results.triggers.exceedances import DETAILS
 from gapmend.results.writer import Writer, provenance_of
 from gapmend.support.errors import InputError, check_count
 from gapmend.support.text import listing
@@ -79,6 +80,17 @@ class Result:
         too. Each of their gaps then also has a `note`, with its own channel, times and size.
         """
         return self._summary.findings_with(gap_findings(self._filled)).drop(columns="count")
+
+    @property
+    def exceedances(self) -> pd.DataFrame:
+        """A row for each time that a trigger was passed, or may have been.
+
+        The columns are `channel`, `trigger` (its name, or else its level), `start` and `end` (both
+        inside it), `peak` and `probability`. That is 1 for readings past the level. A filled gap
+        has a row if its probability is 0.01 or more, with the furthest estimate as its peak.
+        It is NaN, for unknown, in a gap left missing, and for suspect readings past the level.
+        """
+        return self._summary.exceedances.drop(columns=DETAILS)
 
     @property
     def gaps(self) -> pd.DataFrame:

@@ -32,6 +32,8 @@ from gapmend.results.outages import gathered, parts_of, with_outages
 from gapmend.results.period import Period
 from gapmend.results.rulings import acknowledged, without_declared
 from gapmend.results.told_once import ending_by, with_extremes_in_suspects, without_silent_gaps
+from gapmend.results.triggers.exceedances import Pieces, pieces_of
+from gapmend.results.triggers.outcome import TriggerOutcome
 from gapmend.results.unused_entries import unused_entries
 from gapmend.support.arrays import Ints
 
@@ -54,6 +56,7 @@ class Totals:
     stats: ChannelStats
     findings: pd.DataFrame  # about gaps, condensed
     filled: "pd.Series[int]"  # as from `filled_cells`
+    exceedances: tuple[Pieces, ...]
 
     @classmethod
     def of(cls, filled: FilledRecord) -> Self:
@@ -66,13 +69,16 @@ class Totals:
         cells[:, Flag.MEASURED] = steps - cells.sum(axis=1)
         findings = condensed([gap_findings(filled)])
         counts = steps, gaps.astype(int), cells.astype(int)
-        return cls(*counts, ChannelStats.of(filled), findings, filled_cells(filled))
+        return cls(
+            *counts, ChannelStats.of(filled), findings, filled_cells(filled), pieces_of(filled)
+        )
 
     def __add__(self, later: Self) -> Self:
         counts = self.steps + later.steps, self.gaps + later.gaps, self.cells + later.cells
         findings = condensed([self.findings, later.findings])
         filled = pd.concat([self.filled, later.filled]).groupby(SORT_OF_GAP).sum()
-        return type(self)(*counts, self.stats + later.stats, findings, filled)
+        exceedances = self.exceedances + later.exceedances
+        return type(self)(*counts, self.stats + later.stats, findings, filled, exceedances)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,11 +120,21 @@ class Summary:
         return period.silences(self.prepared, self.steps)
 
     @cached_property
+    def triggers(self) -> TriggerOutcome:
+        return TriggerOutcome.of(self.totals.exceedances, self.prepared)
+
+    @property
+    def exceedances(self) -> pd.DataFrame:
+        """As in `Result`, and with each one's `peak_time` and `basis`."""
+        return self.triggers.table
+
+    @cached_property
     def single_findings(self) -> pd.DataFrame:
         """Before those of one outage are told as one. Very many alike have a `count`."""
         prepared, stats, clock = self.prepared, self.totals.stats, self.prepared.grid.clock
         step = prepared.record.step or np.ptp(clock.ticks) / SECOND / self.steps
         found = [*self.noted, *_assumptions(self.channels), *stats.findings()]
+        found += self.triggers.assumptions
         ends = clock[np.array([0, -1])]
         if period := self.period:
             found += period.findings(prepared, self.silences)
@@ -143,6 +159,7 @@ class Summary:
         hidden = about_gaps & (singles["severity"] == "note") & (of_gaps is not None)
         tables = [table := gathered(singles[~hidden], self.totals.stats.stakes)]
         tables.append(parts_of(table, singles[singles["code"] == Code.JUMP]))
+        tables[:0] = self.triggers.findings
         if of_gaps is not None:
             of_gaps = without_silent_gaps(of_gaps, singles)
             tables += [of_gaps[of_gaps["severity"] == "note"], parts_of(table, of_gaps)]

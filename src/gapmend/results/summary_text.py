@@ -50,7 +50,7 @@ def summarise(summary: Summary) -> str:
         _ruling_lines(summary.rulings),
         _carried_lines(summary.prepared.notes),
         ["Since the previous run:", *changes] if changes else [],
-        [f"Warning: {warning}" for warning in warnings_of(summary)],
+        [f"Warning: {warning}" for warning in _other_warnings(summary)],
     ]
     return paragraphs(sections)
 
@@ -122,6 +122,10 @@ def _finding_count(summary: Summary) -> list[str]:
 
 def warnings_of(summary: Summary) -> tuple[str, ...]:
     """The findings above a note that are about more than one gap."""
+    return (*summary.triggers.warnings, *_other_warnings(summary))
+
+
+def _other_warnings(summary: Summary) -> tuple[str, ...]:
     table = summary.single_findings.query("acknowledgement == ''")
     own = table[(table["severity"] != "note") & ~table["code"].isin(GAP_CODES)]
     lines = _sentences(own, summary.channels)
@@ -224,8 +228,9 @@ def headline(summary: Summary) -> str:
 
 
 def verdict(summary: Summary) -> list[str]:
-    """What was filled, how well, and whether anything needs attention."""
-    return [headline(summary), *_accuracy(summary), *_finding_count(summary)]
+    """Which triggers were passed, what was filled and how well, and what needs attention."""
+    filled = [headline(summary), *_accuracy(summary)]
+    return [*summary.triggers.lines, *filled, *_finding_count(summary)]
 
 
 def _accuracy(summary: Summary) -> list[str]:

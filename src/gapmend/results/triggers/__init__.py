@@ -1,0 +1,1 @@
+"""Which triggers were passed, and which may have been."""

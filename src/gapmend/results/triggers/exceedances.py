@@ -1,0 +1,160 @@
+"""The table of exceedances. Each part of a large record gives pieces, which are then joined."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from gapmend.record.channel import Channel, Trigger
+from gapmend.results.filled_record import FilledRecord, words
+from gapmend.results.triggers.directions import directed
+from gapmend.results.triggers.probability import probabilities
+from gapmend.results.triggers.watched import Basis, Watched, watched
+from gapmend.support.arrays import Bools, Floats, Ints
+
+COLUMNS = ["channel", "trigger", "start", "end", "peak", "probability"]
+DETAILS = ["peak_time", "basis"]
+LEAST_LISTED = 0.01  # the probability of a filled gap that has a row
+
+
+@dataclass(frozen=True, eq=False)
+class Pieces:
+    """For one trigger and some rows: the stretches of one `Basis` that may be past the level.
+
+    Beside its times, each has `safe`, the count of safe readings before it, and `others`, the
+    count of earlier values of another basis. Pieces with the same counts are one exceedance.
+    """
+
+    channel: Channel
+    trigger: Trigger
+    table: pd.DataFrame
+    counts: Ints  # of the values of each basis
+
+    @classmethod
+    def of(cls, filled: FilledRecord, column: int, channel: Channel, trigger: Trigger) -> Self:
+        series = watched(filled, column, trigger)
+        bases, runs = series.bases(trigger), _run_numbers(filled, series.rows)
+        opens = (np.diff(bases, prepend=-1) != 0) | (np.diff(runs, prepend=-1) != 0)
+        starts = np.flatnonzero(opens)
+        basis, lengths = bases[starts], np.diff(starts, append=len(bases))
+        values = np.where(bases == Basis.SUSPECT, series.doubted, series.value)
+        peaks = _peaks(trigger.sign * values, starts, lengths)
+        table = pd.DataFrame(
+            {"basis": basis, "length": lengths, "start": starts, "peak_time": peaks}
+            | {"end": starts + lengths - 1, "peak": values[peaks], "run": runs[starts]}
+            | {"safe": np.cumsum(lengths * (basis == Basis.SAFE))}
+            | {"probability": np.where(basis == Basis.MEASURED, 1.0, np.nan), "crossed": False}
+        )
+        table["others"] = starts + lengths - table.groupby("basis")["length"].cumsum()
+        table.loc[basis == Basis.MISSING, "peak"] = np.nan
+        if (gaps := basis == Basis.ESTIMATED).any():
+            own = series[bases == Basis.ESTIMATED]
+            found = _in_gaps(own, lengths[gaps], channel, trigger, filled.request.policy.level)
+            table.loc[gaps, "probability"], table.loc[gaps, "crossed"] = found
+        at_end = (starts == 0) | (starts + lengths == len(bases))  # it may go on in another part
+        table = table[(basis < Basis.SAFE) & (at_end | ~(table["probability"] < LEAST_LISTED))]
+        for name in ("start", "end", "peak_time"):
+            rows = series.rows[table[name]]
+            table = table.assign(
+                **{name: filled.prepared.cell_clock(rows, np.full(len(rows), column)).index()}
+            )
+        return cls(channel, trigger, table, np.bincount(bases, minlength=len(Basis)))
+
+
+def pieces_of(filled: FilledRecord) -> tuple[Pieces, ...]:
+    return tuple(
+        Pieces.of(filled, column, channel, trigger)
+        for column, channel in enumerate(directed(filled.whole.prepared.record))
+        for trigger in channel.triggers
+    )
+
+
+def _run_numbers(filled: FilledRecord, rows: Ints) -> Ints:
+    runs = filled.prepared.source.readings.run
+    return np.zeros_like(rows) if runs is None else runs[filled.prepared.grid.reading[rows]]
+
+
+def _peaks(heights: Floats, starts: Ints, lengths: Ints) -> Ints:
+    """Where each stretch is first at its highest."""
+    heights = np.nan_to_num(heights, nan=-np.inf)
+    at_top = np.flatnonzero(heights == np.repeat(np.maximum.reduceat(heights, starts), lengths))
+    return at_top[np.searchsorted(at_top, starts)]
+
+
+def _in_gaps(
+    cells: Watched, lengths: Ints, channel: Channel, trigger: Trigger, coverage: float
+) -> tuple[Floats, Bools]:
+    """Each gap's probability, and whether the gap table already warns of this level there."""
+    sign, level, starts = trigger.sign, trigger.level, np.cumsum(lengths) - lengths
+    reach = cells.upper if sign > 0 else cells.lower
+    margin, half = sign * (level - cells.value), sign * (reach - cells.value)
+    chance = probabilities(margin, half, lengths, coverage)
+    if trigger.on == "value" and not _can_pass(channel, trigger):
+        chance[:] = 0
+    if channel.kind == "cumulative" and trigger.on != "rate":  # the interval's ends are limits
+        chance *= np.logical_or.reduceat(half > margin, starts)
+    crossed = np.logical_or.reduceat((cells.lower <= level) & (level <= cells.upper), starts)
+    return chance, crossed & (trigger.on == "value")
+
+
+def _can_pass(channel: Channel, trigger: Trigger) -> bool:
+    lowest = max(channel.minimum, channel.floor, 0 if channel.kind == "rain" else -np.inf)
+    return trigger.level < channel.maximum if trigger.sign > 0 else trigger.level > lowest
+
+
+@dataclass(frozen=True, eq=False)
+class Exceedances:
+    """One trigger's, in time order.
+
+    A measured one lasts from its first reading past the level to its last, across any gaps, until
+    a sound reading is no longer past it.
+    """
+
+    channel: Channel
+    trigger: Trigger
+    table: pd.DataFrame  # as in `Pieces`
+    safe: int  # readings, in all
+
+    @classmethod
+    def joined(cls, parts: Sequence[Pieces]) -> Self:
+        tables, before = [], np.zeros(len(Basis), dtype=np.int64)
+        for part in parts:
+            own = part.table
+            others = own["others"] + before.sum() - before[own["basis"]]
+            others = others.mask(own["basis"] == Basis.MEASURED, 0)
+            tables.append(own.assign(safe=own["safe"] + before[Basis.SAFE], others=others))
+            before += part.counts
+        trigger, table = parts[0].trigger, pd.concat(tables, ignore_index=True)
+        table["height"] = trigger.sign * table["peak"]
+        same = table.groupby(["run", "basis", "safe", "others"], sort=False)
+        whole = {
+            "start": same["start"].transform("first"),
+            "end": same["end"].transform("last"),
+            "crossed": same["crossed"].transform("any"),
+            "probability": same["probability"].transform("max"),
+            "number": same.ngroup(),
+        }
+        table = table.assign(**whole).sort_values("height", ascending=False, kind="stable")
+        table = table.drop_duplicates("number").sort_values("number", ignore_index=True)
+        listed = table[~(table["probability"] < LEAST_LISTED)]
+        return cls(parts[0].channel, trigger, listed, int(before[Basis.SAFE]))
+
+
+def exceedance_table(
+    found: Sequence[Exceedances], no_times: "pd.Index[Any]", run_names: Sequence[str]
+) -> pd.DataFrame:
+    """`COLUMNS` and `DETAILS`, by channel, trigger and time; and `run`, where there are runs."""
+    times = dict.fromkeys(("start", "end", "peak_time"), no_times)
+    numbers = {"peak": float, "probability": float, "basis": int, "run": int}
+    empty = pd.DataFrame(times | {name: np.zeros(0, kind) for name, kind in numbers.items()})
+    table = pd.concat([each.table for each in found if len(each.table)] or [empty])
+    owner = np.repeat(np.arange(len(found)), [len(each.table) for each in found])
+    table = table.reset_index(drop=True).assign(
+        channel=words([each.channel.name for each in found], owner),
+        trigger=words([each.trigger.label for each in found], owner),
+        basis=words([each.name.lower() for each in Basis], table["basis"].to_numpy()),
+        run=words(run_names, table["run"].to_numpy()),
+    )
+    return table[[*COLUMNS, *DETAILS, *["run"] * bool(len(run_names))]]
