@@ -1,11 +1,14 @@
 """The `gapmend` process: it ends with a message and a true exit status, whatever happens."""
 
 import _thread
+import gc
+import os
 import signal
 import sys
 
 INTERRUPTED, FAILED = 130, 2
 REPEAT_SECONDS = 0.05
+COLLECT_EVERY = 50_000  # new objects. Importing makes very many, and almost none is garbage
 
 
 class Interrupt(KeyboardInterrupt):
@@ -46,6 +49,9 @@ def run() -> None:
     try:
         if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
             signal.signal(signal.SIGINT, _interrupt)
+        gc.set_threshold(COLLECT_EVERY)
+        # Fills hold BLAS to one thread. Its others would only spin while the libraries load.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         from gapmend.cli import main
 
         main()
@@ -58,6 +64,7 @@ def run() -> None:
         sys.exit(FAILED)
     finally:
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # only Python's own shutdown is left
+        gc.freeze()  # or it would search all those objects again, several times
 
 
 if __name__ == "__main__":

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -45,3 +47,17 @@ def test_blas_is_held_to_one_thread_only_during_the_call():
     before = threads()
     sharing_cores()(threads)()
     assert threads() == before
+
+
+def test_a_cached_kernel_runs_without_the_compiler_being_loaded(tmp_path):
+    (script := tmp_path / "script.py").write_text(
+        "import sys, numpy as np\n"
+        "from gapmend.support.compute import kernel\n"
+        "@kernel\n"
+        "def doubled(x):\n"
+        "    return 2 * x\n"
+        "print(doubled(np.ones(2)).sum(), 'numba.np.arraymath' in sys.modules)",
+        encoding="utf-8",
+    )
+    runs = [subprocess.check_output([sys.executable, script], text=True) for _ in range(2)]
+    assert [each.split() for each in runs] == [["4.0", "True"], ["4.0", "False"]]

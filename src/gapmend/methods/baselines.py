@@ -43,17 +43,52 @@ def _draw_lines(values: Floats, elapsed: Floats, bounds: Ints) -> None:
 
 def monotone_cubics(record: Record) -> Floats:
     """Like `interpolate`, with Fritsch and Butland's cubics, which never overshoot the readings."""
-    from scipy.interpolate import PchipInterpolator
-
-    filled = interpolate(record)
+    values = interpolate(record)
     for rows in record.segments:
-        times = record.elapsed[rows]
-        for values, known in zip(filled[rows].T, record.known[rows].T, strict=True):
-            if 1 < np.count_nonzero(known) < len(known):
-                read = times[known]
-                curve = PchipInterpolator(read, values[known])
-                values[~known] = curve(np.clip(times[~known], read[0], read[-1]))
-    return filled
+        _draw_cubics(
+            values[rows], np.array(record.known[rows], order="C"), record.elapsed[rows].copy()
+        )
+    return values
+
+
+@kernel
+def _draw_cubics(values: Floats, known: Bools, elapsed: Floats) -> None:
+    """As SciPy's `PchipInterpolator`, which is slow to import and fits between all readings."""
+    read = np.empty(len(values), np.int64)
+    for i in range(values.shape[1]):
+        count, series = 0, values[:, i]
+        for t in range(len(values)):
+            read[count] = t
+            count += known[t, i]
+        for k in range(count - 1 if count > 2 else 0):
+            last, following = read[k], read[k + 1]
+            span = elapsed[following] - elapsed[last]
+            if following == last + 1 or span <= 0:
+                continue
+            rate = (series[following] - series[last]) / span
+            left = _slope(series, elapsed, read[:count], k) - rate
+            right = _slope(series, elapsed, read[:count], k + 1) - rate
+            for t in range(last + 1, following):
+                share = (elapsed[t] - elapsed[last]) / span
+                series[t] += span * share * (1 - share) * (left * (1 - share) - right * share)
+
+
+@kernel
+def _slope(series: Floats, elapsed: Floats, read: Ints, k: int) -> float:
+    """At reading k: a weighted harmonic mean of the rates beside it, or Moler's rule at an end."""
+    middle = min(max(k, 1), len(read) - 2)
+    a, b, c = read[middle - 1], read[middle], read[middle + 1]
+    if k > middle:
+        a, c = c, a
+    h0, h1 = elapsed[b] - elapsed[a], elapsed[c] - elapsed[b]
+    m0, m1 = (series[b] - series[a]) / h0, (series[c] - series[b]) / h1
+    agree = (m0 > 0 and m1 > 0) or (m0 < 0 and m1 < 0)
+    if k == middle:
+        return float(3 * (h0 + h1) / ((2 * h1 + h0) / m0 + (h1 + 2 * h0) / m1)) if agree else 0.0
+    slope = ((2 * h0 + h1) * m0 - h0 * m1) / (h0 + h1)
+    if np.sign(slope) != np.sign(m0):
+        return 0.0
+    return float(3 * m0 if not agree and abs(slope) > 3 * abs(m0) else slope)
 
 
 def channel_means(record: Record) -> Floats:

@@ -10,6 +10,8 @@ from operator import call
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from threadpoolctl import ThreadpoolController
 
 from gapmend.support.memory_cap import is_tight
@@ -25,13 +27,25 @@ _in_worker = ContextVar("in_worker", default=False)
 _own_pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("own_pool", default=None)
 
 
+class _KernelCache(FunctionCache):
+    """Numba's own first imports all that it can compile, which takes longer than a small fill.
+
+    Code from the cache needs only the run-time library. Compiling still loads the rest.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with suppress(OSError):
+            return self._load_overload(signature, context)
+
+
 def kernel(function: Function) -> Function:
     """Compile a plain function on arrays, cached on disk and free of the interpreter lock."""
     compiled = numba.njit(nogil=True, fastmath=FAST_MATH, error_model="numpy")(function)
     # Where neither the install nor the home can be written to, each run compiles for itself.
     # The cache holds code, so it must not go in a temporary folder that other users share.
     with suppress(RuntimeError, AttributeError):  # the latter under NUMBA_DISABLE_JIT
-        compiled.enable_caching()
+        compiled._cache = _KernelCache(compiled.py_func)
     return cast(Function, compiled)
 
 
