@@ -41,6 +41,7 @@ def fill(
     *,
     replace_suspects: bool = False,
     site: SiteSource = None,
+    covariates: Any = None,
     **reading: Any,
 ) -> Result:
     """Fill the gaps in a record, with a flag for every cell and an interval for every estimate.
@@ -57,6 +58,9 @@ def fill(
         seed: The same data and seed give the same result.
         replace_suspects: Replace spikes by estimates, rather than only flag them.
         site: A site file, or its keys as a dict.
+        covariates: Other files or tables of the site, on any clock, that inform the fill and
+            are not in the result. They join those that the site file lists; `False` leaves all
+            out. An entry may be a dict of its `file` and reading options.
         **reading: Any of `gapmend.read`'s options, such as `runs="event"` or `missing=-9999`.
 
     Returns:
@@ -76,7 +80,7 @@ def fill(
     """
     check_keywords(fill, reading)
     request = Request(recipe_of(method), policy_of(max_gap, edges, level, replace_suspects), seed)
-    return result_of(prepare(data, site, **reading), request)
+    return result_of(prepare(data, site, covariates, **reading), request)
 
 
 def policy_of(

@@ -10,6 +10,7 @@ from gapmend.api.tuned import recipe_of
 from gapmend.engine.policy import Policy
 from gapmend.engine.request import Request
 from gapmend.engine.saved_model import SavedModel, pace_text
+from gapmend.inputs.covariates.other_files import OtherFiles
 from gapmend.inputs.prepared import prepare
 from gapmend.inputs.site import SiteSource
 from gapmend.io.atomic import save_whole
@@ -35,7 +36,12 @@ class SiteModel:
     @property
     def channels(self) -> list[str]:
         """The names of the channels that it was fitted to."""
-        return list(self._saved.model.channels)
+        return [each.name for each in self._saved.channels if not each.aligned]
+
+    @property
+    def covariates(self) -> list[str]:
+        """The names of the channels of other files that it was fitted with, and needs."""
+        return [each.name for each in self._saved.channels if each.aligned]
 
     @property
     def members(self) -> dict[str, Fitted]:
@@ -64,6 +70,7 @@ class SiteModel:
         *,
         replace_suspects: bool = False,
         site: SiteSource = None,
+        covariates: Any = None,
         **reading: Any,
     ) -> Result:
         """Fill data from the same sensors without fitting again.
@@ -75,6 +82,7 @@ class SiteModel:
             level: The share of true values that the intervals should hold.
             replace_suspects: Replace spikes by estimates.
             site: A site file. Without one, the channel settings from fitting apply.
+            covariates: Files or tables with the covariates that the model was fitted with.
             **reading: Any of `gapmend.read`'s options.
 
         Returns:
@@ -88,7 +96,8 @@ class SiteModel:
         """
         check_keywords(self.fill, reading)
         request = saved_request(self, policy_of(max_gap, edges, level, replace_suspects))
-        return result_of(prepare(data, site, **reading), request)
+        others = OtherFiles.of(covariates, request.fitted_channels)
+        return result_of(prepare(data, site, others, **reading), request)
 
     def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
         """Write the model to one file.
@@ -105,7 +114,9 @@ class SiteModel:
 
     def __repr__(self) -> str:
         model = self._saved.model
-        return f"Model ({model.recipe.name}) of {listing(model.channels)}, {pace_text(model.step)}."
+        pace = pace_text(model.step)
+        pace += f", with the covariates {listing(self.covariates)}" * bool(self.covariates)
+        return f"Model ({model.recipe.name}) of {listing(self.channels)}, {pace}."
 
 
 def saved_request(model: SiteModel, policy: Policy) -> Request:
@@ -120,6 +131,7 @@ def fit(
     seed: int = 0,
     *,
     site: SiteSource = None,
+    covariates: Any = None,
     **reading: Any,
 ) -> SiteModel:
     """Fit a method once, and calibrate its intervals on every usual kind of gap.
@@ -129,6 +141,7 @@ def fit(
         method: A method's name, a file from `gapmend tune`, or a configured method.
         seed: The same data and seed give the same model.
         site: A site file, or its keys as a dict. Its channel settings are kept in the model.
+        covariates: As for `gapmend.fill`. The model then needs them whenever it fills.
         **reading: Any of `gapmend.read`'s options.
 
     Returns:
@@ -141,7 +154,8 @@ def fit(
     """
     check_keywords(fit, reading)
     recipe = recipe_of(method)
-    return SiteModel(SavedModel.of(prepare(data, site, **reading).record, recipe, seed))
+    record = prepare(data, site, covariates, **reading).with_covariates
+    return SiteModel(SavedModel.of(record, recipe, seed))
 
 
 def load(path: str | PathLike[str]) -> SiteModel:

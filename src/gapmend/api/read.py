@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from gapmend.inputs.covariates.other_files import input_options
 from gapmend.inputs.site import Site, SiteSource
 from gapmend.inputs.sources import open_files, paths_in
 from gapmend.io.options import check_keywords
@@ -46,7 +47,7 @@ def read(
         raise InputError(
             f"gapmend.read takes a path or a list of paths, not a {type(path).__name__}."
         )
-    source = open_files(paths, Site.load(site).read.updated(reading))
+    source = open_files(paths, input_options(Site.load(site), paths, reading))
     readings = source.readings
     frame = source.frame(readings.values, readings.clock, slice(None))
     frame.attrs = {

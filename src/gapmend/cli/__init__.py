@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from gapmend import __version__
+from gapmend.cli.command import Command
 from gapmend.cli.console import complain, spell_out_what_cannot_be_encoded
 from gapmend.cli.demo import demo
 from gapmend.cli.evaluate import evaluate
@@ -25,7 +26,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (fill, fit, inspect, evaluate, tune, live, replay, demo):
-    app.command()(command)
+    app.command(cls=Command)(command)
 
 
 def _show_version(asked: bool) -> None:

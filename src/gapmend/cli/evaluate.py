@@ -57,6 +57,8 @@ def evaluate(
     level: options.Level = 0.9,
     seed: options.Seed = 0,
     site: options.SiteFile = None,
+    covariates: options.Covariates = None,
+    no_covariates: options.NoCovariates = False,
     device: options.Device = "auto",
     report: options.Report = False,
     overwrite: options.Overwrite = False,
@@ -84,8 +86,8 @@ def evaluate(
     inputs = [path.expanduser() for path in inputs]
     table = destination(inputs, output, ".evaluation.csv")
     paths, journal = [table, *[table.with_suffix(".html")] * report], table.with_suffix(".journal")
-    prepared = prepare(inputs, site, **reading)
-    check_writable([*paths, journal], [*inputs, *filter(None, [site])])
+    prepared = prepare(inputs, site, options.other_files(covariates, no_covariates), **reading)
+    check_writable([*paths, journal], [*prepared.sources, *filter(None, [site])])
     with progress_bars(f"Evaluating on {inputs[0].name}"):
         found = Evaluation.of(prepared, design, journal, scheduler)
     say(summarise(found) + "\n")

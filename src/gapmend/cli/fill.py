@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -34,6 +35,16 @@ def fill(
     level: options.Level = 0.9,
     seed: options.Seed = 0,
     site: options.SiteFile = None,
+    covariates: options.Covariates = None,
+    no_covariates: options.NoCovariates = False,
+    together: Annotated[
+        bool,
+        Option(
+            "--together",
+            help="The files are different loggers of one site: fill each with the others as "
+            "covariates.",
+        ),
+    ] = False,
     model: Annotated[
         Path | None, Option("--model", metavar="FILE", help="Fill with a model from gapmend fit.")
     ] = None,
@@ -90,6 +101,11 @@ def fill(
     site.csv gives site.filled.csv, in the same layout; site.filled.estimates.csv, with a row for
     every cell that is not a plain measurement; and site.filled.run.json, the record of the run.
     """
+    if together and (join or as_runs or model or no_covariates):
+        raise InputError(
+            "--together is for different loggers, each fitted with the others' help. It cannot go "
+            "with --join, --as-runs, --model or --no-covariates. Use --covariates for each logger."
+        )
     if join and as_runs:
         raise InputError("Files are either joined or taken as runs. Give --join or --as-runs.")
     from gapmend.api.fill import policy_of
@@ -114,10 +130,12 @@ def fill(
     if report:
         from gapmend.report.fill_page import fill_page
     page = fill_page if report else None
-    work = FileFill(
-        request, site, reading, flag_columns, overwrite, model, start, end, earlier, page
-    )
     paths, skipped = find_inputs(inputs)
+    others = options.other_files(covariates, no_covariates)
+    others = replace(others, together=tuple((path,) for path in paths if together))
+    work = FileFill(
+        request, site, reading, flag_columns, overwrite, model, start, end, earlier, page, others
+    )
     extras = (CHANGES_SUFFIX,) * bool(earlier) + (REPORT_SUFFIX,) * report
     jobs = plan_jobs(
         paths, output, "join" if join else "runs" if as_runs else "apart", draws, extras

@@ -18,6 +18,8 @@ def fit(
     settings: options.MethodSettings = None,
     seed: options.Seed = 0,
     site: options.SiteFile = None,
+    covariates: options.Covariates = None,
+    no_covariates: options.NoCovariates = False,
     device: options.Device = "auto",
     join: options.Join = False,
     as_runs: options.AsRuns = False,
@@ -27,8 +29,7 @@ def fit(
     """Fit a model once, to fill other files with `gapmend fill --model`."""
     from gapmend.api.fit import SiteModel
     from gapmend.engine.saved_model import SavedModel
-    from gapmend.inputs.prepared import prepare
-    from gapmend.inputs.runs import stacked
+    from gapmend.inputs.runs import prepare_runs, stacked, with_covariates
     from gapmend.io.atomic import check_writable
     from gapmend.jobs.planning import find_inputs
     from gapmend.record.codes import warnings_in
@@ -42,9 +43,11 @@ def fit(
         )
     check_writable([output], [*paths, *filter(None, [site])])
     records = [[path] for path in paths] if as_runs else [paths]
+    others = options.other_files(covariates, no_covariates)
     with progress_bars(f"Fitting to {paths[0].name}"):
-        parts = [prepare(record, site, **reading) for record in records]
-        model = SiteModel(SavedModel.of(stacked(parts), recipe, seed))
+        parts = prepare_runs(records, site, others, **reading)
+        check_writable([output], list(parts[0].sources))
+        model = SiteModel(SavedModel.of(stacked(with_covariates(parts)), recipe, seed))
     model.save(output, overwrite)
     say(repr(model))
     for warning in (

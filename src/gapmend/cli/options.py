@@ -13,6 +13,7 @@ from gapmend.methods import METHODS
 from gapmend.support.errors import InputError
 
 if TYPE_CHECKING:
+    from gapmend.inputs.covariates.other_files import OtherFiles
     from gapmend.methods.contract import Recipe
 
 Inputs = Annotated[list[str], Argument(metavar="IN...", help="Files, folders or globs.")]
@@ -55,6 +56,18 @@ SiteFile = Annotated[
         metavar="FILE",
         help="A file of what you know of the sensors: kinds, limits, triggers, events.",
     ),
+]
+Covariates = Annotated[
+    list[str] | None,
+    Option(
+        "--covariates",
+        metavar="FILE...",
+        help="Other files of the site, such as the weather, on any clock. They inform the "
+        "estimates, and are not in the outputs.",
+    ),
+]
+NoCovariates = Annotated[
+    bool, Option("--no-covariates", help="Leave out the covariates that the site file lists.")
 ]
 Device = Annotated[
     str, Option("--device", metavar="auto|cpu|cuda|mps", help="Where a network is trained.")
@@ -138,6 +151,18 @@ def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in own + added}
     return run
+
+
+def other_files(names: list[str] | None, none: bool) -> "OtherFiles":
+    """What `--covariates` and `--no-covariates` ask for."""
+    from gapmend.inputs.covariates.other_files import OtherFiles
+    from gapmend.jobs.planning import find_inputs
+
+    if names and none:
+        raise InputError("Give either --covariates or --no-covariates.")
+    # A file that is named is never skipped in silence, as gapmend's outputs in a folder are.
+    found = [path for name in names or () for path in find_inputs([name])[0]]
+    return OtherFiles(tuple(found), wanted=not none)
 
 
 def value_of(text: str) -> Any:

@@ -57,7 +57,7 @@ def replay(
         raise InputError(
             "With --broker, the model and max_gap are set in gapmend live's site file."
         )
-    played = Replay.of(prepare(file, site, **reading), loss, late, delay, seed)
+    played = Replay.of(prepare(file, site, False, **reading), loss, late, delay, seed)
     with progress_bars(f"Playing {file.name}"):
         if broker:
             address = Address.of(broker, certificates, client_certificate, client_key)

@@ -41,6 +41,8 @@ def tune(
     ] = 0.2,
     seed: options.Seed = 0,
     site: options.SiteFile = None,
+    covariates: options.Covariates = None,
+    no_covariates: options.NoCovariates = False,
     device: options.Device = "auto",
     overwrite: options.Overwrite = False,
     **reading: Any,
@@ -60,8 +62,9 @@ def tune(
     search = Search.of(recipe, space, pattern, loss, folds, budget, trials, seed)
     inputs = [path.expanduser() for path in inputs]
     target = destination(inputs, output, f".{recipe.name}.tuned.json")
-    record, journal = prepare(inputs, site, **reading).record, target.with_suffix(".journal")
-    check_writable([target, journal], [*inputs, *filter(None, [site])])
+    prepared = prepare(inputs, site, options.other_files(covariates, no_covariates), **reading)
+    record, journal = prepared.with_covariates, target.with_suffix(".journal")
+    check_writable([target, journal], [*prepared.sources, *filter(None, [site])])
     if not search.sampled:
         say(
             f"The grid takes {search.size * folds:,} fits. --budget or --trials samples it instead."

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gapmend.engine.gap_table import overlapping
+from gapmend.record.channel import Channel
 from gapmend.record.codes import Finding
 from gapmend.support.arrays import Floats, Ints
 
@@ -58,12 +59,33 @@ class FilledArrays:
         moved = self._indexed(np.s_[:, np.argsort(columns)])
         return replace(moved, gap_table=gap_table, rehearsal=rehearsal, by_length=by_length)
 
+    def of_first(self, channels: Sequence[Channel]) -> Self:
+        """The fill of the record's first channels, which are these. The rest are covariates."""
+        if (count := len(channels)) == self.values.shape[1]:
+            return self
+        tables: dict[str, Any] = {
+            name: rows_of_first(getattr(self, name), count)
+            for name in ("gap_table", "rehearsal", "by_length")
+        }
+        own = self._indexed(np.s_[:, :count])
+        return replace(own, findings=findings_of(self.findings, channels), **tables)
+
     def _indexed(self, cells: Any) -> Self:
         return replace(
             self,
             **{name: getattr(self, name)[cells] for name in ("values", "lower", "upper", "flags")},
             draws=lambda count, seed: [each[cells] for each in self.draws(count, seed)],
         )
+
+
+def rows_of_first(table: pd.DataFrame, channels: int) -> pd.DataFrame:
+    return table[table["channel"] < channels].reset_index(drop=True)
+
+
+def findings_of(findings: Sequence[Finding], channels: Sequence[Channel]) -> tuple[Finding, ...]:
+    """Those about these channels, or the whole record."""
+    names = {"", *(channel.name for channel in channels)}
+    return tuple(each for each in findings if each.channel in names)
 
 
 def findings_in(

@@ -9,6 +9,7 @@ from gapmend.engine.model import Model, fit_model
 from gapmend.engine.policy import Policy
 from gapmend.engine.saved_model import SavedModel
 from gapmend.methods.contract import Recipe
+from gapmend.record.channel import Channel
 from gapmend.record.masks import Outages
 from gapmend.record.record import Record
 
@@ -19,6 +20,10 @@ class Request:
     policy: Policy
     seed: int
     saved: SavedModel | None = None  # to fill with, in place of a new fit
+
+    @property
+    def fitted_channels(self) -> tuple[Channel, ...] | None:
+        return self.saved.channels if self.saved else None
 
     def matched(self, record: Record) -> tuple[Self, Record]:
         """The request and the record, once a saved model has been matched to its channels."""

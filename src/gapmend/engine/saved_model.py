@@ -39,6 +39,12 @@ class SavedModel:
     def matched(self, record: Record) -> Self:
         """The model with the record's order of channels, and what is now known of them."""
         own, fitted = tuple(each.name for each in record.channels), self.model.channels
+        if absent := [each.name for each in self.channels if each.aligned and each.name not in own]:
+            raise InputError(
+                f"The model was fitted with the covariates {listing(absent)}, which were not "
+                "given. Give their file with --covariates (covariates= in Python) or in the site "
+                "file, or fit a model without them."
+            )
         if absent := [name for name in fitted if name not in own]:
             raise InputError(
                 f"The model needs the channels {listing(absent)}, but the data have "

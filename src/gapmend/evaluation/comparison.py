@@ -39,7 +39,7 @@ class Evaluation:
         journal: str | PathLike[str] | None = None,
         scheduler: str | None = None,
     ) -> Self:
-        sampler, kept = HoldoutSampler.of(prepared.record), Checkpoint(journal)
+        sampler, kept = HoldoutSampler.of(prepared.with_covariates), Checkpoint(journal)
         cells = [(method, loss) for loss in design.losses for method in design.recipes]
         trials = (_trial(sampler, design, loss) for loss in design.losses)
         outcomes = {}
@@ -118,6 +118,7 @@ def evaluate(
     journal: str | PathLike[str] | None = None,
     scheduler: str | None = None,
     site: SiteSource = None,
+    covariates: Any = None,
     **reading: Any,
 ) -> pd.DataFrame:
     """Hide known readings, fill them with each method, and score the fills.
@@ -136,6 +137,7 @@ def evaluate(
         journal: A file that keeps finished trials, so that an interrupted run resumes.
         scheduler: The address of a Dask scheduler, whose workers then run the cells.
         site: A site file, or its keys as a dict.
+        covariates: Other files or tables of the site, as for `gapmend.fill`.
         **reading: Any of `gapmend.read`'s options.
 
     Returns:
@@ -150,7 +152,7 @@ def evaluate(
     """
     check_keywords(evaluate, reading)
     design = Design.of(methods, patterns, rates, repeats, seed, level, raw)
-    found = Evaluation.of(prepare(data, site, **reading), design, journal, scheduler)
+    found = Evaluation.of(prepare(data, site, covariates, **reading), design, journal, scheduler)
     found.scores.attrs["recommended"] = {each.kind: each.method for each in found.advice}
     found.scores.attrs["warnings"] = found.warnings
     return found.scores

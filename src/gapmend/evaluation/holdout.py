@@ -50,6 +50,7 @@ class HoldoutSampler:
         wanted = allowed(part, gaps, Policy())
         plan = plan_rehearsal(part, gaps[wanted], cleaned.resolutions[columns], 0, not wanted.any())
         hideable = part.known & ~_anchors(part, gaps[~wanted])
+        hideable &= [not channel.aligned for channel in part.channels]  # on another logger
         return cls(record, columns, hideable, plan.inner, plan.sensor)
 
     def hide(self, pattern: Pattern, rate: float, rng: np.random.Generator) -> Bools:

@@ -186,6 +186,7 @@ def tune(
     seed: int = 0,
     journal: str | PathLike[str] | None = None,
     site: SiteSource = None,
+    covariates: Any = None,
     **reading: Any,
 ) -> Tuning:
     """Search a method's settings, and test the best on readings that the search never saw.
@@ -202,6 +203,7 @@ def tune(
         seed: The same seed hides the same readings.
         journal: A file that keeps finished trials, so that an interrupted search resumes.
         site: A site file, or its keys as a dict.
+        covariates: Other files or tables of the site, as for `gapmend.fill`.
         **reading: Any of `gapmend.read`'s options.
 
     Returns:
@@ -215,4 +217,4 @@ def tune(
     """
     check_keywords(tune, reading)
     search = Search.of(method, space, pattern, loss, folds, budget, trials, seed)
-    return Tuning.of(prepare(data, site, **reading).record, search, journal)
+    return Tuning.of(prepare(data, site, covariates, **reading).with_covariates, search, journal)

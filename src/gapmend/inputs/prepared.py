@@ -1,5 +1,6 @@
 """Data made ready for the engine: read, on its grid, and with the site's word on it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -7,22 +8,20 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from gapmend.inputs.covariates.lined_up import Covariates, line_up
+from gapmend.inputs.covariates.other_files import OtherFiles, input_options, title_of
+from gapmend.inputs.covariates.timed_record import TimedRecord
 from gapmend.inputs.grid import Grid, lay_grid
-from gapmend.inputs.in_memory import open_data
-from gapmend.inputs.labelled_arrays import is_labelled, open_labelled
+from gapmend.inputs.opening import open_source, refuse_flagged
 from gapmend.inputs.site import Acknowledgement, Event, Site, SiteSource
-from gapmend.inputs.sources import Source, TableSource, open_files, paths_in
-from gapmend.io.own_outputs import HOLDS_ESTIMATES, flags_estimates, own_output, refuse_own_output
+from gapmend.inputs.site.shares import share_of
+from gapmend.inputs.sources import Source, paths_in
+from gapmend.io.own_outputs import refuse_own_output
 from gapmend.record.clock import Clock
-from gapmend.record.codes import Code, Finding
+from gapmend.record.codes import Finding
 from gapmend.record.record import Record
 from gapmend.screening.channel_kinds import with_kinds
 from gapmend.support.arrays import Ints
-
-SECOND_HAND = (
-    "This table came from an earlier fill, whose estimates are flagged as measured here. "
-    "Fill the original readings instead."
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +33,17 @@ class Prepared:
     events: tuple[Event, ...] = ()  # as declared, for the findings
     acknowledgements: tuple[Acknowledgement, ...] = ()
     site: Site = field(default_factory=Site)
+    covariates: Covariates | None = None  # from other files, on the rows of `record`
+
+    @property
+    def with_covariates(self) -> Record:
+        """What the engine sees: the record's own channels, and then the covariates."""
+        return self.covariates.beside(self.record) if self.covariates else self.record
+
+    @property
+    def sources(self) -> tuple[Path, ...]:
+        """The files that no output may replace."""
+        return self.paths + (self.covariates.paths if self.covariates else ())
 
     @property
     def notes(self) -> dict[str, Any]:
@@ -42,7 +52,8 @@ class Prepared:
 
     @property
     def findings(self) -> tuple[Finding, ...]:
-        return self.source.readings.findings + self.grid.findings
+        unused = self.covariates.findings if self.covariates else ()
+        return self.source.readings.findings + self.grid.findings + unused
 
     def answered_by(self, site: Site) -> Self:
         """With what the site file has to say of its findings."""
@@ -73,30 +84,42 @@ class Prepared:
             on_grid=grid.on_grid[low:high] - start,
             record=grid.record.window(low, high),
         )
-        return replace(self, grid=part, record=self.record.window(low, high))
+        covariates = self.covariates and self.covariates.window(low, high)
+        return replace(self, grid=part, record=self.record.window(low, high), covariates=covariates)
 
 
-def prepare(data: Any, site: SiteSource = None, **reading: Any) -> Prepared:
-    """Read data that must be measurements. `reading` overrides the site's `[read]` table."""
+def prepare(data: Any, site: SiteSource = None, covariates: Any = None, **reading: Any) -> Prepared:
+    """Read data that must be measurements. `reading` overrides the site's `[read]` table.
+
+    `covariates` are as for `gapmend.fill`, or `OtherFiles`.
+    """
     for path in paths_in(data):
         refuse_own_output(path)
-    prepared = prepare_any(data, site, **reading)
-    if isinstance(source := prepared.source, TableSource) and flags_estimates(source.origin.table):
-        raise own_output(source.origin.table.title)
+    prepared = prepare_any(data, site, covariates, **reading)
+    refuse_flagged(prepared.source)
     return prepared
 
 
-def prepare_any(data: Any, site: SiteSource = None, **reading: Any) -> Prepared:
+def prepare_any(
+    data: Any, site: SiteSource = None, covariates: Any = False, **reading: Any
+) -> Prepared:
     """Like `prepare`, for work that may also look at gapmend's own outputs."""
-    paths = paths_in(data)
-    # A site file given as the data stands for its live store.
-    settings = Site.load(site or next((p for p in paths if p.suffix.lower() == ".toml"), None))
-    options = settings.read.updated(reading)
-    opened = open_labelled if is_labelled(data) else open_data
-    source = open_files(paths, options) if paths else opened(data, options)
-    if getattr(data, "attrs", {}).get(HOLDS_ESTIMATES):
-        findings = (Finding(Code.HOLDS_ESTIMATES, SECOND_HAND), *source.readings.findings)
-        source = replace(source, readings=replace(source.readings, findings=findings))
+    paths, others = paths_in(data), OtherFiles.of(covariates)
+    settings = site_of(site, paths)
+    source = open_source(data, input_options(settings, paths, reading))
     grid = lay_grid(source.readings, source.place)
-    record = with_kinds(settings.apply(grid.record, grid.clock[grid.on_grid]))
-    return Prepared(source, grid, record, tuple(map(Path.absolute, paths))).answered_by(settings)
+    loggers, clock = others.read(settings, paths, reading), grid.clock[grid.on_grid]
+    names = [channel.name for channel in grid.record.channels]
+    settings = share_of(settings, names, others.names(settings, loggers))
+    record = with_kinds(settings.apply(grid.record, clock))
+    prepared = Prepared(source, grid, record, tuple(map(Path.absolute, paths)))
+    if loggers:
+        target = TimedRecord.of(record, clock)
+        lined_up, values = line_up(loggers, target, title_of(paths), others.fitted)
+        prepared = replace(prepared, covariates=lined_up.on(record, values()))
+    return prepared.answered_by(settings)
+
+
+def site_of(site: SiteSource, paths: Sequence[Path]) -> Site:
+    """A site file given as the data stands for its live store."""
+    return Site.load(site or next((p for p in paths if p.suffix.lower() == ".toml"), None))

@@ -2,14 +2,32 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from gapmend.engine.filled_arrays import FilledArrays
-from gapmend.inputs.prepared import Prepared
+from gapmend.inputs.covariates.other_files import OtherFiles
+from gapmend.inputs.prepared import Prepared, prepare
+from gapmend.inputs.site import SiteSource
 from gapmend.record.record import Record
 from gapmend.support.errors import InputError
 from gapmend.support.text import listing
+
+
+def prepare_runs(
+    records: Sequence[Any], site: SiteSource, others: OtherFiles, **reading: Any
+) -> list[Prepared]:
+    """The covariates of all are lined up as the first's are."""
+    first = prepare(records[0], site, others, **reading)
+    if first.covariates and others.fitted is None:
+        others = replace(others, fitted=first.covariates.record.channels)
+    return [first, *(prepare(each, site, others, **reading) for each in records[1:])]
+
+
+def with_covariates(parts: Sequence[Prepared]) -> list[Prepared]:
+    """As if the covariates were among their own channels."""
+    return [replace(part, record=part.with_covariates, covariates=None) for part in parts]
 
 
 def stacked(parts: Sequence[Prepared]) -> Record:

@@ -59,7 +59,8 @@ def finish(work: FileFill, job: Job, workers: Workers | None = None) -> JobOutco
         provenance = work.check(job)
         earlier = [outputs.finished(provenance) for outputs in job.outputs]
         # A live store gains rows without any change to the file that names it.
-        if all(earlier) and "live store" not in map(format_of, chain(*job.inputs)):
+        sources = [*chain(*job.inputs), *work.covariate_paths(job.inputs[0])]
+        if all(earlier) and "live store" not in map(format_of, sources):
             return JobOutcome(needs_attention=any(each["needs_attention"] for each in earlier))
         check_closed([path for outputs in job.outputs for path in outputs.paths])
         summary = workers and fill_file_in_chunks(work, job, provenance, workers)
@@ -120,7 +121,7 @@ def _on_processes(work: FileFill, jobs: Sequence[Job]) -> Iterator[tuple[Job, Jo
 def _absolute(work: FileFill) -> FileFill:
     """A cluster's workers have other working folders."""
     site, model = (path and path.absolute() for path in (work.site, work.model))
-    return replace(work, site=site, model=model)
+    return replace(work, site=site, model=model, others=work.others.absolute())
 
 
 def _anchored(job: Job) -> Job:

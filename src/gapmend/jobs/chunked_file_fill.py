@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from gapmend.engine.chunked.chunk_fill import ChunkNotes
-from gapmend.engine.chunked.chunk_sizes import ChunkSizes
 from gapmend.engine.chunked.plan import ChunkPlan
+from gapmend.engine.filled_arrays import findings_of, rows_of_first
+from gapmend.engine.request import Request
+from gapmend.inputs.covariates.other_files import input_options, title_of
 from gapmend.inputs.site import Site
 from gapmend.io.atomic import scratch_beside
 from gapmend.io.large.chaining import chained, may_be_chained
@@ -18,6 +20,8 @@ from gapmend.io.writing import kind_of
 from gapmend.jobs.disk_cache import DiskCache, NotInBlocks, Reader
 from gapmend.jobs.excerpts import Excerpt
 from gapmend.jobs.file_fill import FileFill
+from gapmend.jobs.large_covariates import Scratch, block_rows
+from gapmend.jobs.mapped_record import MappedRecord
 from gapmend.jobs.parts import Renderer, parts_of
 from gapmend.jobs.planning import Job
 from gapmend.results.filled_record import timed
@@ -29,14 +33,10 @@ from gapmend.results.writer import Rendered
 from gapmend.support.workers import Workers
 
 
-def _block_rows(columns: int) -> int:
-    return ChunkSizes.of(columns).rows
-
-
 def is_for_chunks(work: FileFill, job: Job) -> bool:
     """Whether the job is one large record, and asks for nothing that needs all its rows at once."""
     needs_whole = len(job.inputs) > 1 or work.previous or kind_of(job.outputs[0].data) == "xlsx"
-    return not needs_whole and may_be_chained(job.inputs[0], _block_rows)
+    return not needs_whole and may_be_chained(job.inputs[0], block_rows)
 
 
 def fill_file_in_chunks(
@@ -45,20 +45,23 @@ def fill_file_in_chunks(
     """None, and nothing written, if the record turns out to need reading whole."""
     outputs = job.outputs[0]
     site = Site.load(work.site)
-    options = site.read.updated(work.reading)
+    options = input_options(site, job.inputs[0], work.reading)
     with scratch_beside(outputs.data) as folder:
         paths = [path.absolute() for path in job.inputs[0]]
-        if not (blocks := chained(paths, options, _block_rows, folder)):
+        if not (blocks := chained(paths, options, block_rows, folder)):
             return None
+        others = work.other_files(scratch := Scratch(lambda: folder))
+        loggers = others.read(site, paths, work.reading)
         try:
-            cache = DiskCache.of(blocks, Reader.of(blocks, site, options), folder, workers)
+            reader = Reader.of(blocks, site, options, others.names(site, loggers))
+            cache = DiskCache.of(blocks, reader, folder, workers)
             period, rows = _period(cache, work)
         except NotInBlocks:
             return None
-        request, outline = work.request.matched(cache.mapped.outline)
-        mapped = replace(cache.mapped, outline=outline)
-        mapped = replace(mapped, outline=replace(outline, channels=directed(mapped())))
-        plan = ChunkPlan.of(mapped, request, workers, rows)
+        mapped = scratch.with_covariates(cache.mapped, loggers, title_of(paths), work.request)
+        request, mapped = _matched(work.request, mapped)
+        mapped = replace(mapped, outline=replace(mapped.outline, channels=directed(mapped())))
+        plan = ChunkPlan.of(mapped.with_covariates, request, workers, rows)
         stitcher = plan.carry_out(workers, (outputs.draws, request.seed), folder)
         parts, writer = list(parts_of(cache, rows, stitcher)), work.writer(outputs, provenance)
         render = Renderer(writer, request, cache.reader, mapped, period, rows, bool(work.page))
@@ -71,8 +74,14 @@ def fill_file_in_chunks(
 
         summary = partial(_summary, cache, render, stitcher.notes)
         report = work.report(lambda whole: excerpts[0].report_data(mapped, whole), provenance)
-        filled_in = {outline.channels[column].name for column in stitcher.notes.filled_in}
+        filled_in = {mapped.outline.channels[k].name for k in stitcher.notes.filled_in}
         return writer.write(rendered(), summary, report, filled_in)
+
+
+def _matched(request: Request, mapped: MappedRecord) -> tuple[Request, MappedRecord]:
+    request, record = request.matched(mapped.with_covariates())
+    channels = record.channels[: len(mapped.outline.channels)]
+    return request, replace(mapped, outline=replace(mapped.outline, channels=channels))
 
 
 def _period(cache: DiskCache, work: FileFill) -> tuple[Period | None, tuple[int, int]]:
@@ -87,19 +96,25 @@ def _period(cache: DiskCache, work: FileFill) -> tuple[Period | None, tuple[int,
 
 
 def _summary(cache: DiskCache, render: Renderer, notes: ChunkNotes, totals: Totals) -> Summary:
-    mapped = render.mapped
+    mapped, channels = render.mapped, render.mapped.outline.channels
     prepared = mapped.schedule(cache.notes).answered_by(cache.reader.site)
     readings = replace(prepared.source.readings, set_aside=cache.set_aside)
     rows, values = mapped.schedule_rows(), mapped().values
     unused = unused_entries(prepared, render.period, lambda a, b: values[rows[a] : rows[b] + 1])
+    noted = timed(findings_of(notes.findings, channels), mapped.times)
     return Summary(
         totals,
         replace(prepared, source=replace(prepared.source, readings=readings)),
         cache.starts[-1],
         render.request,
-        notes.rehearsal,
-        notes.by_length,
-        (*cache.findings, *timed(notes.findings, mapped.times), *unused),
+        rows_of_first(notes.rehearsal, len(channels)),
+        rows_of_first(notes.by_length, len(channels)),
+        (
+            *cache.findings,
+            *prepared.findings,
+            *noted,
+            *unused,
+        ),
         render.period,
         partial(mapped.last_reading, render.rows[0]),
     )

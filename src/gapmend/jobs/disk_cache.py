@@ -1,6 +1,7 @@
 """A large file's record, laid on its grid block by block and kept on disk."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import UTC
 from functools import partial
@@ -14,6 +15,7 @@ from gapmend.inputs.grid import lay_grid
 from gapmend.inputs.prepared import Prepared
 from gapmend.inputs.schedule import LONG_PAUSE, Pauses, kind_of_pauses
 from gapmend.inputs.site import Site
+from gapmend.inputs.site.shares import share_of
 from gapmend.inputs.sources import FileSource
 from gapmend.io.columns.numerals import read_numerals
 from gapmend.io.large.blocks import Block
@@ -21,7 +23,7 @@ from gapmend.io.large.blocks import sample as sample_table
 from gapmend.io.options import ReadOptions
 from gapmend.io.own_outputs import flags_estimates, own_output
 from gapmend.io.readings import interpret, settled
-from gapmend.io.table import SetAside
+from gapmend.io.table import SetAside, unique_names
 from gapmend.jobs.mapped_record import MappedRecord
 from gapmend.record.clock import SECOND, stamps_of
 from gapmend.record.codes import Finding
@@ -53,7 +55,10 @@ class Reader:
     in_utc: bool = False  # the stamps' offset changes somewhere, so it is no zone of the record's
 
     @classmethod
-    def of(cls, blocks: list[Block], site: Site, options: ReadOptions) -> Self:
+    def of(
+        cls, blocks: list[Block], site: Site, options: ReadOptions, others: Collection[str] | None
+    ) -> Self:
+        """`others` are the channels of the site's other files, as for `share_of`."""
         table = sample_table(blocks, options)
         if flags_estimates(table):
             raise own_output(table.title)
@@ -61,6 +66,7 @@ class Reader:
             raise NotInBlocks
         options, roles = found
         carried = {table.names[column]: why for column, why in sorted(roles.carried.items())}
+        site = share_of(site, unique_names(table.names[c] for c in roles.channels), others)
         return cls(site, options, table.samples, table.names, tuple(roles.channels), carried)
 
     def prepare(self, block: Block, lag: int) -> Prepared:

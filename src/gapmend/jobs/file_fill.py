@@ -1,15 +1,18 @@
 """Fill one job's files, and write their outputs."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from gapmend.engine.request import Request
-from gapmend.inputs.prepared import Prepared, prepare
+from gapmend.inputs.covariates.other_files import OtherFiles
+from gapmend.inputs.prepared import Prepared, site_of
+from gapmend.inputs.runs import prepare_runs
 from gapmend.io.formats.registry import format_of
 from gapmend.io.large.sizes import check_memory
+from gapmend.jobs.large_covariates import Scratch
 from gapmend.jobs.planning import Job
 from gapmend.results.changes import check_follows, keeping
 from gapmend.results.filled_record import FilledRecord
@@ -41,27 +44,42 @@ class FileFill:
     end: str | None = None
     previous: tuple[PreviousRun, ...] = ()
     page: Callable[[ReportData, dict[str, Any]], bytes] | None = None  # makes the report
+    others: OtherFiles = field(default_factory=OtherFiles)
 
     def check(self, job: Job) -> dict[str, Any]:
         """Refuse what cannot be read or written, and give the job's provenance."""
         inputs = [path for record in job.inputs for path in record]
-        for path in inputs:
+        covariates = self.covariate_paths(inputs)
+        for path in (*inputs, *covariates):
             format_of(path)
-        provenance = self._provenance(inputs)
+        provenance = self._provenance(inputs, covariates)
+        inputs += covariates
         for outputs in job.outputs:
             outputs.check(
                 [*inputs, *filter(None, [self.site, self.model])], provenance, self.overwrite
             )
         return provenance
 
+    def covariate_paths(self, inputs: Sequence[Path]) -> list[Path]:
+        files = self.others.files(site_of(self.site, inputs), inputs)
+        return [path for file in files for path in file.paths]
+
+    def other_files(self, scratch: Scratch) -> OtherFiles:
+        return replace(self.others, fitted=self.request.fitted_channels, reader=scratch.read)
+
+    def filled(self, job: Job) -> list[FilledRecord]:
+        """Read the files whole, and fill them."""
+        check_memory([path for record in job.inputs for path in record], FILLING_BYTES, IN_CHUNKS)
+        with Scratch.beside(job.outputs[0].data) as scratch:
+            records, others = list(map(list, job.inputs)), self.other_files(scratch)
+            parts = prepare_runs(records, self.site, others, **self.reading)
+        periods, wholes = list(map(self._period, parts)), FilledRecord.of(parts, self.request)
+        return [keeping(a, self.previous).within(b) for a, b in zip(wholes, periods, strict=True)]
+
     def run(self, job: Job, provenance: dict[str, Any]) -> list[tuple[FilledRecord, Summary]]:
         """Read the files whole, fill them, and write the outputs."""
-        check_memory([path for record in job.inputs for path in record], FILLING_BYTES, IN_CHUNKS)
-        parts = [prepare(list(record), self.site, **self.reading) for record in job.inputs]
-        periods, done = list(map(self._period, parts)), []
-        wholes = FilledRecord.of(parts, self.request)
-        for whole, period, outputs in zip(wholes, periods, job.outputs, strict=True):
-            filled = keeping(whole, self.previous).within(period)
+        done = []
+        for filled, outputs in zip(self.filled(job), job.outputs, strict=True):
             report = self.report(partial(ReportData.of, filled), provenance)
             done.append((filled, self.writer(outputs, provenance).write_whole(filled, report)))
         return done
@@ -81,8 +99,8 @@ class FileFill:
             check_follows(part, self.request.policy.level, earlier)
         return Period.of(part, self.start, self.end) if self.start or self.end else None
 
-    def _provenance(self, inputs: list[Path]) -> dict[str, Any]:
-        settings = {
+    def _provenance(self, inputs: list[Path], covariates: list[Path]) -> dict[str, Any]:
+        settings: dict[str, Any] = {
             "flag_columns": self.flag_columns,
             "site": fingerprint(self.site) if self.site and self.site.is_file() else None,
             "model": fingerprint(self.model) if self.model else None,
@@ -91,4 +109,6 @@ class FileFill:
             "to": self.end,
             "previous": [earlier.fingerprint for earlier in self.previous],
         }
+        if covariates:
+            settings["covariates"] = list(map(fingerprint, covariates))
         return provenance_of(self.request, list(map(fingerprint, inputs)), **settings)

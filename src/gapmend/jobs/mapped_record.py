@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from gapmend.engine.chunked.chunk_sizes import ChunkSizes, screened
+from gapmend.inputs.covariates.lined_up import Covariates
+from gapmend.inputs.covariates.timed_record import Opener
 from gapmend.inputs.grid import Grid
 from gapmend.inputs.in_memory import ArraySource
 from gapmend.inputs.prepared import Prepared
@@ -29,10 +31,25 @@ class MappedRecord:
     outline: Record  # all but its values and elapsed times
     zone: Any
     time_type: np.dtype[Any]
+    covariates: Covariates | None = None  # without their values
+    widened: Opener | None = None  # the record's values, and then theirs
 
     def __call__(self) -> Record:
         values = self._mapped("values", np.float64).reshape(-1, len(self.outline.channels))
         return replace(self.outline, values=values, elapsed=self._mapped("elapsed", np.float64))
+
+    def with_covariates(self) -> Record:
+        """What the engine sees."""
+        if not (self.covariates and self.widened):
+            return self()
+        channels = self.outline.channels + self.covariates.record.channels
+        return replace(self(), values=self.widened(), channels=channels)
+
+    def covariates_at(self, rows: Ints, record: Record) -> Covariates | None:
+        """For a `record` of these rows."""
+        if not (self.covariates and self.widened):
+            return None
+        return self.covariates.on(record, self.widened()[rows, len(self.outline.channels) :])
 
     def clock(self, rows: Ints) -> Clock:
         times = self._mapped("times", self.time_type)[rows]
@@ -72,7 +89,8 @@ class MappedRecord:
         rulings = outline.rulings_on(rows)
         record = replace(outline, values=values, elapsed=elapsed, bounds=bounds, rulings=rulings)
         source = ArraySource(Readings(clock, values, record.channels), values.shape, values.dtype)
-        return Prepared(source, Grid(clock, places, places < 0, places, record, notes, ()), record)
+        grid = Grid(clock, places, places < 0, places, record, notes, ())
+        return Prepared(source, grid, record, covariates=self.covariates_at(rows, record))
 
     def last_reading(self, before: int, column: int) -> tuple[float, Any]:
         """A channel's last sound reading before a row, and its time."""

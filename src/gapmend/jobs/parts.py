@@ -78,7 +78,10 @@ class Renderer:
         prepared = replace(
             prepared, record=replace(prepared.record, values=values, channels=channels)
         )
-        arrays = replace(part.stitcher.filled_arrays(values, part.start), findings=())
+        rows = part.start + np.arange(len(values))
+        prepared = replace(prepared, covariates=self.mapped.covariates_at(rows, prepared.record))
+        arrays = part.stitcher.filled_arrays(prepared.with_covariates.values, part.start)
+        arrays = replace(arrays, findings=()).of_first(channels)
         first, last = (
             (arrays.gap_table[["start", "stop"]].to_numpy(int) + part.start).clip(*self.rows).T
         )

@@ -5,6 +5,10 @@ from typing import Literal
 
 import numpy as np
 
+# How a covariate's levels are lined up with a record: by a mean or a line, and for which time.
+Alignment = Literal[
+    "", "mean around", "mean before", "mean after", "line around", "line before", "line after"
+]
 ChannelKind = Literal["level", "angle", "cumulative", "rain", "status", "covariate"]
 Watched = Literal["value", "stitched", "rate"]
 MOST_TRIGGERS = 40  # each has a bit among a gap's checks
@@ -60,6 +64,7 @@ class Channel:
     triggers: tuple[Trigger, ...] = ()
     floor: float = -np.inf  # a level that its readings rest on, as sunshine's do at night
     kind_source: Literal["name", "values", "site"] = "name"
+    aligned: Alignment = ""  # set only for a covariate from another file
 
     def __post_init__(self) -> None:
         # Earlier models hold plain numbers.

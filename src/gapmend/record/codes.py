@@ -36,6 +36,7 @@ class Code(StrEnum):
     ROWS_NOT_RESTORED = "rows_not_restored", "check"
     ROWS_BETWEEN_STEPS = "rows_between_steps", "check"
     CLOCK_CHANGE = "clock_change", "check"
+    COVARIATES_UNUSED = "covariates_unused", "check"  # a file of them shares no time with it
     ASSUMED = "assumed", "note"  # what was taken for granted in reading, and can be overridden
 
     # A channel, or the record. With a channel, the size is in its unit.

@@ -13,7 +13,7 @@ from gapmend.engine.filled_arrays import FilledArrays
 from gapmend.engine.gap_table import PLACE, reason_texts, rows_holding, warning_texts
 from gapmend.engine.request import Request
 from gapmend.inputs.prepared import Prepared
-from gapmend.inputs.runs import stacked, unstacked
+from gapmend.inputs.runs import stacked, unstacked, with_covariates
 from gapmend.io.restoring import FLAG_NAMES
 from gapmend.record.channel import Channel
 from gapmend.record.clock import stamps_of
@@ -55,9 +55,14 @@ class FilledRecord:
         """Fill one record, or several as runs of the same sensors."""
         if request.saved and len(parts) > 1:
             return [each for part in parts for each in cls.of([part], request)]
-        request, record = request.matched(stacked(parts))
-        shares = unstacked(fill_record(record, request), parts)
+        widened = with_covariates(parts)
+        request, record = request.matched(stacked(widened))
+        filled = unstacked(fill_record(record, request), widened)
+        shares = [own.of_first(p.record.channels) for own, p in zip(filled, parts, strict=True)]
         if len(parts) == 1:
+            own = parts[0].record
+            if parts[0].covariates:
+                record = replace(own, channels=record.channels[: len(own.channels)])
             parts = [replace(parts[0], record=record)]
         return [
             cls(part, own, request, part.findings + timed(own.findings, part.times_at))

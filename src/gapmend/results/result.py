@@ -268,7 +268,7 @@ class Result:
         outputs = Outputs(Path(path).expanduser(), draws, extras)
         named = [{"name": each.name} for each in inputs]
         provenance = provenance_of(filled.request, named, flag_columns=flag_columns)
-        outputs.check(list(inputs), provenance, overwrite)
+        outputs.check(list(filled.prepared.sources), provenance, overwrite)
         Writer(outputs, provenance, flag_columns, overwrite).write_whole(filled, None)
 
     def __repr__(self) -> str:

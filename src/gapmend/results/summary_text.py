@@ -47,12 +47,19 @@ def summarise(summary: Summary) -> str:
             [f"{heading}:", *(f"  {line}" for line in lines)]
             for heading, lines in tallies(summary).items()
         ),
+        covariate_lines(summary.prepared),
         _ruling_lines(summary.rulings),
         _carried_lines(summary.prepared.notes),
         ["Since the previous run:", *changes] if changes else [],
         [f"Warning: {warning}" for warning in _other_warnings(summary)],
     ]
     return paragraphs(sections)
+
+
+def covariate_lines(prepared: Prepared) -> list[str]:
+    files = prepared.covariates.files if prepared.covariates else ()
+    lines = [f"  {' '.join([each.text, *each.warnings])}" for each in files]
+    return ["Covariates:", *lines] if lines else []
 
 
 def _ruling_lines(rulings: pd.DataFrame) -> list[str]:

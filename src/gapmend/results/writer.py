@@ -150,6 +150,7 @@ class Writer:
         files = {outputs.role_of(path): fingerprint(drafts[path], path.name) for path in sides}
         issued = joint_statement([each.issued for each in parts])
         changed = sum(each.changed for each in parts)
+        others = summary.prepared.covariates
         opening = {
             "version": __version__,
             "output": fingerprint(drafts[outputs.data], outputs.data.name) | {"estimates": changed},
@@ -157,6 +158,7 @@ class Writer:
             **self.provenance,
             "issued": issued | {"estimates_sha256": files["estimates"]["sha256"]},
             "reading": summary.prepared.notes,
+            **({"covariates": [each.as_json() for each in others.files]} if others else {}),
             "channels": [
                 {"name": c.name, "unit": c.unit, "kind": c.kind} for c in summary.channels
             ],

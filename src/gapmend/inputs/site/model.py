@@ -6,11 +6,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self, get_args
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from gapmend.inputs.site.channel_settings import ChannelSettings
 from gapmend.inputs.site.decisions import Change, Decision, listed
 from gapmend.inputs.site.entries import Acknowledgement, Event, TimedRuling, rows_of
+from gapmend.inputs.site.files import ListedFile
 from gapmend.inputs.site.names import breadth, matching
 from gapmend.inputs.site.report_heading import ReportHeading
 from gapmend.io.options import ReadOptions
@@ -40,6 +41,7 @@ def parsed(text: str, path: Path) -> dict[str, Any]:
 
 
 class Site(Settings):
+    covariates: tuple[ListedFile, ...] = ()
     read: ReadOptions = ReadOptions()
     channels: dict[str, ChannelSettings] = Field(default_factory=dict)
     event: tuple[Event, ...] = ()
@@ -51,6 +53,11 @@ class Site(Settings):
     report: ReportHeading = ReportHeading()
     live: dict[str, Any] = Field(default_factory=dict)  # checked by `gapmend live`
 
+    @field_validator("covariates", mode="before")
+    @classmethod
+    def _one_or_several(cls, given: Any) -> Any:
+        return given if isinstance(given, list | tuple) else [given]
+
     @classmethod
     def load(cls, source: SiteSource) -> Self:
         """A site from its file, or from the same keys in a dict."""
@@ -61,7 +68,9 @@ class Site(Settings):
 
     @classmethod
     def of_file(cls, keys: dict[str, Any], path: Path) -> Self:
-        return cls.checked(keys, str(path))
+        site, folder = cls.checked(keys, str(path)), path.expanduser().parent
+        listed = tuple(each.within(folder) for each in site.covariates)
+        return site.model_copy(update={"covariates": listed})
 
     @property
     def decisions(self) -> tuple[Decision, ...]:

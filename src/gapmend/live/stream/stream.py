@@ -21,6 +21,7 @@ from gapmend.engine.policy import ALWAYS_REHEARSABLE, Policy
 from gapmend.engine.request import Request
 from gapmend.engine.saved_model import STEP_TOLERANCE, SavedModel
 from gapmend.inputs.site import Site, SiteSource
+from gapmend.inputs.site.shares import share_of
 from gapmend.io.columns.names import channel_named
 from gapmend.io.columns.numerals import codes_in
 from gapmend.live.stream.engine import Engine
@@ -39,6 +40,7 @@ from gapmend.rehearsal.blend import Blend
 from gapmend.rehearsal.gap_context import Scales
 from gapmend.support.arrays import Floats
 from gapmend.support.errors import InputError
+from gapmend.support.text import listing
 
 USUAL_LAG = 14 * 86400.0  # seconds
 SHORTEST_LAG, LONGEST_LAG = 128, 1024  # steps, by default
@@ -98,6 +100,11 @@ class Stream:
         model = load(model) if isinstance(model, str | PathLike) else model
         if not isinstance(model, SiteModel | None):
             raise InputError("A stream takes a model from gapmend.fit, its file, or no model.")
+        if model and model.covariates:
+            raise InputError(
+                f"The model was fitted with the covariates {listing(model.covariates)}, which a "
+                "stream cannot take from other files. Fit one with --no-covariates."
+            )
         given = saved_request(model, Policy()).saved if model else None
         self.step = _step_of(given, step)
         usual_gap = max(given.model.longest_gap, ALWAYS_REHEARSABLE) if given else WARMING_GAP
@@ -216,7 +223,8 @@ class Stream:
         if not names or len(set(names)) < len(names):
             raise InputError("A stream needs at least one channel, and each its own name.")
         nothing = replace(Record.of(np.empty((0, len(names)))), channels=channels)
-        described = Site(channels=self._site.channels).apply(nothing, Clock(np.zeros(0, np.int64)))
+        site = share_of(self._site, names, None if self._site.covariates else ())
+        described = Site(channels=site.channels).apply(nothing, Clock(np.zeros(0, np.int64)))
         self._window = Window(
             described.channels, self.step, request.policy, self.lag, self._history
         )

@@ -1,0 +1,39 @@
+"""One file's share of a site file that speaks of the channels of several."""
+
+from collections.abc import Collection
+from typing import Any
+
+from gapmend.inputs.site.entries import Entry, TimedRuling
+from gapmend.inputs.site.model import Site
+from gapmend.inputs.site.names import is_named
+
+
+def share_of(site: Site, own: Collection[str], others: Collection[str] | None) -> Site:
+    """Less what is only about the channels of `others`. If they are not known, any name may be.
+
+    An entry that is left with no channel stays, so that messages number the rest as the file does.
+    """
+
+    def is_shared(pattern: str) -> bool:
+        return others is None or any(is_named(name, pattern) for name in others)
+
+    def is_kept(pattern: str) -> bool:
+        return any(is_named(name, pattern) for name in own) or not is_shared(pattern)
+
+    def narrowed(entry: Entry) -> Entry:
+        update: dict[str, Any] = {"channels": tuple(filter(is_kept, entry.channels))}
+        is_timed = isinstance(entry, TimedRuling) and entry.time is not None
+        if isinstance(entry, TimedRuling) and is_timed and any(map(is_shared, entry.channels)):
+            # The time may be that of another file's row.
+            update |= {"time": None, "start": entry.time, "end": entry.time}
+        return entry.model_copy(update=update)
+
+    if others is not None and not others:
+        return site
+    entries = {
+        key: tuple(map(narrowed, listed))
+        for key, listed in site
+        if isinstance(listed, tuple) and all(isinstance(each, Entry) for each in listed)
+    }
+    channels = {pattern: each for pattern, each in site.channels.items() if is_kept(pattern)}
+    return site.model_copy(update=entries | {"channels": channels})
