@@ -20,18 +20,24 @@ from gapmend.support.simd import LANES, TILE
 class Conditional:
     """The factorised conditional. `guess` is a complete record that agrees with the readings.
 
-    Its factor is kept in `space`, which must hold `cells.length` numbers.
+    Its factor is kept in `space`, which must hold `cells.length` numbers. `errors` are the
+    innovations of the guess, if they are at hand.
     """
 
     def __init__(
-        self, model: Dynamics, cells: Unknowns, guess: Floats, weights: Floats, space: Floats
+        self,
+        model: Dynamics,
+        cells: Unknowns,
+        guess: Floats,
+        weights: Floats,
+        space: Floats,
+        errors: Floats | None = None,
     ) -> None:
         self._cells, self._guess = cells, guess
         self._factor = (space, cells.firsts, cells.origins)
         order = model.order
-        equations = np.concatenate([weights * (cells.ages >= order), np.zeros(order)])
-        errors = model.innovations(guess)
-        errors *= equations[: len(guess), None]
+        errors = model.innovations(guess) if errors is None else errors
+        equations, errors = _weighted(errors, weights, cells.ages, order)
         self._right_side = np.zeros(len(cells.firsts) * LANES)
         rows, columns, right_side = cells.rows, cells.columns, self._right_side
         walk = (guess, cells.ages, weights, model.walk_variance)
@@ -54,7 +60,7 @@ class Conditional:
         self, rng: np.random.Generator, signs: Floats | None = None
     ) -> tuple[Floats, Floats]:
         """The mean, and how far the unknown cells of a random draw lie from it."""
-        whitened = np.stack([self._right_side, self._right_side])
+        whitened = self._right_side[None].repeat(2, axis=0)
         noise = rng.standard_normal(out=whitened[1, : len(self._cells.flat)])
         if signs is not None:
             noise *= signs[self._cells.columns]
@@ -69,6 +75,17 @@ class Conditional:
         band.inverse_diagonal(*self._factor, diagonal, work)
         del self._factor
         return self.moved(np.zeros_like(self._guess), diagonal)
+
+
+@kernel
+def _weighted(errors: Floats, weights: Floats, ages: Ints, order: int) -> tuple[Floats, Floats]:
+    """Each equation's weight, 0 without a full past and for p rows after the last; and w · e."""
+    equations, weighted = np.zeros(len(weights) + order), np.empty(errors.shape)
+    for t in range(len(errors)):
+        equations[t] = weight = weights[t] if ages[t] >= order else 0.0
+        for i in range(errors.shape[1]):
+            weighted[t, i] = weight * errors[t, i]
+    return equations, weighted
 
 
 @kernel

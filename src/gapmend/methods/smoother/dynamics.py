@@ -61,10 +61,12 @@ class Dynamics:
         """These dynamics, moved on by `share` of the way that they have come from `earlier`."""
         width = len(self.filter)
         # A whitened filter is fixed only up to a rotation, so turn the earlier one to match.
-        left, gains, right = np.linalg.svd(
-            self.filter[:, -width:] @ np.linalg.inv(earlier.filter[:, -width:])
-        )
-        turn = left @ right
+        now, before = self.filter[:, -width:], earlier.filter[:, -width:]
+        if width == 1:  # a library call takes far longer than a division
+            turn, gains = np.sign(now / before), np.abs(now / before)
+        else:
+            left, gains, right = np.linalg.svd(now @ np.linalg.inv(before))
+            turn = left @ right
         # Going on as the filter weakens must stop well short of leaving a direction unconstrained.
         share = min(share, 0.25 / max(1 / gains.min() - 1, 1e-9))
         return Dynamics(
@@ -96,10 +98,14 @@ def _innovations(values: Floats, stacked: Floats, offset: Floats, order: int) ->
     steps, width = values.shape
     size, lanes = stacked.shape
     step = size - order * width  # cells that one product yields
-    errors, tile = np.zeros((steps + TILE, width)), np.empty((LANES, lanes))
-    source, target = np.zeros(errors.size), errors.reshape(-1)
-    for n, value in enumerate(values.reshape(-1)):
-        source[n] = value
+    errors, tile = np.empty((steps + TILE, width)), np.empty((LANES, lanes))
+    source, target, cells = np.empty(errors.size), errors.reshape(-1), values.reshape(-1)
+    for n in range(len(cells)):
+        source[n] = cells[n]
+    for n in range(len(cells), len(source)):
+        source[n] = 0.0
+    for n in range(min(order * width, len(target))):
+        target[n] = 0.0
     for first in range(0, (steps - order) * width, LANES * step):
         for group in range(0, lanes, LANES):
             windows = (source, first, 1, step)

@@ -11,6 +11,7 @@ import numpy as np
 
 from gapmend.methods.smoother.dynamics import Dynamics
 from gapmend.methods.smoother.model import FittedSmoother
+from gapmend.methods.smoother.view import piecewise_linear
 from gapmend.record.record import Record
 from gapmend.support.arrays import Floats, Ints
 from gapmend.support.compute import kernel
@@ -114,20 +115,10 @@ class Filter:
 
 
 @kernel
-def _piecewise_linear(value: float, source: Floats, target: Floats) -> tuple[float, float]:
-    """One value through a `View`'s map, and the slope there."""
-    band = 0
-    while band < len(source) - 2 and value > source[band + 1]:
-        band += 1
-    slope = (target[band + 1] - target[band]) / (source[band + 1] - source[band])
-    return (value - source[band]) * slope + target[band], slope
-
-
-@kernel
 def _in_scores(readings: Floats, cycle: Floats, levels: Floats, scores: Floats) -> Floats:
     scored = np.empty(len(readings))
     for i in range(len(readings)):
-        scored[i] = _piecewise_linear(readings[i], levels[i], scores[i])[0] - cycle[i]
+        scored[i] = piecewise_linear(readings[i], levels, scores, i)[0] - cycle[i]
     return scored
 
 
@@ -135,7 +126,7 @@ def _in_scores(readings: Floats, cycle: Floats, levels: Floats, scores: Floats) 
 def _in_units(moments: Floats, cycle: Floats, scores: Floats, levels: Floats) -> Floats:
     restored = np.empty_like(moments)
     for i in range(len(cycle)):
-        restored[0, i], slope = _piecewise_linear(moments[0, i] + cycle[i], scores[i], levels[i])
+        restored[0, i], slope = piecewise_linear(moments[0, i] + cycle[i], scores, levels, i)
         restored[1, i] = slope * np.sqrt(moments[1, i])
     return restored
 

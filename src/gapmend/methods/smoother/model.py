@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, PositiveInt
 
 from gapmend.methods.contract import Estimate, Fitted, Method
@@ -24,7 +26,7 @@ from gapmend.methods.smoother.view import CYCLES_EACH_SIDE, View
 from gapmend.methods.smoother.volatility import WINDOWS
 from gapmend.record.record import Record
 from gapmend.support.arrays import Bools, Floats, Ints
-from gapmend.support.compute import side_by_side
+from gapmend.support.compute import kernel, side_by_side
 from gapmend.support.errors import FitError
 
 FEWEST_ROWS = 4
@@ -58,7 +60,7 @@ class Group:
         group, state = self.reweighted(panel)
         with panel.conditional(group.model, state) as conditional:
             mean = conditional.mean()
-            if not variance or self.exact_variance:
+            if not variance or self.exact_variance or group.model.order == group.pilot.order:
                 return mean, conditional.variance() if variance else None
         with panel.conditional(group.pilot, state) as conditional:
             return mean, conditional.variance()
@@ -84,15 +86,19 @@ class FittedSmoother(Fitted):
             group, wide, own = job
             bounds = record.window(wide.start, wide.stop).bounds
             rows, real, bounds = with_past(bounds, group.model.order)
-            cells = np.ix_(wide.start + rows, group.columns)
-            panel = Panel(start[cells], record.known[cells] & real[:, None], bounds, self.tails)
+            values, known = (
+                _columns(each[wide], group.columns).take(rows, axis=0)
+                for each in (start, record.known)
+            )
+            known[~real] = False
+            panel = Panel(values, known, bounds, self.tails)
             inside = np.flatnonzero(real)[own.start - wide.start : own.stop - wide.start]
             work(group, panel, own, inside)
 
         jobs = [
             (group, wide, own)
             for group in self.groups
-            for wide, own in pieces(record.known[:, group.columns], group.model.order)
+            for wide, own in pieces(_columns(record.known, group.columns), group.model.order)
         ]
         side_by_side(run, jobs)
 
@@ -102,9 +108,9 @@ class FittedSmoother(Fitted):
 
         def solve(group: Group, panel: Panel, rows: slice, inside: Ints) -> None:
             mean, spread = group.solve(panel, variance)
-            means[rows, group.columns] = mean[inside]
+            _set_columns(means[rows], group.columns, mean, inside)
             if spread is not None:
-                variances[rows, group.columns] = spread[inside]
+                _set_columns(variances[rows], group.columns, spread, inside)
 
         self._each_piece(record, start, solve)
         values, slopes = self.view.restored(means + cycle)
@@ -119,14 +125,25 @@ class FittedSmoother(Fitted):
             group, state = group.reweighted(panel)
             own_rng = np.random.default_rng([seed, group.columns[0], rows.start])
             with panel.conditional(group.model, state) as conditional:
-                scores[0][rows, group.columns] = conditional.mean()[inside]
+                _set_columns(scores[0][rows], group.columns, conditional.mean(), inside)
                 for each in scores[1:]:
                     drawn = conditional.moved(*conditional.mean_and_deviation(own_rng))
-                    each[rows, group.columns] = drawn[inside]
+                    _set_columns(each[rows], group.columns, drawn, inside)
 
         self._each_piece(record, start, draw)
         values = np.array([self.view.restored(each + cycle)[0] for each in scores])
         return np.asarray(values[1:] - values[0])
+
+
+def _columns(array: NDArray[Any], columns: Ints) -> NDArray[Any]:
+    return array if len(columns) == array.shape[1] else array.take(columns, axis=1)
+
+
+@kernel
+def _set_columns(target: Floats, columns: Ints, source: Floats, rows: Ints) -> None:
+    for t in range(len(rows)):
+        for i in range(len(columns)):
+            target[t, columns[i]] = source[rows[t], i]
 
 
 def _may_wander(record: Record, scores: Floats) -> Bools:
@@ -251,8 +268,9 @@ class Smoother(Method):
 
         def run(number: int) -> Group:
             columns, order = groups[number], orders[number]
-            rows, bounds = informative_rows(record.known[:, columns], record.bounds, order)
-            values, known = start[:, columns][rows], record.known[:, columns][rows]
+            known = _columns(record.known, columns)
+            rows, bounds = informative_rows(known, record.bounds, order)
+            values, known = _columns(start, columns).take(rows, axis=0), known.take(rows, axis=0)
             panels = [
                 Panel(values[part], known[part], own_bounds, self.tails)
                 for part, own_bounds in halves(known, bounds, order)

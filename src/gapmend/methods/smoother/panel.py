@@ -13,6 +13,7 @@ from gapmend.methods.smoother.moments import Moments
 from gapmend.methods.smoother.precision import Unknowns, ages
 from gapmend.methods.smoother.volatility import moving_sum, row_weights
 from gapmend.support.arrays import Bools, Floats, Ints
+from gapmend.support.compute import kernel
 from gapmend.support.scratch import scratch
 
 SHIFTED = 0.25  # the mean error's share of the mean square error
@@ -48,19 +49,32 @@ class Panel:
         self.width = known.shape[1]
         self.readings = self.known @ np.ones(self.width)  # in each row
         self._unknowns: dict[int, Unknowns] = {}
+        self._used_rows: dict[int, Bools] = {}
+        self._latest: list[tuple[Dynamics, Floats, Floats]] = []
 
     def unknowns(self, order: int) -> Unknowns:
         if order not in self._unknowns:
             self._unknowns[order] = Unknowns(self.known, self.bounds, order)
         return self._unknowns[order]
 
+    def _innovations(self, model: Dynamics, values: Floats) -> Floats:
+        """Successive steps of a fill need the same ones, so the last two are kept."""
+        for own_model, own_values, errors in self._latest:
+            if own_model is model and own_values is values:
+                return errors
+        self._latest = [*self._latest[-1:], (model, values, model.innovations(values))]
+        return self._latest[-1][2]
+
     @cached_property
     def _changes(self) -> Floats:
-        return np.diff(self.start, axis=0, prepend=self.start[:1]) * (self.ages > 0)[:, None]
+        changes = np.empty_like(self.start)
+        np.subtract(self.start[1:], self.start[:-1], out=changes[1:])
+        changes[self.bounds[:-1]] = 0
+        return changes
 
     @cached_property
     def walk_variance(self) -> Floats:
-        return np.asarray(np.mean(self._changes**2, axis=0) + 1e-12)
+        return np.asarray(np.einsum("ti,ti->i", *[self._changes] * 2) / len(self.start) + 1e-12)
 
     @cached_property
     def signs(self) -> Floats:
@@ -69,10 +83,9 @@ class Panel:
         return np.where(self._changes[first, np.arange(self.width)] < 0, -1.0, 1.0)
 
     def _weights(self, errors: Floats, order: int) -> tuple[Floats, Floats]:
-        """The rows' weights, and their squared errors."""
-        full_past = self.ages >= order
-        squares = np.einsum("ti,ti->t", errors, errors) * full_past
-        return row_weights(squares, self.readings * full_past, self.width, self.tails), squares
+        """The rows' weights, and their `_row_totals`."""
+        totals = _row_totals(errors, self.readings, self.ages, order)
+        return row_weights(totals[0], totals[1], self.width, self.tails), totals
 
     def first_state(self, walk_variance: Floats) -> State:
         """The start, with volatility judged by plain differences."""
@@ -83,26 +96,25 @@ class Panel:
 
         A sensor may have been re-zeroed, or have drifted, since the model was fitted.
         """
-        weights = state.weights * (self.ages >= model.order) * self.readings / self.width
-        errors = model.innovations(state.values)
+        errors = self._innovations(model, state.values)
+        squares, readings = _row_totals(errors, self.readings, self.ages, model.order)
+        weights = state.weights * readings / self.width
         bias = weights @ errors / max(float(weights.sum()), 1e-300)
-        if weights.sum() * (bias @ bias) <= SHIFTED * np.einsum(
-            "t,ti,ti->", weights, errors, errors
-        ):
+        if weights.sum() * (bias @ bias) <= SHIFTED * (weights @ squares):
             return model
         return replace(model, offset=model.offset + bias)
 
     @contextmanager
     def conditional(self, model: Dynamics, state: State) -> Iterator[Conditional]:
-        cells = self.unknowns(model.order)
+        cells, errors = self.unknowns(model.order), self._innovations(model, state.values)
         with scratch(cells.length) as space:
-            yield Conditional(model, cells, state.values, state.weights, space)
+            yield Conditional(model, cells, state.values, state.weights, space, errors)
 
     def reweighted(self, model: Dynamics, state: State) -> State:
         """The best fill, and the volatility that it shows."""
         with self.conditional(model, state) as conditional:
             mean = conditional.mean()
-        return State(mean, self._weights(model.innovations(mean), model.order)[0])
+        return State(mean, self._weights(self._innovations(model, mean), model.order)[0])
 
     def redrawn(self, model: Dynamics, state: State, rng: np.random.Generator) -> State:
         """The E step. A draw, unlike the mean, keeps the noise from collapsing.
@@ -112,14 +124,26 @@ class Panel:
         """
         with self.conditional(model, state) as conditional:
             mean, deviation = conditional.mean_and_deviation(rng, self.signs)
-        weights, squares = self._weights(model.innovations(mean), model.order)
-        freedom = float(self.readings @ (self.ages >= model.order))
-        noise_scale = np.sqrt(squares @ state.weights / max(freedom, 1.0))
+        weights, (squares, readings) = self._weights(model.innovations(mean), model.order)
+        noise_scale = np.sqrt(squares @ state.weights / max(readings.sum(), 1.0))
         return State(conditional.moved(mean, noise_scale * deviation), weights)
 
     def moments(self, order: int, state: State) -> Moments:
         """Of the rows that have a full past and a reading nearby."""
-        used = (self.ages >= order) & (moving_sum(self.readings, order + 1) > 0)
-        if not used.any():
-            used = self.ages >= order
-        return Moments.of(state.values, order, state.weights * used)
+        if order not in self._used_rows:
+            used = (self.ages >= order) & (moving_sum(self.readings, order + 1) > 0)
+            self._used_rows[order] = used if used.any() else self.ages >= order
+        return Moments.of(state.values, order, state.weights * self._used_rows[order])
+
+
+@kernel
+def _row_totals(errors: Floats, readings: Floats, ages: Ints, order: int) -> Floats:
+    """2 × rows: the squared error and the readings of each row that has a full past, else 0."""
+    totals = np.zeros((2, len(errors)))
+    for t in range(len(errors)):
+        if ages[t] >= order:
+            square = 0.0
+            for i in range(errors.shape[1]):
+                square += errors[t, i] ** 2
+            totals[0, t], totals[1, t] = square, readings[t]
+    return totals

@@ -10,6 +10,7 @@ from gapmend.methods.baselines import interpolate
 from gapmend.methods.cycles import FEWEST_CYCLES
 from gapmend.record.record import Record
 from gapmend.support.arrays import Bools, Floats
+from gapmend.support.compute import kernel
 
 BANDS = 8  # of equally many readings, each with its own scale
 WARP_POWER = 0.6
@@ -34,19 +35,25 @@ class View:
 
     def scored(self, record: Record) -> tuple[Floats, Floats | float]:
         """Complete, rescaled values less the cycle, with lines across the gaps; and the cycle."""
-        record = record.with_values(_mapped(record.values, self.levels, self.scores)[0])
-        values = np.nan_to_num(interpolate(record))
+        readings = np.ascontiguousarray(record.values)
+        record = record.with_values(_mapped(readings, self.levels, self.scores, False)[0])
+        values = _with_lines(record)
         if self.period is None:
             return values, 0.0
         parts = [
             local_cycle(values[rows], record.known[rows], self.period) for rows in record.segments
         ]
         cycle = np.concatenate(parts)
-        return np.nan_to_num(interpolate(record.with_values(record.values - cycle))), cycle
+        return _with_lines(record.with_values(record.values - cycle)), cycle
 
     def restored(self, scores: Floats) -> tuple[Floats, Floats]:
         """Values in the record's units, and how many of those units a score is worth there."""
-        return _mapped(scores, self.scores, self.levels)
+        return _mapped(scores, self.scores, self.levels, True)
+
+
+def _with_lines(record: Record) -> Floats:
+    values = interpolate(record)
+    return np.nan_to_num(values) if np.isnan(values[record.bounds[:-1]]).any() else values
 
 
 def _knots(readings: Floats, warp: bool) -> tuple[Floats, Floats]:
@@ -73,14 +80,27 @@ def _knots(readings: Floats, warp: bool) -> tuple[Floats, Floats]:
     return levels, (scores - scored.mean()) / scored.std()
 
 
-def _mapped(values: Floats, source: Floats, target: Floats) -> tuple[Floats, Floats]:
-    """The piecewise linear map, continued past its ends, and its slope."""
-    slopes = np.diff(target) / np.diff(source)
-    if source.shape[1] == 2:
-        return (values - source[:, 0]) * slopes[:, 0] + target[:, 0], slopes.T
-    band = np.sum([values > knot for knot in source.T[1:-1]], axis=0)
-    where = (np.arange(len(source)), band)
-    return (values - source[where]) * slopes[where] + target[where], slopes[where]
+@kernel
+def piecewise_linear(value: float, source: Floats, target: Floats, i: int) -> tuple[float, float]:
+    """A value of channel i through the map, which goes on past its ends, and the slope there."""
+    band = 0
+    for knot in range(1, source.shape[1] - 1):
+        band += value > source[i, knot]
+    slope = (target[i, band + 1] - target[i, band]) / (source[i, band + 1] - source[i, band])
+    return (value - source[i, band]) * slope + target[i, band], slope
+
+
+@kernel
+def _mapped(values: Floats, source: Floats, target: Floats, sloped: bool) -> tuple[Floats, Floats]:
+    """The slopes are one row for all, unless they are wanted and vary."""
+    each_row = sloped and source.shape[1] > 2
+    mapped, slopes = np.empty(values.shape), np.empty((len(values) if each_row else 1, len(source)))
+    for t in range(len(values)):
+        for i in range(len(source)):
+            mapped[t, i], slopes[t * each_row, i] = piecewise_linear(
+                values[t, i], source, target, i
+            )
+    return mapped, slopes
 
 
 def local_cycle(values: Floats, known: Bools, period: float) -> Floats:

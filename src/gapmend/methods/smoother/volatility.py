@@ -1,6 +1,9 @@
 """How volatile each row is: the weight 1/σₜ² of its equation."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from gapmend.support.arrays import Floats
 from gapmend.support.compute import kernel
@@ -11,16 +14,19 @@ QUIETEST = 0.01  # σₜ never falls below this share of its mean
 
 
 @kernel
-def moving_sum(values: Floats, width: int) -> Floats:
+def moving_sum(values: NDArray[Any], width: int) -> NDArray[Any]:
     """Sums over a centred window of `width` rows (made odd)."""
     half, steps = width // 2, len(values)
-    before, total = np.zeros(steps + 2 * half + 1), 0.0  # [t]: the sum before row t − half
+    before = np.empty(steps + 2 * half + 1, values.dtype)  # [t]: the sum before row t − half
+    for t in range(half + 1):
+        before[t] = 0
+    total = before[0]
     for t in range(steps):
         total += values[t]
         before[np.uint64(t + half + 1)] = total
     for t in range(steps + half + 1, len(before)):
         before[t] = total
-    sums, through = np.empty(steps), before[2 * half + 1 :]
+    sums, through = np.empty(steps, values.dtype), before[2 * half + 1 :]
     for t in range(steps):
         sums[t] = through[t] - before[t]
     return sums
@@ -36,22 +42,22 @@ def row_weights(squares: Floats, readings: Floats, width: int, tails: float) -> 
     """
     steps = len(squares)
     sizes, evidence = moving_sum(squares, 5), moving_sum(readings, 5)
+    pairs = np.empty(steps, np.complex128)  # two running sums then take the time of one
     size_sum = evidence_sum = freedom = 0.0
     for t in range(steps):
-        sizes[t] = np.sqrt(max(sizes[t] * evidence[t], 0.0)) / (5 * width)
-        evidence[t] /= 5 * width
-        size_sum += sizes[t]
-        evidence_sum += evidence[t]
+        size = np.sqrt(max(sizes[t] * evidence[t], 0.0)) / (5 * width)
+        pairs[t] = complex(size, evidence[t] / (5 * width))
+        size_sum += size
+        evidence_sum += evidence[t] / (5 * width)
         freedom += readings[t]
     if not size_sum > 0:
         return np.full(steps, 1.0)
     overall = size_sum / evidence_sum
     level = np.full(steps, overall)
     for rows in WINDOWS:
-        total = moving_sum(moving_sum(sizes, rows), rows)
-        count = moving_sum(moving_sum(evidence, rows), rows)
+        sums, prior = moving_sum(moving_sum(pairs, rows), rows), PRIOR_ROWS * rows
         for t in range(steps):
-            level[t] = (total[t] + PRIOR_ROWS * rows * level[t]) / (count[t] + PRIOR_ROWS * rows)
+            level[t] = (sums[t].real + prior * level[t]) / (sums[t].imag + prior)
     weights, scale, fit = np.empty(steps), 0.0, 0.0
     for t in range(steps):
         level[t] = level[t] ** 2 + (QUIETEST * overall) ** 2  # now a variance, up to `scale`
