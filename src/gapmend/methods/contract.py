@@ -178,6 +178,11 @@ class Method(Recipe):
         """Its name in the gap table."""
         return self.name
 
+    @property
+    def few_parameters(self) -> bool:
+        """It fits as well on fewer readings, so two rounds of rehearsal may share one fit."""
+        return False
+
     def candidates(self, record: Record) -> tuple["Method", ...]:
         return (self,)
 

@@ -72,7 +72,7 @@ class Blend:
         failed = {k: fit for k, fit in enumerate(rehearsal.fits) if isinstance(fit, FitError)}
         if len(failed) == len(methods) or (failed and recipe.assignment()):
             raise next(iter(failed.values()))
-        weights, shares = weigh(recipe, methods, rehearsal, width)
+        weights, shares = weigh(recipe, methods, rehearsal, width, plan.sampled)
         cells, mixture = rehearsal.predictions, Mixture(rehearsal.predictions, shares)
         kept = np.flatnonzero(weights.any(axis=(0, 1)))
         earlier = [(methods[k], fit) for k in kept if isinstance(fit := rehearsal.fits[k], Fitted)]

@@ -69,4 +69,5 @@ def plan_rehearsal(
         sensor=same_sensor(sample, resolutions),
         seed=seed,
         general=general,
+        sampled=not general and (elsewhere is not None or len(record) > 2 * len(sample)),
     )

@@ -37,6 +37,7 @@ class Plan:
     sensor: Ints
     seed: int
     general: bool = False  # the fits will meet other records
+    sampled: bool = False  # they will fill a far larger record than they are rehearsed on
 
     def _together(self, record: Record, hidden: Bools) -> Bools:
         for column, sensor in enumerate(self.sensor):
@@ -154,28 +155,37 @@ def rehearse(record: Record, methods: Sequence[Method], plan: Plan, scales: Scal
     )
     count = len(rounds)
     # The later candidates are the slower ones, and starting with them balances the cores.
-    cheap = [(k, n) for k, m in enumerate(methods) if not m.costly for n in range(count)][::-1]
-    costly = [(k, 0) for k, method in enumerate(methods) if method.costly]
+    cheap = [
+        (k, range(count)[n : n + 1 + method.few_parameters])
+        for k, method in enumerate(methods)
+        for n in range(0, count, 1 + method.few_parameters)
+        if not method.costly
+    ][::-1]
+    costly = [(k, range(1)) for k, method in enumerate(methods) if method.costly]
+    fits: dict[int, Fitted | FitError] = {}
+    estimates: dict[tuple[int, Holdout], Estimate | None] = {}
     with progress.task("Rehearsing", len(cheap) + len(costly)) as advance:
 
-        def run(job: tuple[int, int]) -> tuple[Fitted | FitError, list[Estimate | None]]:
-            outcome = attempt(methods[job[0]], rounds[job[1]], plan)
+        def run(job: tuple[int, range]) -> None:
+            k, trials = job[0], [trial for n in job[1] for trial in rounds[n]]
+            fitted, found = attempt(methods[k], trials, plan)
+            estimates.update(((k, trial), each) for trial, each in zip(trials, found, strict=True))
+            if 0 in job[1]:
+                fits[k] = fitted
             advance()
-            return outcome
 
-        done = dict(zip(cheap, side_by_side(run, cheap), strict=True))
-        done |= {job: run(job) for job in costly}
+        side_by_side(run, cheap)
+        for job in costly:
+            run(job)
 
-    def judge(job: tuple[int, int]) -> tuple[Predictions, Floats]:
-        n, trial = job
-        estimates = [done[k, n][1][trial] if (k, n) in done else None for k in range(len(methods))]
-        return _judged(rounds[n][trial], estimates, scales)
+    def judge(trial: Holdout) -> tuple[Predictions, Floats]:
+        return _judged(trial, [estimates.get((k, trial)) for k in range(len(methods))], scales)
 
-    jobs = [(n, trial) for n in range(count) for trial in range(len(rounds[n]))]
-    parts, truths = zip(*side_by_side(judge, jobs), strict=True)
+    jobs = [(n, trial) for n in range(count) for trial in rounds[n]]
+    parts, truths = zip(*side_by_side(judge, [trial for _, trial in jobs]), strict=True)
     return Rehearsal(
         predictions=Predictions.joined(parts),
         truth=np.concatenate(truths),
         rounds=np.repeat([n for n, _ in jobs], [len(part) for part in parts]),
-        fits=tuple(done[k, 0][0] for k in range(len(methods))),
+        fits=tuple(fits[k] for k in range(len(methods))),
     )

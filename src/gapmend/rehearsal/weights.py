@@ -1,6 +1,7 @@
 """How much of each candidate to take, for each channel and kind of gap."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -18,6 +19,8 @@ STANDBY_GAPS = 30.0  # and that for the standby candidate at a shock or an accel
 STANDBY_SHARE = 1e-6  # counts only where every other candidate was dropped
 SMALLEST_SHARE = 0.02
 SWEEPS = 4
+NEGLIGIBLE = 0.005, 0.02  # of the error in a kind of gap, and in one channel
+SLIGHT = 2e-4  # of all the error
 
 Chooser = Callable[[Bools], Floats]  # cells to learn from → channels × regimes × candidates
 
@@ -146,19 +149,11 @@ def _with_costly(
     return choose
 
 
-def weigh(
-    recipe: Recipe, methods: Sequence[Method], rehearsal: Rehearsal, width: int
-) -> tuple[Floats, Floats]:
-    """The weights (channels × regimes × candidates), and cross-fitted shares for the rehearsal."""
+def _chooser(
+    recipe: Recipe, methods: Sequence[Method], rehearsal: Rehearsal, width: int, working: Bools
+) -> Chooser:
+    """Among the `working` candidates. The others get no weight."""
     cells = rehearsal.predictions
-    assignment = recipe.assignment()
-    if assignment is not None:
-        chosen = [
-            assignment.get(kind, assignment[GapKind.BLOCK]) for kind in (*GapKind, GapKind.BLOCK)
-        ]
-        weights = np.tile(np.eye(len(methods))[chosen], (width, 1, 1))
-        return weights, shares_of(weights, cells, border=False)
-    working = np.array([not isinstance(fit, Exception) for fit in rehearsal.fits])
     errors = np.ascontiguousarray(rehearsal.truth[:, None] - cells.offsets_from_linear[:, working])
     costly = np.array([method.costly for method in methods])[working]
     standby = np.array([recipe.blends and method.standby for method in methods])
@@ -177,6 +172,54 @@ def weigh(
         weights[..., working] = choose(chosen)
         return np.asarray(np.maximum(weights, STANDBY_SHARE * standby))
 
+    return among_all
+
+
+def _worth_their_time(
+    chooser: Callable[[Bools], Chooser], rehearsal: Rehearsal, working: Bools, needed: Bools
+) -> Bools:
+    """Less each candidate without which no kind of gap, and no channel, fares much worse."""
+    cells = rehearsal.predictions
+    every = np.ones(len(cells), dtype=bool)
+
+    def losses(among: Bools) -> tuple[Floats, Floats]:
+        """By regime, then by channel; and the candidates' mean shares."""
+        shares = shares_of(chooser(among)(every), cells, border=True)
+        errors = np.abs(rehearsal.truth - np.einsum("nk,nk->n", shares, cells.offsets_from_linear))
+        sums = [np.bincount(cells.regime, errors, REGIMES), np.bincount(cells.channel, errors)]
+        return np.concatenate(sums), shares.mean(axis=0)
+
+    least, shares = losses(working)
+    allowed = least * (1 + np.where(np.arange(len(least)) < REGIMES, *NEGLIGIBLE))
+    allowed += SLIGHT * least[:REGIMES].sum()  # a kind with a handful of gaps varies by chance
+    for k in np.argsort(shares.round(6), kind="stable")[:-1]:
+        fewer = working & (np.arange(len(working)) != k)
+        if working[k] and not needed[k] and (losses(fewer)[0] <= allowed).all():
+            working = fewer
+    return working
+
+
+def weigh(
+    recipe: Recipe, methods: Sequence[Method], rehearsal: Rehearsal, width: int, sampled: bool
+) -> tuple[Floats, Floats]:
+    """The weights (channels × regimes × candidates), and cross-fitted shares for the rehearsal.
+
+    If the record was `sampled`, each candidate kept must fill all of it, and has to earn that.
+    """
+    cells = rehearsal.predictions
+    assignment = recipe.assignment()
+    if assignment is not None:
+        chosen = [
+            assignment.get(kind, assignment[GapKind.BLOCK]) for kind in (*GapKind, GapKind.BLOCK)
+        ]
+        weights = np.tile(np.eye(len(methods))[chosen], (width, 1, 1))
+        return weights, shares_of(weights, cells, border=False)
+    working = np.array([not isinstance(fit, Exception) for fit in rehearsal.fits])
+    chooser = partial(_chooser, recipe, methods, rehearsal, width)
+    if sampled and recipe.blends and len(cells):
+        standby = np.array([method.standby for method in methods])
+        working = _worth_their_time(chooser, rehearsal, working, standby)
+    among_all = chooser(working)
     shares = np.zeros_like(cells.offsets_from_linear)
     for fold in range(FOLDS):
         held = cells.fold == fold

@@ -6,9 +6,10 @@ from typing import Self
 
 import numpy as np
 
+from gapmend.record.gaps import GapKind
 from gapmend.record.record import Record
 from gapmend.screening.cleaning import Cleaned, clean, ruled
-from gapmend.support.arrays import Ints
+from gapmend.support.arrays import Bools, Ints
 
 CHUNK_CELLS = 1_000_000
 FEWEST_ROWS = 4000  # however many channels there are, or the overlaps would dominate
@@ -33,6 +34,14 @@ class ChunkSizes:
     def reach(self) -> int:
         """The longest gap that one chunk fills by itself."""
         return self.rows // 4
+
+    def is_long(self, length: Ints, kind: Ints, steps: int) -> Bools:
+        """Which gaps of a record of `steps` rows are filled on its thinned copy.
+
+        A blackout takes a chunk far more memory than other gaps, and has no detail to find.
+        """
+        blackout = max(self.reach // 4, 4 * self.stride(steps))
+        return length > np.where(kind == GapKind.BLACKOUT, blackout, self.reach)
 
     @property
     def spacing(self) -> int:

@@ -116,19 +116,20 @@ def _look(source: Opener, policy: Policy, sizes: ChunkSizes, rows: tuple[int, in
         extremes=extremes.max(axis=2).T,
         extreme_rows=start + extremes.argmax(axis=2).T,
         first_read=np.where(own.known.any(axis=0), start + own.known.argmax(axis=0), len(whole)),
-        long=gaps[gaps.length > sizes.reach],
-        outages=_outages(window, wanted, sizes.reach, max(sizes.spacing, stride)),
+        long=gaps[sizes.is_long(gaps.length, found.kinds(window.known), len(whole))],
+        outages=_outages(window, wanted, sizes, len(whole)),
         thinned=own.values[kept].copy(),
         elapsed=own.elapsed[kept].copy(),
     )
 
 
-def _outages(window: Record, gaps: Gaps, reach: int, spacing: int) -> Outages:
+def _outages(window: Record, gaps: Gaps, sizes: ChunkSizes, steps: int) -> Outages:
     """A few of each length. Of a long gap, the chunks fill only the detail."""
     if not len(gaps):
         return Outages(gaps.length, np.zeros((0, len(window.channels)), bool), gaps.length)
     found = Outages.like(window, gaps[np.lexsort((gaps.stop, gaps.start))], OUTAGES_PER_OCTAVE)
-    return replace(found, length=np.where(found.length > reach, spacing, found.length))
+    long, spacing = sizes.is_long(found.length, found.kind, steps), sizes.spacing
+    return replace(found, length=np.where(long, max(spacing, sizes.stride(steps)), found.length))
 
 
 def _followed_to_their_ends(whole: Record, seen: list[_ChunkScan], edges: Ints) -> Gaps:

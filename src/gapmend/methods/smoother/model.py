@@ -187,6 +187,10 @@ class Smoother(Method):
         traits = ["single"] * (not self.joint) + ["warped"] * self.warp
         return "/".join([self.name, *traits, *[str(self.order)] * bool(self.order)])
 
+    @property
+    def few_parameters(self) -> bool:
+        return self.brief
+
     def for_other_data(self) -> Method:
         return self.model_copy(update={"drift": True})
 
@@ -215,6 +219,8 @@ class Smoother(Method):
             if short > 5 and not self.brief:
                 training.improved(short // 2, 12)
             model = training.improved(short, 4 if self.brief else 10)
+            if self._needs_no_more(record, training, model, order):
+                return Group(groups[number], model, model, exact_variance)
             if order // 2 > short and not self.brief:
                 training.improved(order // 2, 3)
             if order > short:
@@ -239,11 +245,28 @@ class Smoother(Method):
                 return panel.redrawn(here.model, state, rng)
 
             model = training.improved(orders[number], int(not self.brief), drawn)
-            return replace(group, pilot=training.regressed(group.pilot.order), model=model)
+            short = group.pilot.order
+            pilot = training.regressed(short) if short != model.order else model
+            return replace(group, pilot=pilot, model=model)
 
         groups = [group.columns for group in earlier.groups]
-        orders = self._orders(record, groups)
+        orders = [
+            min(order, group.model.order) if group.pilot.order == group.model.order else order
+            for order, group in zip(self._orders(record, groups), earlier.groups, strict=True)
+        ]
         return self._fitted(record, earlier.view, groups, orders, refit_group, seed)
+
+    def _needs_no_more(
+        self, record: Record, training: Training, model: Dynamics, order: int
+    ) -> bool:
+        """Whether vibration is foretold as well by this model as by one of up to `order`.
+
+        A slow record's cycles show little in one step, and yet carry a long gap.
+        """
+        if self.brief or self.order or (record.step or 0) >= SLOW_STEP:
+            return False
+        longer = (each for each in (order // 2, order) if each > model.order)
+        return not any(training.gains_from(each, model) for each in longer)
 
     def _orders(self, record: Record, groups: list[Ints]) -> list[int]:
         longest = max(int(np.diff(record.bounds).max()) // (3 if self.order else 8), 1)

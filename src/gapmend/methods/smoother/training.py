@@ -15,6 +15,8 @@ from gapmend.support.compute import side_by_side
 
 MOMENTUM = 0.6
 TOLERANCE = 0.02  # change in the log of the one-step error, on a complete record
+LEAST_GAIN = 0.005  # likewise, for which a longer memory is kept
+TELLING_SHARE = 0.6
 
 Step = Callable[[Panel, State, np.random.Generator], State]
 
@@ -42,6 +44,13 @@ class Training:
         total = reduce(add, side_by_side(moments, range(len(self._panels))))
         # Draws carry the last round's shrinkage, so the more is unknown, the less is added.
         return regress(total, total.rows / self._share_known**0.7, self._walk, self._drift)
+
+    def gains_from(self, order: int, latest: Dynamics) -> bool:
+        """Whether a higher order may foretell the rows better than the latest model does."""
+        if self._share_known < TELLING_SHARE:  # the rest was drawn from that model
+            return True
+        gain = self.regressed(order).log_precision - latest.log_precision
+        return gain > LEAST_GAIN * self._share_known**2
 
     def _log_precision(self, model: Dynamics) -> float:
         weights = np.concatenate([state.weights for state in self._states])
