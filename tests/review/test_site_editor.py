@@ -179,3 +179,16 @@ def test_writers_at_once_and_a_save_in_between_lose_nothing(site):
     assert sorted(int(each.reason) for each in site.decisions()) == list(range(12))
     assert site.path.read_text("utf-8").startswith("# saved meanwhile")
     assert list(site.path.parent.iterdir()) == [site.path]
+
+
+def test_each_logger_lists_its_own_rulings(site):
+    times = pd.date_range("2024-01-05", periods=24, freq="h", name="time")
+    for name in "ab":
+        pd.DataFrame({name: np.arange(24.0)}, times).to_csv(site.path.with_name(f"{name}.csv"))
+    site.set((), {"covariates": ["a.csv", {"file": "b.csv", "header_line": 1}]}, "the site")
+    site.add("exclude", [SPIKE], "only in a")
+    reasons = [
+        [each.reason for each in prepare(site.path.with_name(name), site.path).site.decisions]
+        for name in ("a.csv", "b.csv")
+    ]
+    assert reasons == [["the site", "only in a"], ["the site"]]

@@ -5,7 +5,9 @@ import errno
 import io
 import os
 import re
+import shutil
 import sys
+import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -13,6 +15,7 @@ from typing import TextIO, cast
 
 from gapmend.support.progress import Advance, shown_on
 
+WIDEST = 110  # letters in a line of prose
 # Output that is sent to a file on Windows takes the system's code page, which lacks most signs.
 SPELLINGS = {
     "±": "+/-",
@@ -54,6 +57,23 @@ def say(text: str = "", stream: TextIO | None = None) -> None:
             raise
         # The reader has had enough, as `head` has. The files are still to be written.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def say_wrapped(text: str) -> None:
+    """Like `say`. On a terminal, a long sentence is broken between words; a table's row is not."""
+    if sys.stdout and sys.stdout.isatty():
+        width = min(shutil.get_terminal_size().columns, WIDEST)
+        text = "\n".join(_wrapped(line, width) for line in text.split("\n"))
+    say(text)
+
+
+def _wrapped(line: str, width: int) -> str:
+    if "  " in line.strip():
+        return line
+    indent = "    " if line.startswith(" ") else ""
+    return textwrap.fill(
+        line, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )
 
 
 def complain(text: str) -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Exit, Option
 
 from gapmend.cli import options
-from gapmend.cli.console import complain, progress_bars, say
+from gapmend.cli.console import complain, progress_bars, say, say_wrapped
 from gapmend.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -160,7 +160,7 @@ def fill(
 
 def tell(job: "Job", summaries: Sequence[str]) -> None:
     for summary, inputs, outputs in zip(summaries, job.inputs, job.outputs, strict=False):
-        say(f"{', '.join(path.name for path in inputs)}: {summary}\n")
+        say_wrapped(f"{', '.join(path.name for path in inputs)}: {summary}\n")
         say("Wrote " + "\n      ".join(map(str, reversed(outputs.written()))) + "\n")
         if stale := outputs.leftovers():
             say(f"Warning: from an earlier run, and not replaced: {', '.join(map(str, stale))}\n")

@@ -89,7 +89,8 @@ def listed(site: Settings) -> tuple[Decision, ...]:
     found, seen = [], Counter[str]()
     for table, entries in site:
         for number, entry in enumerate(entries if isinstance(entries, tuple) else ()):
-            if isinstance(entry, Entry | Change):
+            # One logger's share of a site has no channels in the entries about the others.
+            if isinstance(entry, Change) or (isinstance(entry, Entry) and entry.channels):
                 content = sha256(f"{table}{entry!r}".encode()).hexdigest()[:12]
                 seen[content] += 1
                 found.append(Decision(f"{content}-{seen[content]}", table, number, entry))
