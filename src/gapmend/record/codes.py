@@ -42,14 +42,15 @@ class Code(StrEnum):
     # A channel, or the record. With a channel, the size is in its unit.
     JUMP = "jump", "act"
     MODEL_MISFIT = "model_misfit", "act"  # the size is the error on hidden readings
-    SILENT = "silent", "act"  # the size is the steps lost
+    SILENT = "silent", "act"  # with no channel, the size is the steps lost
     CHANGED_SINCE_ISSUED = "changed_since_issued", "act"
+    DRIFT = "drift", "check"  # the size is how far it has departed from its neighbours
     LATE_START = "late_start", "check"
     NOT_COMPARED = "not_compared", "check"
     DOUBTFUL_TRIGGER = "doubtful_trigger", "check"  # it may not be watched as was meant
     METHOD_FAILED = "method_failed", "check"
     NEW_EXTREME = "new_extreme", "check"  # the size is how far it lies beyond the measured one
-    SUSPECT_EXTREME = "suspect_extreme", "note"
+    SUSPECT_EXTREME = "suspect_extreme", "note"  # in the table, part of their own finding
     UNUSED_ENTRY = "unused_entry", "note"  # of the site file: it touches no reading
 
     # A filled gap. The size is how far its interval reaches from the estimate.

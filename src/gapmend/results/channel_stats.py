@@ -82,7 +82,7 @@ class ChannelStats:
         return {channel.name: channel.tolerance or own for channel, own in pairs}
 
     def graded(self, table: pd.DataFrame) -> pd.DataFrame:
-        """A jump or a new extreme is a note if it is small, and could not reach a trigger."""
+        """A jump, drift or new extreme is a note if it is small, and could not reach a trigger."""
         reach = {}
         extremes = self.amounts[Flag.MEASURED, [LOWEST, HIGHEST]].T
         for channel, (low, high) in zip(self.channels, extremes, strict=True):
@@ -91,7 +91,7 @@ class ChannelStats:
         size = table["size"].abs()
         slight = size < table["channel"].map(self.stakes).astype(float)
         slight &= size < table["channel"].map(reach).astype(float)
-        slight &= table["code"].isin([Code.JUMP, Code.NEW_EXTREME])
+        slight &= table["code"].isin([Code.JUMP, Code.DRIFT, Code.NEW_EXTREME])
         message = table["message"].mask(slight, "Slight for this channel: " + table["message"])
         return table.assign(severity=table["severity"].mask(slight, "note"), message=message)
 

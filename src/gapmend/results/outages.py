@@ -48,6 +48,10 @@ def _outages(table: pd.DataFrame, step: int) -> Ints:
         inside = loose & (channel == channel[jump]) & (code != Code.UNFILLED)
         inside &= (starts > starts[jump]) & (stops < stops[jump])
         numbers[inside], loose[inside] = jump, False
+    # Channels that have parted, where either may have left, have the same times and message.
+    parted: dict[Any, int] = {}
+    for k in np.flatnonzero(code == Code.DRIFT).tolist():
+        numbers[k] = parted.setdefault((starts[k], stops[k], table["message"][k]), k)
     # What is to be acted on is told for each channel.
     apart = {(channel[k], starts[k]) for k in np.flatnonzero(loose & (table["severity"] == "act"))}
     going_on: dict[Any, list[int]] = defaultdict(list)

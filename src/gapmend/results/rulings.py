@@ -12,7 +12,8 @@ from gapmend.record.codes import Code
 from gapmend.support.arrays import Bools
 
 EVENT_LEEWAY = 2  # steps by which a declared time may miss its jump
-LASTING = (Code.UNFILLED, Code.SILENT)  # a fault that outlasts what was acknowledged is news
+# A fault that outlasts what was acknowledged is news.
+LASTING = (Code.UNFILLED, Code.SILENT, Code.DRIFT)
 
 
 def clock_of(times: "pd.Series[Any]", later: float = 0) -> Clock:

@@ -158,7 +158,7 @@ class Summary:
         about_gaps = singles["code"].isin(GAP_CODES)
         hidden = about_gaps & (singles["severity"] == "note") & (of_gaps is not None)
         tables = [table := gathered(singles[~hidden], self.totals.stats.stakes)]
-        tables.append(parts_of(table, singles[singles["code"] == Code.JUMP]))
+        tables.append(parts_of(table, singles[singles["code"].isin([Code.JUMP, Code.DRIFT])]))
         tables[:0] = self.triggers.findings
         if of_gaps is not None:
             of_gaps = without_silent_gaps(of_gaps, singles)

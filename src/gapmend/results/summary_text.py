@@ -26,6 +26,7 @@ ERROR_KEY = (
 )
 SIZE_WORDS: dict[str, str] = dict.fromkeys((Code.TRIGGER, *CHECKS), "interval ±{}") | {
     Code.JUMP: "by {}",
+    Code.DRIFT: "by {}",
     Code.NEW_EXTREME: "{} beyond",
     Code.SUSPECT_EXTREME: "{} beyond",
     Code.SUSPECT: "{} from the readings around",

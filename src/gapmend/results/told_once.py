@@ -19,7 +19,7 @@ def without_silent_gaps(table: pd.DataFrame, findings: pd.DataFrame) -> pd.DataF
 
 def ending_by(table: pd.DataFrame, last: Any) -> pd.DataFrame:
     """A fault that outlasts a period is told up to its end, as a gap is."""
-    lasting = table["code"].isin([Code.SILENT]) & (table["channel"] != "")
+    lasting = table["code"].isin([Code.SILENT, Code.DRIFT]) & (table["channel"] != "")
     return table.assign(end=table["end"].mask(lasting & (table["end"] > last), last))
 
 

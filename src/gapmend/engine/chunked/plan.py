@@ -17,6 +17,7 @@ from gapmend.engine.chunked.scan import Scan
 from gapmend.engine.chunked.stitching import Stitcher, joined_gaps
 from gapmend.engine.filled_arrays import FilledArrays
 from gapmend.engine.gap_table import in_gap_order
+from gapmend.engine.health.drifting_sensors import drifting_sensors
 from gapmend.engine.health.silent_sensors import silent_sensors
 from gapmend.engine.request import Request
 from gapmend.record.record import Record, Ruling
@@ -27,6 +28,7 @@ from gapmend.support.workers import Workers, threads
 class ChunkPlan:
     chunks: tuple[Chunk, ...]
     long: LongGaps
+    scan: Scan
 
     @classmethod
     def of(
@@ -60,7 +62,7 @@ class ChunkPlan:
             for start, stop in pairwise(scan.cuts.tolist())
             if first <= start < last and start < high and stop > low
         ]
-        return cls(tuple(chunks), long)
+        return cls(tuple(chunks), long, scan)
 
     def carry_out(
         self, workers: Workers, draws: tuple[int, int] = (0, 0), folder: Path | None = None
@@ -80,10 +82,11 @@ class ChunkPlan:
             for chunk, (result, own) in zip(chunks, done, strict=True)
         )
         source, findings = chunks[0].source, tuple(each for own in notes for each in own.findings)
+        drifts = drifting_sensors(self.scan.thinned, self.scan.stride, findings)
         overall = replace(
             notes[0],
             filled_in={column for own in notes for column in own.filled_in},
-            findings=(*findings, *silent_sensors(source)),
+            findings=(*findings, *silent_sensors(source), *drifts),
         )
         across = joined_gaps(across, source().bounds)
         return Stitcher(results, across, long, chunks[0].request.policy.replace_suspects, overall)
@@ -93,7 +96,8 @@ def fill_record(record: Record, request: Request) -> FilledArrays:
     """Fill a record that is in memory. A small one is its own only chunk."""
     if record.runs or not is_large(*record.values.shape):
         filled = request.fill(request.model(record), record)[1]
-        return replace(filled, findings=(*filled.findings, *silent_sensors(lambda: record)))
+        health = *silent_sensors(lambda: record), *drifting_sensors(record)
+        return replace(filled, findings=filled.findings + health)
     with threads() as workers:
         plan = ChunkPlan.of(lambda: record, request, workers)
 
