@@ -73,7 +73,7 @@ def serving(site, caplog, sign="Listening"):
     service = Service(site)
     (thread := Thread(target=service.run)).start()
     try:
-        until(lambda: sign in caplog.text, sign, 30)
+        until(lambda: sign in caplog.text, sign, 180)  # it may compile first
         yield service
     finally:
         service.stopping.set()
@@ -86,7 +86,7 @@ def process(site):
     with (log := site.with_suffix(".log")).open("w") as file:
         child = subprocess.Popen([sys.executable, "-m", "gapmend", "live", site], stderr=file)
     try:
-        until(lambda: "Listening" in log.read_text(), "the service")
+        until(lambda: "Listening" in log.read_text(), "the service", 180)
         yield log
     finally:
         child.kill()
@@ -406,3 +406,6 @@ def test_findings_are_published(tmp_path, mosquitto, caplog):
     (jump,) = (each for each in items["findings"] if each["code"] == "jump")
     assert (jump["channel"], jump["end"]) == ("a", "2024-05-01T11:00:00+00:00")
     assert jump["message"] in caplog.text
+    passed = next(each for each in items["findings"] if each["code"] == "trigger")
+    assert (passed["start"], passed["end"]) == ("2024-05-01T10:00:00+00:00", None)
+    assert "passed by a reading" in passed["message"]

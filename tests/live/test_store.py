@@ -21,7 +21,7 @@ from gapmend.live.service.store import Store, Transaction
 from gapmend.live.service.uplinks import Uplink
 from gapmend.live.stream.stream import NumberedStream
 from gapmend.live.stream.timeline import Timeline
-from gapmend.record.channel import Channel
+from gapmend.record.channel import Channel, Trigger
 from gapmend.record.clock import SECOND
 from gapmend.record.codes import Code, Finding
 
@@ -228,6 +228,21 @@ def test_findings_are_stored_once_in_an_upgraded_store_and_go_with_their_gap(sit
     before = len(live.query(query.format("trigger")))
     live.at(160, (100, {0: 0.0}))
     assert len(live.query(query.format("trigger"))) == before - 1
+
+
+def test_an_exceedance_outlives_a_restart_and_a_late_reading_inside_it(site):
+    channels = [Channel("a", triggers=(Trigger(5, 1),))]
+    query = "SELECT size, \"end\" IS NULL FROM findings WHERE message LIKE '%by a reading.'"
+    live = Running(site, channels)
+    live.at(5, *((m, {0: value}) for m, value in enumerate([4, 4, 6, 7, 7, 7]) if m != 4))
+    assert live.query(query) == [(1, True)]
+    live = Running(site, channels)
+    live.at(30, (6, {0: 8}), *((m, {0: 4}) for m in range(7, 31)))
+    live.at(31, (4, {0: 7}))
+    assert live.query(query) == [(3, False)]
+    live.at(32, (31, {0: 4}), (32, {0: 9}))
+    Running(site, ["a"]).at(33, (33, {0: 9}))  # the trigger has been taken out
+    assert sorted(live.query(query)) == [(3, False), (4, False)]
 
 
 def test_a_lasting_misfit_outlives_a_restart_and_is_ended_in_place(site):

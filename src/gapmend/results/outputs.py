@@ -16,6 +16,7 @@ from gapmend.support.errors import InputError
 
 CHANGES_SUFFIX = ".changes.csv"
 REPORT_SUFFIX = ".report.html"
+OPTIONAL_TABLES = ("exceedances", *TABLES)
 TABLE_KINDS = ("csv", "parquet")
 
 
@@ -54,8 +55,8 @@ class Outputs:
 
     @property
     def optional(self) -> tuple[Path, ...]:
-        """Written only for the tables that the run file does not hold."""
-        return tuple(map(self.table, TABLES))
+        """Written only where there are triggers, or the run file does not hold the table."""
+        return tuple(map(self.table, OPTIONAL_TABLES))
 
     @property
     def paths(self) -> tuple[Path, ...]:
@@ -75,7 +76,8 @@ class Outputs:
     def leftovers(self) -> list[Path]:
         """What an earlier run wrote beside the data, and the last one did not replace."""
         drawn = self.data.parent.glob(f"{glob.escape(stem_of(self.data))}.draw-*")
-        tables = [f".{name}.{kind}" for name in ("estimates", *TABLES) for kind in TABLE_KINDS]
+        names = ("estimates", *OPTIONAL_TABLES)
+        tables = [f".{name}.{kind}" for name in names for kind in TABLE_KINDS]
         own = [path for path in map(self.beside, tables) if path.exists() and is_own_output(path)]
         others = (*own, *map(self.beside, (REPORT_SUFFIX, CHANGES_SUFFIX)), *sorted(drawn))
         written = self.written()

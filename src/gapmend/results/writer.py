@@ -95,6 +95,9 @@ class Writer:
             if CHANGES_SUFFIX in outputs.extras and summary.changes is not None:
                 changes = outputs.beside(CHANGES_SUFFIX)
                 write_table(drafts[changes], changes, summary.changes)
+            if summary.triggers.found:
+                listed = outputs.table("exceedances")
+                write_table(drafts[listed], listed, summary.exceedances)
             self._write_run_file(drafts, summary, done)
             for path in outputs.optional:
                 if drafts[path].exists():

@@ -62,7 +62,9 @@ class Service:
 
     def run(self) -> None:
         """Serve until `stopping` is set."""
-        if not self._patiently(self._resume):
+        log.info("Getting ready. The first start after installing takes a minute or two.")
+        self._guarded(self.stream.warm_up)
+        if self.stopping.is_set() or not self._patiently(self._resume):
             return
         with ExitStack() as stack:
             stack.callback(self._store.close)

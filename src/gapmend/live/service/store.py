@@ -18,6 +18,7 @@ from gapmend.live.service.uplinks import Aside, Uplink
 from gapmend.live.stream.findings import described
 from gapmend.live.stream.rows import Change
 from gapmend.live.stream.timeline import Timeline
+from gapmend.live.stream.trigger_watch import gap_messages
 from gapmend.record.channel import Channel
 from gapmend.record.clock import duration_text
 from gapmend.record.codes import Code, Finding
@@ -64,6 +65,7 @@ class Store:
     def __init__(self, url: sa.URL, timeline: Timeline, channels: Sequence[Channel]) -> None:
         self.name, self._timeline = live_schema.name_of(url), timeline
         self._names = [channel.name for channel in channels]
+        self._of_gaps = {each.name: gap_messages(each) for each in channels}
         marks = "qmark" if url.drivername == "sqlite" else "format"
         self._engine = sa.create_engine(url, hide_parameters=True, paramstyle=marks)
         self._moment = partial(
@@ -203,10 +205,14 @@ class Store:
             left = sa.exists().where(
                 estimates.c.channel == own.channel, estimates.c.time.between(own.start, own.end)
             )
+            # A measured exceedance stands. Its message is part of its key, as for any finding.
+            names = {self._names[column] for _, column in batch.superseded}
+            of_gaps = (own.message == m for m in {m for k in names for m in self._of_gaps[k]})
             closed = findings.delete().where(
                 own.channel == sa.bindparam("channel"),
                 time.between(own.start, own.end),
                 *(own.code != str(code) for code in (Code.JUMP, Code.MODEL_MISFIT)),
+                sa.or_(own.code != str(Code.TRIGGER), *of_gaps),
                 ~left,
             )
             connection.execute(closed, [self._key(*cell) for cell in batch.superseded])

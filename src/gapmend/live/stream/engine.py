@@ -1,7 +1,7 @@
 """A stream's work, on row numbers and arrays: keep readings, estimate the rest, and revise."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from gapmend.live.stream.forecasts import forecaster
 from gapmend.live.stream.refitting import CHECKED_ROWS, Refitter
 from gapmend.live.stream.revision import Reviser
 from gapmend.live.stream.rows import Change, provisional
+from gapmend.live.stream.trigger_watch import TriggerWatch
 from gapmend.live.stream.window import PENDING, Window
 from gapmend.support.arrays import Bools, Floats
 from gapmend.support.compute import kernel
@@ -27,12 +28,14 @@ class Engine:
         lag: int,
         refitter: Refitter | None,
         counts: Counter[str],
+        with_events: Collection[int] = (),
     ) -> None:
         self.window, self.model, self.counts = window, model, counts
         self._lag, self._refitter, self.findings = lag, refitter, FindingLog()
         # A model that is warming up is soon replaced, and its misfit is no news.
         self._watch = DriftWatch(window, model, LOOK // 2 if len(model.columns) else CHECKED_ROWS)
         self._reviser = Reviser(window, lag, self._watch, self.findings)
+        self._triggers = TriggerWatch(window, self.findings, with_events)
         self._tolerances = np.array([each.tolerance or np.inf for each in window.channels])
         self._alarmed = np.zeros(len(window.channels), dtype=bool)
 
@@ -46,6 +49,7 @@ class Engine:
         window = self.window
         if not len(window.readings):
             self._begin(number)
+            self._triggers.begin(number)
         changes = self._advance_to(number) if number >= window.stop else []
         own = self._take(number, values)
         found = self._estimate() if number == window.newest else np.tile(own, (3, 1))
@@ -68,6 +72,7 @@ class Engine:
             self.window.told[number][waiting] = PENDING
             self.window.put(number, values)
         self._reviser.begin(max(self.window.stop - self._lag, first))
+        self._triggers.begin(self.window.newest)
         self._alarmed = self.window.silent
         self._watch.confirmed = dict(self.findings.lasting)
         self._restart_forecasts()
@@ -125,12 +130,14 @@ class Engine:
         window = self.window
         if number < window.readings.start:
             self.counts["too late"] += _counted(values)
+            self._triggers.read(number, values)
             return values
         fresh = window.put(number, values)
         kept, offered = _counted(fresh), _counted(values)
         if kept < offered:
             self.counts["repeated"] += offered - kept
         if kept:
+            self._triggers.read(number, fresh)
             self._forecaster.observe(fresh, window.newest - number)
             if number < window.newest:
                 self.counts["late"] += kept
@@ -144,6 +151,7 @@ class Engine:
             return np.array([readings] * 3)
         found = self._forecaster.estimate()
         _complete(found, readings, wanted, self._tolerances, window.told[window.newest])
+        self._triggers.estimated(window.newest, found[0])
         return found
 
     def _alarms(self) -> list[Change]:

@@ -19,18 +19,27 @@ from gapmend.results.rulings import acknowledged
 MOST_KEPT = 1000
 
 
+class Passing(Finding):
+    """Readings past a trigger, as against a gap in which one may have been passed."""
+
+
 class FindingLog:
-    """`start` and `end` are rows. A misfit has no `end` while it lasts, and is told again then."""
+    """`start` and `end` are rows.
+
+    A misfit or an exceedance has no `end` while it lasts, and is told again when it has one.
+    """
 
     def __init__(self) -> None:
         self._kept: deque[Finding] = deque(maxlen=MOST_KEPT)
         self._lasting: dict[str, Finding] = {}  # misfits, by channel
         self._ended: dict[str, Finding] = {}  # the latest that is over
         self._untold: list[Finding] = []
+        self.passings: dict[tuple[str, str], Finding] = {}  # those that last, by the store's key
 
     @property
     def recent(self) -> list[Finding]:
-        return sorted([*self._kept, *self._lasting.values()], key=lambda each: each.start)
+        lasting = *self._lasting.values(), *self.passings.values()
+        return sorted([*self._kept, *lasting], key=lambda each: each.start)
 
     @property
     def lasting(self) -> dict[str, Finding]:
@@ -43,7 +52,9 @@ class FindingLog:
 
     def resume(self, told: Iterable[Finding]) -> None:
         for each in told:
-            if each.end is None:
+            if each.end is None and each.code == Code.TRIGGER:
+                self.passings[each.channel, each.message] = Passing(**vars(each))
+            elif each.end is None:
                 self._lasting[each.channel] = each
             else:
                 self._kept.append(each)
@@ -56,6 +67,17 @@ class FindingLog:
         fresh = [each for each in findings if not any(_same(each, other) for other in near)]
         self._kept += fresh
         self._untold += fresh
+
+    def has(self, finding: Finding) -> bool:
+        return any(_same(finding, each) for each in self._kept)
+
+    def passing(self, finding: Finding) -> None:
+        """An exceedance has begun, gone further or ended."""
+        key = finding.channel, finding.message
+        self.passings[key] = finding
+        self._untold.append(finding)
+        if finding.end is not None:
+            self._kept.append(self.passings.pop(key))
 
     def misfit_in(self, channel: str, start: int, end: int) -> list[Finding]:
         """The misfit, if there is one, that touches these rows."""
@@ -100,10 +122,11 @@ class Acknowledgements:
                 against(moment, clock, "acknowledge")
 
     def applied(self, findings: list[Finding], now: int) -> list[Finding]:
-        """A misfit that lasts is judged as far as row `now`."""
+        """One that lasts is judged as far as row `now`, and an exceedance by its last row alone."""
         if not (findings and self._entries):
             return findings
         so_far = [replace(each, end=now) if each.end is None else each for each in findings]
+        so_far = [replace(f, start=f.end) if isinstance(f, Passing) else f for f in so_far]
         table = findings_table(so_far, self._timeline).assign(acknowledgement="", timed=True)
         return [
             Acknowledged(**vars(each)) if reason else each

@@ -20,7 +20,7 @@ from gapmend.engine.model import Model
 from gapmend.engine.policy import ALWAYS_REHEARSABLE, Policy
 from gapmend.engine.request import Request
 from gapmend.engine.saved_model import STEP_TOLERANCE, SavedModel
-from gapmend.inputs.site import Site, SiteSource
+from gapmend.inputs.site import Site, SiteSource, is_named
 from gapmend.inputs.site.shares import share_of
 from gapmend.io.columns.names import channel_named
 from gapmend.io.columns.numerals import codes_in
@@ -29,6 +29,7 @@ from gapmend.live.stream.findings import Acknowledgements, findings_table
 from gapmend.live.stream.refitting import Refitter
 from gapmend.live.stream.rows import Change, Row, RowForms, table_of
 from gapmend.live.stream.timeline import EARLY, Timeline
+from gapmend.live.stream.warm_up import warm_up
 from gapmend.live.stream.window import Window
 from gapmend.methods.contract import Recipe
 from gapmend.record.channel import Channel, Span
@@ -143,10 +144,25 @@ class Stream:
     def findings(self) -> pd.DataFrame:
         """The last 1,000 findings, in the columns of `Result.findings`.
 
-        A misfit of the model has no `end` for as long as it lasts.
+        A misfit of the model, or a passed trigger, has no `end` for as long as it lasts.
         """
         recent = self._engine.findings.recent if self.channels else []
         return findings_table(self._answered(recent), self._timeline or Timeline(self.step))
+
+    def warm_up(self) -> None:
+        """Compile now what a later push would stop for, by giving a copy made-up readings.
+
+        That takes a minute or two after installing, and a second or two from then on.
+
+        Examples:
+            >>> gapmend.Stream(channels=["tilt"], step="10min", refit=False).warm_up()
+        """
+        if not self.channels:
+            raise InputError("A stream can warm up once it has a model, or its channels' names.")
+        model = self._engine.model
+        # A given model shows what its refits will need, unless they choose among methods.
+        fits = self._refit is not False and (not self._given or model.recipe.name == "auto")
+        warm_up(self._window, model, fits)
 
     def push(self, time: Any, readings: Any) -> Row:
         """Add readings, and get their row back with provisional estimates in its gaps.
@@ -235,7 +251,9 @@ class Stream:
             every = None if self._refit is True else span_of(self._refit, "refit").steps(self.step)
             refitter = Refitter(self._window, not self._given, every, self._wait)
         model = self._given.model if self._given else unfitted
-        self._engine = Engine(self._window, model, self.lag, refitter, self.counts)
+        ruled = [pattern for event in self._site.event for pattern in event.channels]
+        with_events = [k for k, name in enumerate(names) if any(is_named(name, p) for p in ruled)]
+        self._engine = Engine(self._window, model, self.lag, refitter, self.counts, with_events)
         self._forms = RowForms(names, codes_in(self._site.read.missing))
 
     def _row_for(self, timeline: Timeline, tick: int, values: Floats) -> int:

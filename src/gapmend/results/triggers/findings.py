@@ -88,7 +88,7 @@ def _message(found: Exceedances, basis: Basis, own: pd.DataFrame, worst: "pd.Ser
     if basis == Basis.SUSPECT:
         return (
             f"{title} was passed by suspect readings {when}, with a peak of {peak}. They may be "
-            "real. Confirm or exclude them in the site file."
+            "real, and need to be confirmed or excluded."
         )
     times = f" {len(own):,} times" * (len(own) > 1)
     ends = {"first": own["safe"].iloc[0] == 0, "last": own["safe"].iloc[-1] == found.safe}

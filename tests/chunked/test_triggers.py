@@ -1,0 +1,45 @@
+"""A large record's exceedances are those of the same record read whole."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from logger_files import run
+
+import gapmend
+
+SITE = """
+[channels.a]
+triggers = [0.5, {name = "low", below = -0.9}]
+[channels.b]
+triggers = [99.5]
+"""
+
+
+@pytest.fixture
+def site(tmp_path):
+    times = pd.date_range("2024-03-05", periods=9000, freq="h", tz="UTC", name="time")
+    wave = np.sin(np.arange(9000) / 700)[:, None] + [0, 100, 0]
+    table = pd.DataFrame(wave + np.random.default_rng(0).normal(0, 0.01, wave.shape), times)
+    table.columns = [*"abc"]
+    table.iloc[995:1005, 0] = table.iloc[4990:6010, 0] = table.iloc[3995:4005, 1] = np.nan
+    table.to_parquet(tmp_path / "site.parquet")
+    (tmp_path / "site.toml").write_text(SITE, "utf-8")
+    return tmp_path / "site.parquet", "--method", "linear", "--site", tmp_path / "site.toml"
+
+
+@pytest.mark.parametrize("period", [(), ("--from", "2024-04-20", "--to", "2024-11-30")])
+def test_exceedances_that_span_parts_are_joined(site, period, tmp_path, small_chunks):
+    assert run("fill", *site, *period, "--strict", "-o", tmp_path / "whole.csv") == 1
+    small_chunks()
+    assert run("fill", *site, *period, "--strict", "-o", tmp_path / "parts.parquet") == 1
+    assert b'"blocks"' in (tmp_path / "parts.run.json").read_bytes()
+    whole = pd.read_csv(tmp_path / "whole.exceedances.csv", parse_dates=["start", "end"])
+    parts = pd.read_parquet(tmp_path / "parts.exceedances.parquet")
+    assert (whole["end"] - whole["start"]).max() > pd.Timedelta(hours=1000)
+    assert set(whole["basis"]) == {"measured", "estimated", "missing"}
+    for name in ("channel", "trigger", "start", "end", "basis"):
+        assert parts[name].tolist() == whole[name].tolist()
+    for name in ("peak", "probability"):
+        assert parts[name].tolist() == pytest.approx(whole[name].tolist(), abs=0.05, nan_ok=True)
+    with pytest.raises(gapmend.InputError, match="written by gapmend"):
+        gapmend.fill(tmp_path / "whole.exceedances.csv")
