@@ -42,6 +42,7 @@ nav:
   - Your data:
       - files.md
       - times.md
+      - loggers.md
       - formats.md
       - scale.md
       - live.md

@@ -73,6 +73,8 @@ def names(tmp_path, monkeypatch):
     Path("reports").mkdir()
     for name in ("site", "2023", "2024", "last-year", "logger/a"):
         data.to_csv(f"{name}.csv")
+    for name, channel, step in (("weather", "air_temp", "20min"), ("toe", "head", "2h")):
+        data["tilt"].rename(channel).resample(step).nearest().to_csv(f"{name}.csv")
     Path("site.toml").write_text('[channels.tilt]\nunit = "mrad"\n')
     run("gapmend fill logger --join --to 2025-02 -o reports/2025-02.csv")
     rows = data.to_numpy()
