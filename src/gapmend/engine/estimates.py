@@ -77,8 +77,8 @@ def estimate(
     # A step could lie anywhere in its gap, and a logbook may be wrong, so the interval spans both
     # levels.
     offsets = np.tile(cleaned.offsets[gaps.cells], (3, 1))
-    levels = np.sort([cleaned.offsets[before], cleaned.offsets[after]], axis=0)
-    offsets[1:, jumps[gaps.owner]] = np.repeat(levels[:, jumps], gaps.length[jumps], axis=1)
+    levels = [cleaned.offsets[rows[jumps], columns[jumps]] for rows, columns in (before, after)]
+    offsets[1:, jumps[gaps.owner]] = np.repeat(np.sort(levels, axis=0), gaps.length[jumps], axis=1)
     value, lower, upper = limit_gaps(cleaned, gaps, numbers + offsets, stepped)
     by_gap = (method, remark, checked, first.accelerating, stepped, declared, surprise, odd)
     return Estimates(gaps, value, lower, upper, *by_gap)

@@ -14,7 +14,7 @@ from gapmend.record.gaps import LONGEST_SHORT_GAP, Gaps
 from gapmend.record.record import Flag, Record
 from gapmend.rehearsal.blend import SCORES, Blend
 from gapmend.screening.cleaning import Cleaned, clean
-from gapmend.support.arrays import Floats, Ints, Texts
+from gapmend.support.arrays import Floats, Ints, Texts, no_texts
 
 
 def fill_gaps(
@@ -32,12 +32,15 @@ def fill_gaps(
     found = estimate(cleaned, gaps[tried], blend, columns, policy.level, drivers)
     reason[tried], detail[tried] = _withdrawals(record, cleaned, found)
     kept = reason[tried] == Reason.NONE
+    method, checks = no_texts(len(gaps)), np.zeros(len(gaps), dtype=np.int64)
+    method[tried[kept]] = found.method[kept]
+    checks[tried[kept]] = gap_checks(record, cleaned, found, blend, columns)[kept]
     table = unfilled_table(gaps, gaps.kinds(cleaned.record.known), reason, detail)
-    checks = gap_checks(record, cleaned, found, blend, columns)
-    revise(table, tried[kept], method=found.method[kept], checks=checks[kept])
+    table = table.assign(method=pd.Series(method, dtype=object), checks=checks)
 
-    flags = np.where(cleaned.verdicts > 0, np.int8(Flag.SUSPECT), np.int8(Flag.MEASURED))
-    flags[~record.known] = Flag.MISSING
+    flags = np.maximum(
+        (cleaned.verdicts > 0) * np.int8(Flag.SUSPECT), ~record.known * np.int8(Flag.MISSING)
+    )
     written = kept[found.gaps.owner] & open_cells[found.gaps.cells]
     cells = tuple(index[written] for index in found.gaps.cells)
     flags[cells] = Flag.FILLED
@@ -83,6 +86,8 @@ def _split_at_suspects(
     record: Record, cleaned: Cleaned, flags: Ints, gap_table: pd.DataFrame
 ) -> pd.DataFrame:
     """Give each run of suspect readings in a gap a row of its own."""
+    if not cleaned.verdicts.any():
+        return gap_table.assign(flag=flags[gap_table["start"], gap_table["channel"]])
     tables = []
     for verdict in [Reason.NONE, *np.unique(cleaned.verdicts[cleaned.verdicts > 0])]:
         runs = Gaps.of((cleaned.verdicts == verdict) & ~cleaned.record.known, record.bounds)

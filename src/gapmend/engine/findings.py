@@ -16,31 +16,51 @@ AT_STAKE = 0.02  # of a channel's range, or half its tolerance; less is no reaso
 LONG_BLACKOUT = 24  # steps
 
 
-def _near_extreme(record: Record, cleaned: Cleaned, gaps: Gaps) -> tuple[Bools, Bools]:
+def _near_extreme(
+    series: Floats, readings: Floats, gaps: Gaps, finest: float
+) -> tuple[Bools, Bools]:
     """The gap borders on a level that the channel seldom reaches, where a sensor may over-range;
-    and on one that it often reaches and never passes, where a sensor does."""
+    and on one that it often reaches and never passes, where a sensor does.
+
+    For one channel's gaps after its first reading. `readings` are those of `series`, sorted.
+    """
     near, saturated = np.zeros((2, len(gaps)), dtype=bool)
-    for column in np.unique(gaps.channel):
-        channel = record.channels[column]
-        own = (gaps.channel == column) & ~gaps.leading & (channel.kind == "level")
-        series = np.where(cleaned.record.known[:, column], record.values[:, column], np.nan)
-        readings = np.sort(series[~np.isnan(series)])
-        rows = np.array([gaps.start[own] - 1, gaps.stop[own] - gaps.trailing[own]])
-        few, span = int(AT_STAKE * len(readings)), readings[-1] - readings[0]
-        for sign, ranked in ((1, readings[::-1]), (-1, -readings)):
-            last = np.fmax(*(sign * series[rows]))
-            # The start of a steady trend is an extreme too, but the channel did not go out to it.
-            went = last - np.fmin.accumulate(sign * series)[rows[0]] > span / 4
-            limit = max(ranked[few], ranked[0] - AT_STAKE * span)
-            beside, by_chance = went & (last > limit), 2 * own.sum() * np.mean(ranked > limit)
-            # Among many short gaps, some lie there by chance.
-            telling = (gaps.length[own] > LONGEST_SHORT_GAP) | (beside.sum() > 4 * by_chance + 0.5)
-            near[own] |= beside & telling
-            heaped = (ranked == ranked[0]).sum() > 3 + 4 * np.count_nonzero(
-                (ranked < ranked[0]) & (ranked >= ranked[0] - 2 * cleaned.resolutions[column])
-            )
-            saturated[own] |= went & heaped & (last == ranked[0]) & (ranked[0] != 0)
+    sides = series[gaps.start - 1], series[gaps.stop - gaps.trailing]
+    few, span = int(AT_STAKE * len(readings)), readings[-1] - readings[0]
+    for sign, rising in ((1, readings), (-1, -readings[::-1])):
+        last, most = np.fmax(sign * sides[0], sign * sides[1]), rising[-1]
+        limit = max(rising[-1 - few], most - AT_STAKE * span)
+        # The start of a steady trend is an extreme too, but the channel did not go out to it.
+        went = (last > limit) | (last == most)
+        lows = np.fmin.reduceat(sign * series, np.append(0, gaps.start[went]))[:-1]
+        went[went] = last[went] - np.fmin.accumulate(lows) > span / 4
+        beside = went & (last > limit)
+        by_chance = 2 * len(gaps) * (1 - rising.searchsorted(limit, "right") / len(rising))
+        # Among many short gaps, some lie there by chance.
+        near |= beside & ((gaps.length > LONGEST_SHORT_GAP) | (beside.sum() > 4 * by_chance + 0.5))
+        close, top = rising.searchsorted([most - 2 * finest, most])
+        heaped = len(rising) - top > 3 + 4 * (top - close)
+        saturated |= went & heaped & (last == most) & (most != 0)
     return near, saturated
+
+
+def _by_channel(record: Record, cleaned: Cleaned, gaps: Gaps) -> tuple[Floats, Bools, Bools]:
+    """For each gap: its channel's range, without the outer 1% at each end; and `_near_extreme`."""
+    ranges, (near, saturated) = np.zeros(len(gaps)), np.zeros((2, len(gaps)), dtype=bool)
+    trusted = record.without(cleaned.verdicts > 0) if cleaned.verdicts.any() else record
+    every = trusted.series
+    for column, own in gaps.by_channel():
+        readings = np.sort(every[column])
+        readings = readings[: readings.searchsorted(np.nan)]
+        places = np.multiply([0.01, 0.99], len(readings) - 1)
+        low, high = (readings[whole(places).astype(int)] for whole in (np.floor, np.ceil))
+        ranges[own] = np.ptp(low + (high - low) * (places % 1))
+        if record.channels[column].kind == "level":
+            later = own.start + np.flatnonzero(~gaps.leading[own])
+            near[later], saturated[later] = _near_extreme(
+                every[column], readings, gaps[later], cleaned.resolutions[column]
+            )
+    return ranges, near, saturated
 
 
 def _no_better_than_mean(kinds: Ints, gaps: Gaps, blend: Blend, columns: Ints) -> Bools:
@@ -55,11 +75,13 @@ def _long_blackouts(record: Record, gaps: Gaps, kinds: Ints, stakes: Floats) -> 
     lasting = gaps.length * (record.step or np.inf) >= DAY_SECONDS
     long = (gaps.length >= LONG_BLACKOUT) & (lasting | (gaps.length >= AT_STAKE * len(record)))
     chosen = np.flatnonzero(long & (kinds == GapKind.BLACKOUT) & (len(record.channels) > 1))
+    flagged = np.zeros(len(gaps), dtype=bool)
+    if not len(chosen):
+        return flagged
     silent = np.flatnonzero(~record.known.any(axis=1))
     outage = np.searchsorted(silent, gaps.start[chosen])
     most = np.zeros(len(silent) + 1)
     np.maximum.at(most, outage, stakes[chosen])
-    flagged = np.zeros(len(gaps), dtype=bool)
     flagged[chosen] = stakes[chosen] >= np.minimum(most[outage], AT_STAKE)
     return flagged
 
@@ -71,17 +93,12 @@ def gap_checks(
     gaps = found.gaps
     if not len(gaps):
         return np.zeros(0, dtype=np.int64)
-    ranges, tolerances = np.zeros(len(record.channels)), np.full(len(record.channels), np.inf)
-    for column in np.unique(gaps.channel):
-        readings = record.values[cleaned.record.known[:, column], column]
-        ranges[column] = np.ptp(np.quantile(readings, [0.01, 0.99]))
-        if tolerance := record.channels[column].tolerance:
-            tolerances[column] = tolerance
+    ranges, near_extreme, saturated = _by_channel(record, cleaned, gaps)
+    tolerances = np.array([channel.tolerance or np.inf for channel in record.channels])
     reach = gaps.total(found.upper - found.lower) / gaps.length / 2
-    shares = reach / np.where(ranges > 0, ranges, np.inf)[gaps.channel]
+    shares = reach / np.where(ranges > 0, ranges, np.inf)
     stakes = np.maximum(shares, AT_STAKE * 2 * reach / tolerances[gaps.channel])
     kinds, long = gaps.kinds(cleaned.record.known), gaps.length > LONGEST_SHORT_GAP
-    near_extreme, saturated = _near_extreme(record, cleaned, gaps)
     suspects = gaps.total(record.known[gaps.cells])
     jumps = (found.surprise > LIKELY_JUMP) & ~found.accelerating
     doubts = {
@@ -103,7 +120,7 @@ def gap_checks(
     bits = np.zeros(len(gaps), dtype=np.int64)
     for checks, matters in ((doubts, stakes >= AT_STAKE), (always, True)):
         for code, applies in checks.items():
-            bits |= BITS[code] * (applies & matters)
+            bits[applies & matters] |= BITS[code]
     for column, channel in enumerate(record.channels):
         if channel.triggers:
             own = gaps.cells[1] == column

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import union_categoricals
 
 from gapmend.record.channel import Channel
 from gapmend.record.codes import Code, Reason
@@ -87,7 +88,14 @@ def unfilled_table(gaps: Gaps, kinds: Ints, reason: Ints, detail: Texts) -> pd.D
 
 def revise(table: pd.DataFrame, labels: Any, **cells: Any) -> None:
     for column, value in cells.items():
+        if table[column].dtype == "category":
+            table[column] = table[column].astype(object)
         table.loc[labels, column] = value
+
+
+def compact(table: pd.DataFrame) -> pd.DataFrame:
+    """With its texts as categories, which a million rows copy and compare much faster."""
+    return table.assign(**{name: _coded(*pd.factorize(table[name])) for name in TEXTS})
 
 
 def leave_missing(table: pd.DataFrame, labels: Any, reason: Any, detail: Any = "") -> None:
@@ -99,13 +107,31 @@ def overlapping(table: pd.DataFrame, start: int, stop: int) -> pd.DataFrame:
 
 
 def in_gap_order(tables: list[pd.DataFrame]) -> pd.DataFrame:
-    return pd.concat(tables).sort_values(["channel", "start"], ignore_index=True)
+    """Texts that are `compact` in all of them stay so."""
+    coded = [name for name in TEXTS if all(each[name].dtype == "category" for each in tables)]
+    texts = {name: _end_to_end([each[name].array for each in tables]) for name in coded}
+    whole = pd.concat([each.drop(columns=coded) for each in tables], ignore_index=True)
+    order = _keys(whole["channel"], whole["start"]).argsort(kind="stable")
+    return whole.assign(**texts)[tables[0].columns].take(order).reset_index(drop=True)
+
+
+def _end_to_end(columns: list[Any]) -> Any:
+    """A table that was saved and loaded holds its categories as another type of text."""
+    return union_categoricals([_coded(each.codes, each.categories) for each in columns])
+
+
+def _coded(which: np.ndarray, texts: Any) -> Any:
+    return pd.Categorical.from_codes(which, pd.Index(list(texts), object), validate=False)
+
+
+def _keys(columns: Any, rows: Any) -> Ints:
+    return (np.asarray(columns, np.int64) << 40) + np.asarray(rows, np.int64)
 
 
 def rows_holding(table: pd.DataFrame, rows: Ints, columns: Ints) -> Ints:
     """The table's row for each of some cells that are not plain measurements."""
-    keys = (table["channel"].to_numpy(np.int64) << 40) + table["start"].to_numpy(np.int64)
-    return np.searchsorted(keys, (columns << 40) + rows, side="right") - 1
+    keys = _keys(table["channel"], table["start"])
+    return np.searchsorted(keys, _keys(columns, rows), side="right") - 1
 
 
 def gaps_in(table: pd.DataFrame, bounds: Ints) -> Gaps:
@@ -115,7 +141,9 @@ def gaps_in(table: pd.DataFrame, bounds: Ints) -> Gaps:
 
 def reason_texts(table: pd.DataFrame) -> tuple[Texts, Ints]:
     """The distinct reasons in words, and which of them each row has."""
-    channel, start, stop, flag, reason = table[[*PLACE, "flag", "reason"]].to_numpy(int).T
+    channel, start, stop, flag, reason = (
+        table[n].to_numpy(int) for n in (*PLACE, "flag", "reason")
+    )
     which, details = pd.factorize(table["detail"])
     suspicion, beside = np.where(reason >= Reason.SPIKE, reason, 0), np.zeros_like(reason)
     touching = np.flatnonzero((channel[1:] == channel[:-1]) & (start[1:] == stop[:-1]))

@@ -18,7 +18,7 @@ from gapmend.io.table import Column, Table, column_of, plain
 from gapmend.io.timestamps.row_times import counted_times
 from gapmend.io.timestamps.time_columns import find_times
 from gapmend.record.record import Record
-from gapmend.support.arrays import Floats
+from gapmend.support.arrays import Floats, transposed
 from gapmend.support.errors import InputError
 
 TITLE = "the data"
@@ -97,7 +97,7 @@ class ArrowSource(TableSource):
     names: list[str]
 
     def rebuild(self, array: np.ndarray, grid: Grid, filled: Floats) -> Any:
-        rows = self.placement(grid, filled)
+        rows, array = self.placement(grid, filled), transposed(array).T
 
         def rebuilt(column: int) -> Column:
             if column not in self.origin.columns:
@@ -132,6 +132,7 @@ class PandasSource(TableSource):
 
     def rebuild(self, array: np.ndarray, grid: Grid, filled: Floats) -> Any:
         rows, own = self.placement(grid, filled), pd.DataFrame(self.data)
+        array = transposed(array).T
         columns = {
             number: self._column(own.iloc[:, number].array, self.levels + number, array, rows)
             for number in range(own.shape[1])

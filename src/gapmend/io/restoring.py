@@ -99,9 +99,16 @@ class Placement:
     def unmoved(self) -> bool:
         return np.array_equal(self.model, np.arange(len(self.origin.table)))
 
+    @cached_property
+    def _is_every_row(self) -> bool:
+        in_order = np.array_equal(self.row, np.arange(len(self.row)))
+        return in_order and isinstance(self.sensor, int) and not self.origin.shots
+
     def cells(self, array: np.ndarray, column: int) -> np.ndarray:
         """One channel column's share of a result's array of rows × channels."""
         position = self.origin.columns.index(column)
+        if self._is_every_row:
+            return np.ascontiguousarray(array[: len(self.row), position])
         cells = np.asarray(array[self.row, self.sensor * len(self.origin.columns) + position])
         if shots := self.origin.shots:
             rows = shots.rows[shots.apart[:, position]]

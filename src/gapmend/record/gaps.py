@@ -1,8 +1,10 @@
 """Where a record's gaps are, and of which kind."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -49,8 +51,9 @@ class Gaps:
         opens, closes = series.copy(), series.copy()
         opens[:, 1:] &= ~joined
         closes[:, :-1] &= ~joined
-        channel, start = np.divmod(np.flatnonzero(opens), steps)
-        stop = np.flatnonzero(closes) % steps + 1
+        first, last = np.flatnonzero(opens), np.flatnonzero(closes)
+        channel = first // max(steps, 1)
+        start, stop = first - channel * steps, last - channel * steps + 1
         return cls(channel, start, stop, is_bound[start], is_bound[stop])
 
     @classmethod
@@ -74,13 +77,19 @@ class Gaps:
         place = places_in(columns, self.channel)
         return np.argsort(place, kind="stable")[np.count_nonzero(place < 0) :]
 
+    def by_channel(self) -> Iterator[tuple[int, slice]]:
+        """Each channel that has gaps, and where they lie among these."""
+        firsts = np.flatnonzero(np.diff(self.channel, prepend=-1)).tolist()
+        for first, stop in pairwise([*firsts, len(self)]):
+            yield int(self.channel[first]), slice(first, stop)
+
     def cells_of(self, chosen: Ints) -> Ints:
         """Where the cells of some of the gaps lie among `cells`."""
         length = self.length[chosen]
         shift = np.cumsum(self.length)[chosen] - np.cumsum(length)
         return np.arange(length.sum()) + np.repeat(shift, length)
 
-    @property
+    @cached_property
     def length(self) -> Ints:
         return self.stop - self.start
 

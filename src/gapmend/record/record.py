@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from gapmend.record.channel import Channel
 from gapmend.record.codes import Reason
-from gapmend.support.arrays import Bools, Floats, Ints
+from gapmend.support.arrays import Bools, Floats, Ints, transposed
 
 DAY_SECONDS = 86_400.0
 YEAR_SECONDS = 365.25 * DAY_SECONDS
@@ -85,6 +85,11 @@ class Record:
     @cached_property
     def known(self) -> Bools:
         return ~np.isnan(self.values)
+
+    @property
+    def series(self) -> Floats:
+        """A copy as channels × steps, on which work on one channel at a time is much faster."""
+        return transposed(self.values)
 
     @property
     def extremes(self) -> tuple[Floats, Floats]:

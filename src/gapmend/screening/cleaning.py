@@ -15,7 +15,7 @@ from gapmend.screening.changes import jumps_after, resolution
 from gapmend.screening.flatlines import dropouts, held, seized
 from gapmend.screening.level_shifts import find_resets, find_steps, step_offsets
 from gapmend.screening.outliers import FEWEST_READINGS, screen, wild_rain
-from gapmend.support.arrays import Bools, Floats, Ints
+from gapmend.support.arrays import Bools, Floats, Ints, transposed
 
 FEWEST_TO_MODEL = 4
 EVENT_ROWS = 3
@@ -60,57 +60,78 @@ def ruled(record: Record, action: str) -> Bools:
     return cells
 
 
-def _series(record: Record, trusted: Bools) -> Iterator[tuple[Cells, Ints, Floats]]:
-    """For each screened channel and segment: its cells, and its trusted rows and readings."""
-    for column, channel in enumerate(record.channels):
-        for segment in record.segments if channel.kind not in ("rain", "status") else ():
-            rows = np.flatnonzero(trusted[segment, column])
-            readings = record.values[segment, column][rows]
-            if channel.kind == "angle":
-                readings = np.unwrap(readings, period=channel.turn)
-            if len(rows):
-                yield (segment, column), rows, readings
+class _Series:
+    """A record's readings, channel by channel."""
+
+    def __init__(self, record: Record) -> None:
+        self.record, self.values = record, record.series
+        self._trusted: Bools | None = None
+        self._found: list[tuple[Cells, Ints, Floats]] = []
+
+    def among(self, trusted: Bools) -> list[tuple[Cells, Ints, Floats]]:
+        """For each screened channel and segment: its cells, and its trusted rows and readings."""
+        if self._trusted is None or not np.array_equal(trusted, self._trusted):
+            self._trusted, self._found = trusted, list(self._among(transposed(trusted)))
+        return self._found
+
+    def _among(self, trusted: Bools) -> Iterator[tuple[Cells, Ints, Floats]]:
+        for column, channel in enumerate(self.record.channels):
+            for segment in self.record.segments if channel.kind not in ("rain", "status") else ():
+                rows = np.flatnonzero(trusted[column, segment])
+                readings = self.values[column, segment].take(rows)
+                if channel.kind == "angle":
+                    readings = np.unwrap(readings, period=channel.turn)
+                if len(rows):
+                    yield (segment, column), rows, readings
 
 
-def _felt_elsewhere(record: Record, trusted: Bools, resolutions: Floats) -> Bools:
+def _felt_elsewhere(series: _Series, trusted: Bools, resolutions: Floats) -> Bools:
     """The rows around which the trusted readings of enough channels jump too: a real event."""
     jumping = np.zeros_like(trusted)
-    for cells, rows, readings in _series(record, trusted):
+    for cells, rows, readings in series.among(trusted):
         if len(rows) >= FEWEST_READINGS:
             at = rows[1:][jumps_after(rows, readings, resolutions[cells[1]]) & (np.diff(rows) < 3)]
             near = at[:, None] + np.arange(-EVENT_ROWS, EVENT_ROWS + 1)
             jumping[cells][np.clip(near, 0, rows[-1])] = True
     others = jumping.sum(axis=1, keepdims=True) - jumping
-    return np.asarray(others >= max(len(record.channels) / 4, 1))
+    return np.asarray(others >= max(trusted.shape[1] / 4, 1))
 
 
-def _judged(record: Record, resolutions: Floats) -> NDArray[np.int8]:
-    """A `Reason` for every cell, under the engineer's bounds and rulings."""
-    lowest, highest = np.array([(each.minimum, each.maximum) for each in record.channels]).T
+def _implausible(series: _Series) -> NDArray[np.int8]:
+    """A `Reason` for each cell that is wrong whatever the readings around it."""
+    record = series.record
     verdicts = np.zeros(record.values.shape, dtype=np.int8)
-    excluded = ruled(record, "exclude") & record.known
-    verdicts[(record.values < lowest) | (record.values > highest)] = Reason.OUT_OF_BOUNDS
-    verdicts[np.abs(record.values) >= LARGEST_READING] = Reason.WILD
-    for column, channel in enumerate(record.channels):
-        # Unwrapping would turn an error code into an ordinary angle.
-        beyond = np.abs(record.values[:, column]) > 2 * channel.turn
-        if channel.kind == "angle" and beyond.sum() < 0.5 * record.known[:, column].sum():
-            verdicts[beyond, column] = Reason.WILD
+    for column, (channel, values) in enumerate(zip(record.channels, series.values, strict=True)):
+        own, sizes = verdicts[:, column], np.abs(values)
+        own[(values < channel.minimum) | (values > channel.maximum)] = Reason.OUT_OF_BOUNDS
+        own[sizes >= LARGEST_READING] = Reason.WILD
+        if channel.kind == "angle":  # unwrapping would turn an error code into an ordinary angle
+            beyond = sizes > 2 * channel.turn
+            own[beyond & (beyond.sum() < 0.5 * record.known[:, column].sum())] = Reason.WILD
         elif channel.kind == "rain":
-            verdicts[wild_rain(record.values[:, column]), column] = Reason.WILD
-    for cells, rows, readings in _series(record, record.known & (verdicts == 0) & ~excluded):
+            own[wild_rain(values)] = Reason.WILD
+    return verdicts
+
+
+def _judged(series: _Series, resolutions: Floats) -> NDArray[np.int8]:
+    """A `Reason` for every cell, under the engineer's bounds and rulings."""
+    record, verdicts = series.record, _implausible(series)
+    excluded = ruled(record, "exclude") & record.known
+    for cells, rows, readings in series.among(record.known & (verdicts == 0) & ~excluded):
         if len(rows) >= FEWEST_READINGS and (finest := resolutions[cells[1]]):
-            dropped = dropouts(record.values[cells][rows], finest, record.channels[cells[1]])
-            verdicts[cells][rows[dropped]] = Reason.WILD
-            rows, readings = rows[~dropped], readings[~dropped]
-            verdicts[cells][rows] = screen(rows, readings, finest)
+            as_read = series.values[cells[::-1]].take(rows)
+            if (dropped := dropouts(as_read, finest, record.channels[cells[1]])).any():
+                verdicts[cells][rows[dropped]] = Reason.WILD
+                rows, readings = rows[~dropped], readings[~dropped]
+            if (found := screen(rows, readings, finest)).any():
+                verdicts[cells][rows] = found
     spikes = verdicts == Reason.SPIKE
     if spikes.any():
         trusted = record.known & (verdicts == 0) & ~excluded
-        verdicts[spikes & _felt_elsewhere(record, trusted, resolutions)] = Reason.NONE
+        verdicts[spikes & _felt_elsewhere(series, trusted, resolutions)] = Reason.NONE
     trusted = record.known & (verdicts == 0) & ~excluded
-    sound, outages = np.where(trusted, record.values, np.nan), Gaps.of(~record.known, record.bounds)
-    for cells, rows, readings in _series(record, trusted):
+    sound, outages = _only(record, trusted), Gaps.of(~record.known, record.bounds)
+    for cells, rows, readings in series.among(trusted):
         still = seized(rows, readings, sound[cells[0]])
         if len(outages) and (finest := resolutions[cells[1]]):
             still |= held(rows + cells[0].start, readings, finest, outages)
@@ -118,6 +139,11 @@ def _judged(record: Record, resolutions: Floats) -> NDArray[np.int8]:
     verdicts[ruled(record, "confirm")] = Reason.NONE
     verdicts[excluded] = Reason.EXCLUDED
     return verdicts
+
+
+def _only(record: Record, trusted: Bools) -> Floats:
+    is_all = np.array_equal(trusted, record.known)
+    return record.values if is_all else np.where(trusted, record.values, np.nan)
 
 
 def _snapped(declared: Ints, found: Ints, rows: Ints) -> Ints:
@@ -132,18 +158,21 @@ def clean(record: Record) -> Cleaned:
     """Screen the readings, then unwrap angles and take out the steps, found or declared."""
     if record in _cleaned:
         return _cleaned[record]
-    resolutions = np.array([resolution(series) for series in record.values.T])
-    verdicts, events = _judged(record, resolutions), ruled(record, "event")
+    series = _Series(record)
+    resolutions = np.array(list(map(resolution, series.values)))
+    verdicts, events = _judged(series, resolutions), ruled(record, "event")
     trusted = record.known & (verdicts == Reason.NONE)
-    offsets, stepped = np.zeros_like(record.values), np.zeros_like(trusted)
-    jumps = []
-    for cells, rows, readings in _series(record, trusted):
-        finest = resolutions[cells[1]]
+    offsets, stepped = np.zeros(record.values.shape), np.zeros_like(trusted)
+    jumps, has_events = [], {each.channel for each in record.rulings if each.action == "event"}
+    for cells, rows, readings in series.among(trusted):
+        finest, kind = resolutions[cells[1]], record.channels[cells[1]].kind
         found = find_steps(rows, readings, finest)
+        if not (len(found) or cells[1] in has_events or kind in ("cumulative", "angle")):
+            continue
         declared = np.searchsorted(rows, np.flatnonzero(events[cells])) - 1
         declared = _snapped(declared[(declared >= 0) & (declared < len(rows) - 1)], found, rows)
         resets = found[:0]
-        if record.channels[cells[1]].kind == "cumulative":
+        if kind == "cumulative":
             resets = find_resets(readings, finest)
         steps = np.union1d(found, declared := np.union1d(declared, resets))
         stepped[cells][rows[steps + 1]] = True
@@ -154,7 +183,7 @@ def clean(record: Record) -> Cleaned:
             size = float(np.diff(offsets[cells][ends])[0])
             jumps.append(Finding(Code.JUMP, JUMPED, size, name, *(ends + cells[0].start).tolist()))
         offsets[cells][rows] += record.values[cells][rows] - readings  # an angle's whole turns
-    values = np.where(trusted, record.values - offsets, np.nan)
+    values = _only(record, trusted) - offsets
     cleaned = Cleaned(
         replace(record, values=values), offsets, verdicts, stepped, tuple(jumps), resolutions
     )

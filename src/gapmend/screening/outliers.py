@@ -20,7 +20,7 @@ from gapmend.screening.changes import (
     TYPICAL,
     beside,
     blocks_of,
-    jump_thresholds,
+    jumps_and_thresholds,
     middle_of_three,
     typical,
 )
@@ -85,7 +85,7 @@ def _remoteness(readings: Floats, finest: float) -> Floats:
     usual = readings
     for extreme in (readings.min(), readings.max()):
         # An error code can fill much of a record, and must not pass for its range.
-        if TAIL / 2 < np.mean(usual == extreme) < 1 - 2 * TAIL:
+        if TAIL / 2 < np.count_nonzero(usual == extreme) / len(usual) < 1 - 2 * TAIL:
             usual = usual[usual != extreme]
     low, middle, high = np.sort(usual)[
         np.rint(np.multiply([TAIL, 0.5, 1 - TAIL], len(usual) - 1)).astype(int)
@@ -96,8 +96,10 @@ def _remoteness(readings: Floats, finest: float) -> Floats:
 def _wild(rows: Ints, readings: Floats, gross: Bools) -> Bools:
     """Stretches that lie far outside everything else, and do not behave like the channel."""
     wild = np.zeros_like(gross)
+    if not gross.any():
+        return wild
     healthy, far = np.flatnonzero(~gross), np.flatnonzero(gross)
-    for off in np.split(far, np.flatnonzero(np.diff(far) > CALM) + 1) if len(far) else ():
+    for off in np.split(far, np.flatnonzero(np.diff(far) > CALM) + 1):
         before, after = beside(healthy, off[0], off[-1] + 1)
         frozen = len(off) > 1 and np.ptp(readings[off]) == 0
         # A long stretch that moves smoothly, or one that ends the record, is a new level.
@@ -115,36 +117,36 @@ def _wild(rows: Ints, readings: Floats, gross: Bools) -> Bools:
 
 def _spikes(rows: Ints, readings: Floats, finest: float) -> Bools:
     """Readings between jumps, judged against the nearest healthy stretch on each side."""
-    thresholds = jump_thresholds(rows, readings, finest)
-    jumps = np.abs(np.diff(readings)) > thresholds * np.sqrt(np.diff(rows))
+    jumps, thresholds = jumps_and_thresholds(rows, readings, finest)
     sizes = np.diff(np.flatnonzero(jumps), prepend=-1, append=len(jumps))
     troubled = np.repeat(sizes < min(HEALTHY, max(sizes.max(), 3)), sizes)
     spikes = np.zeros_like(troubled)
-    healthy = np.flatnonzero(~troubled)
+    healthy = np.flatnonzero(~troubled if troubled.any() else ())
     for start, stop in runs_in(troubled) if len(healthy) else ():
         before, after = beside(healthy, start, stop)
         anchors = np.concatenate([before[-1:], after[:1]])
         away = np.abs(rows[start:stop, None] - rows[anchors]).min(axis=1)
-        margin = thresholds[min(start, len(thresholds) - 1)] * np.sqrt(away)
+        margin = thresholds[min(start, len(jumps) - 1) // BLOCK] * np.sqrt(away)
         low, high = readings[anchors].min() - margin, readings[anchors].max() + margin
         off = start + np.flatnonzero((readings[start:stop] < low) | (readings[start:stop] > high))
         if len(off):
             before = np.arange(max(off[0] - BLOCK, 0), off[0])
             after = np.arange(off[-1] + 1, min(off[-1] + 1 + BLOCK, len(readings)))
             spikes[off] = _is_abrupt(rows, readings, off, before[~spikes[before]], after)
-    kept = np.flatnonzero(~spikes)
-    if len(kept) > BLOCK:
-        spikes[kept] = _off_course(rows[kept], readings[kept], finest)
-    return _beyond_habit(readings, spikes) if spikes.any() else spikes
+    kept = _without(spikes)
+    spikes[kept] = _off_course(rows[kept], readings[kept], finest)
+    return _beyond_habit(readings, spikes)
 
 
 def _off_course(rows: Ints, readings: Floats, finest: float) -> Bools:
     """Brief departures from a smooth course, such as a daily swing, whose changes hide them."""
+    off = np.zeros(len(readings), dtype=bool)
+    if len(readings) <= BLOCK:
+        return off
     apart = np.diff(rows)
     rates = np.diff(readings) / apart
     bends = np.append(0.0, np.abs(np.diff(rates)))
     usual = max(typical(bends[:: len(bends) // PLENTY + 1]), finest)
-    off = np.zeros(len(readings), dtype=bool)
     if bends.max() <= JUMP * usual:
         return off
     leaps = (rates - middle_of_three(np.pad(rates, 1, mode="edge"))) * apart
@@ -171,6 +173,8 @@ def _beyond_habit(readings: Floats, spikes: Bools) -> Bools:
     Those are either common, or abrupt in one direction only, as floods are. A few other faults
     are neither, so they excuse nothing.
     """
+    if not spikes.any():
+        return spikes
     kept, found = np.flatnonzero(~spikes), np.flatnonzero(spikes)
     excursions = readings[found] - np.interp(found, kept, readings[kept])
     halves, changes = np.abs(excursions) / 2, np.diff(readings[kept])
@@ -199,17 +203,21 @@ def screen(rows: Ints, readings: Floats, finest: float) -> NDArray[np.int8]:
     if len(readings) < FEWEST_READINGS or np.ptp(readings) == 0:
         return verdicts
     remoteness = _remoteness(readings, finest)
-    repeated = np.append(np.diff(readings) == 0, False)
-    certain = (remoteness > CLEAR * GROSS) | (
-        (remoteness > GROSS) & (repeated | np.roll(repeated, 1))
-    )
-    kinds = np.where(certain, Reason.WILD, Reason.SPIKE)
     wild = _wild(rows, readings, remoteness > GROSS)
-    verdicts[wild] = kinds[wild]
-    left = np.flatnonzero(verdicts == Reason.NONE)
-    if len(left) >= FEWEST_READINGS:
-        spikes = left[_spikes(rows[left], readings[left], finest)]
-        verdicts[spikes] = kinds[spikes]
-        left = np.flatnonzero(verdicts == Reason.NONE)
-        verdicts[left[stuck(readings[left], finest)]] = Reason.STUCK
+    left = _without(wild)
+    faulty = wild.copy()
+    if len(readings) - np.count_nonzero(wild) >= FEWEST_READINGS:
+        faulty[left] = _spikes(rows[left], readings[left], finest)
+        left = _without(faulty)
+        verdicts[left] = stuck(readings[left], finest) * np.int8(Reason.STUCK)
+    if faulty.any():
+        repeated = np.append(np.diff(readings) == 0, False)
+        repeated |= np.roll(repeated, 1)
+        certain = (remoteness > CLEAR * GROSS) | ((remoteness > GROSS) & repeated)
+        verdicts[faulty] = np.where(certain[faulty], Reason.WILD, Reason.SPIKE)
     return verdicts
+
+
+def _without(marked: Bools) -> Bools | slice:
+    """An index for the other readings. Most channels have none marked, and need no copy."""
+    return ~marked if marked.any() else slice(None)

@@ -19,7 +19,7 @@ from gapmend.engine.chunked.long_gaps import Extent, LongGaps
 from gapmend.engine.chunked.refit_windows import RefittableModel
 from gapmend.engine.chunked.residual_filler import ResidualFiller
 from gapmend.engine.filled_arrays import FilledArrays, findings_in
-from gapmend.engine.gap_table import PLACE, TEXTS, gaps_in, leave_missing
+from gapmend.engine.gap_table import PLACE, compact, gaps_in, leave_missing
 from gapmend.engine.policy import Policy, refusals
 from gapmend.engine.request import Request
 from gapmend.record.channel import Span
@@ -88,14 +88,14 @@ def fill_chunk(chunk: Chunk) -> tuple[ChunkResult, ChunkNotes]:
     lenient = replace(policy, max_gap=policy.max_gap or Span(2.0 * chunk.sizes.reach))
     request = replace(chunk.request, policy=lenient)
     model, filled = request.fill(chunk.refittable.for_chunk(live), live)
-    table = _own_gaps(filled, live, first + heard, long[heard], chunk)
+    table = _own_gaps(filled, live, first + heard, long if live is window else long[heard], chunk)
     table = _permitted(table[table["long"] < 0], chunk, whole)
     rows, columns = gaps_in(table[table["flag"] != Flag.MISSING], whole.bounds).cells
     count, seed = chunk.draws
     seed = int(np.random.SeedSequence([seed, chunk.start]).generate_state(1)[0])
     arrays = [filled.values, filled.lower, filled.upper]
     arrays += filled.draws(count, seed) if count else []
-    cells = heard.searchsorted(rows - first), columns
+    cells = rows - first if live is window else heard.searchsorted(rows - first), columns
     parts = [(rows, columns, filled.flags[cells], np.array([each[cells] for each in arrays]))]
     filler, extents = ResidualFiller(model, window, live, heard, policy.level, (count, seed)), []
     for number in chunk.long.touching(chunk.start, chunk.stop).table.index:
@@ -103,15 +103,16 @@ def fill_chunk(chunk: Chunk) -> tuple[ChunkResult, ChunkNotes]:
         parts.append(cells_of_gap)
         extents += [extent] if extent else []
     rows, columns, flags, numbers = (np.hstack(each) for each in zip(*parts, strict=True))
-    unfilled = filled if live is window else model.fill(window, Policy(Span(0)))
     seen, own = first + np.arange(len(window)), (chunk.start, chunk.stop)
-    shares = _own_gaps(unfilled, window, seen, long, chunk)
-    table = pd.concat([table, shares[shares["long"] >= 0]])
+    if (long >= 0).any():
+        unfilled = filled if live is window else model.fill(window, Policy(Span(0)))
+        shares = _own_gaps(unfilled, window, seen, long, chunk)
+        table = pd.concat([table, shares[shares["long"] >= 0]])
     is_open = table.pop("shared") & ((table["start"] == own[0]) | (table["stop"] == own[1]))
-    closed = table[~is_open].astype(dict.fromkeys(TEXTS, "category"))
+    closed = compact(table)[~is_open.to_numpy()]
     return ChunkResult(rows, columns, flags, numbers, closed), ChunkNotes(
         reached=max(int(table["stop"].to_numpy(int).max(initial=0)), chunk.stop),
-        filled_in=set(np.unique(columns[flags == Flag.FILLED]).tolist()),
+        filled_in=set(np.flatnonzero(np.bincount(columns[flags == Flag.FILLED])).tolist()),
         open_gaps=table[is_open],
         extents=extents,
         findings=findings_in(filled.findings, first + heard, *own)
@@ -127,12 +128,13 @@ def _window(chunk: Chunk, whole: Record) -> tuple[Record, int, Ints]:
     margin = max(margin, 2 * chunk.long.stride) if chunk.long.trends else margin
     first = max(chunk.start - margin, 0)
     window = excerpt(whole, first, chunk.stop + chunk.sizes.reach + margin)
-    long, vetoes = np.full(window.values.shape, -1), []
+    long, vetoes = np.full(window.values.shape, -1, np.int32), []
     for number, column, start, stop in chunk.long.table[PLACE].itertuples():
         long[max(start - first, 0) : max(stop - first, 0), column] = number
         vetoes.append(Ruling("veto", column, start, stop, BESIDE_A_LONG_GAP))
     # It need only go on until every gap that is open at the chunk's end has closed.
-    onward = (~without_ruled_out(window).known & (long < 0))[chunk.stop - first - 1 :]
+    beyond = without_ruled_out(excerpt(whole, chunk.stop - 1, first + len(window)))
+    onward = ~beyond.known & (long[chunk.stop - first - 1 :] < 0)
     overrun = int(np.where(onward.all(axis=0), len(onward), onward.argmin(axis=0)).max())
     length = min(chunk.stop - first + overrun + margin, len(window))
     ruled = replace(whole, rulings=(*whole.rulings, *vetoes))

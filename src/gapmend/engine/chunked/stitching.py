@@ -9,9 +9,10 @@ import pandas as pd
 
 from gapmend.engine.chunked.chunk_fill import ChunkNotes, ChunkResult
 from gapmend.engine.filled_arrays import FilledArrays
-from gapmend.engine.gap_table import FATE, PLACE, TEXTS, in_gap_order, overlapping, revise
+from gapmend.engine.gap_table import FATE, PLACE, compact, in_gap_order, overlapping, revise
 from gapmend.record.record import Flag
 from gapmend.support.arrays import Floats, Ints
+from gapmend.support.compute import side_by_side
 
 
 @dataclass(frozen=True)
@@ -34,23 +35,28 @@ class Stitcher:
         stop = first + len(readings)
         near = self.touching(first, stop)
         results = [ChunkResult.load(p) if isinstance(p, Path) else p for *_, p in near.results]
-        arrays = [readings.copy() for _ in results[0].numbers]
-        flags = np.where(np.isnan(readings), np.int8(Flag.MISSING), np.int8(Flag.MEASURED))
-        for result in results:
+        arrays = side_by_side(np.ndarray.copy, [readings] * len(results[0].numbers))
+        flags = np.isnan(readings) * np.int8(Flag.MISSING)
+
+        def put(result: ChunkResult) -> None:
             inside = (result.rows >= first) & (result.rows < stop)
             cells = result.rows[inside] - first, result.columns[inside]
             flags[cells] = result.flags[inside]
             for array, numbers in zip(arrays, result.numbers, strict=True):
                 array[cells] = numbers[inside]
+
+        side_by_side(put, results)
         left = near.long[near.long["flag"] == Flag.MISSING]
         for column, start, end in left[PLACE].to_numpy(int):  # some were withdrawn once filled
             own = np.s_[max(start - first, 0) : end - first, column]
             flags[own] = np.where(np.isnan(readings[own]), Flag.MISSING, Flag.SUSPECT)
             for array in arrays:
                 array[own] = readings[own]
-        tables = [near.across, *(overlapping(each.gap_table, first, stop) for each in results)]
-        table = in_gap_order([each.astype(dict.fromkeys(TEXTS, object)) for each in tables])
-        table[["start", "stop"]] -= first
+        tables = [each.gap_table for each in results]
+        table = in_gap_order(
+            [overlapping(each, first, stop) for each in (compact(near.across), *tables)]
+        )
+        table = table.assign(start=table["start"] - first, stop=table["stop"] - first)
         self._tell_of_long_gaps(table)
         (values, lower, upper, *drawn), notes = arrays, self.notes
         told = table, notes.rehearsal, notes.by_length, notes.findings
@@ -59,7 +65,9 @@ class Stitcher:
     def _tell_of_long_gaps(self, table: pd.DataFrame) -> None:
         """The chunks listed their shares of them as if none were filled."""
         labels = table.pop("long")
-        own = table[labels >= 0]
+        own = table[labels >= 0].astype({"detail": object})
+        if own.empty:
+            return
         told = self.long.loc[labels[own.index]].set_axis(own.index)
         lost = own["flag"] == Flag.MISSING
         revise(told, ~lost, reason=own["reason"], detail=own["detail"])
