@@ -34,6 +34,7 @@ SLOW_STEP = 1.0  # seconds; faster readings are taken for vibration
 WANDERING = 0.04  # of a channel's variance, between the eighths of the record
 DRIFT = 100.0  # times a channel's variance
 SHORTEST_CYCLE = 12  # steps; the autoregression follows shorter ones by itself
+MANY_CELLS = 350_000  # from here on, a long memory must earn its time
 LARGEST_BAND = 5e7  # entries; beyond this, as in a long blackout, the pilot supplies the fill
 EXACT_VARIANCE_WORK = 300  # operations per cell; beyond this the pilot supplies the variances
 
@@ -259,11 +260,12 @@ class Smoother(Method):
     def _needs_no_more(
         self, record: Record, training: Training, model: Dynamics, order: int
     ) -> bool:
-        """Whether vibration is foretold as well by this model as by one of up to `order`.
+        """Whether much vibration is foretold as well by this model as by one of up to `order`.
 
         A slow record's cycles show little in one step, and yet carry a long gap.
         """
-        if self.brief or self.order or (record.step or 0) >= SLOW_STEP:
+        small = record.values.size < MANY_CELLS
+        if small or self.brief or self.order or (record.step or 0) >= SLOW_STEP:
             return False
         longer = (each for each in (order // 2, order) if each > model.order)
         return not any(training.gains_from(each, model) for each in longer)

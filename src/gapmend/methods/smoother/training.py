@@ -15,7 +15,7 @@ from gapmend.support.compute import side_by_side
 
 MOMENTUM = 0.6
 TOLERANCE = 0.02  # change in the log of the one-step error, on a complete record
-LEAST_GAIN = 0.005  # likewise, for which a longer memory is kept
+LEAST_GAIN = 0.01  # likewise, for which a longer memory is kept
 TELLING_SHARE = 0.6
 
 Step = Callable[[Panel, State, np.random.Generator], State]
