@@ -180,7 +180,7 @@ class Method(Recipe):
 
     @property
     def few_parameters(self) -> bool:
-        """It fits as well on fewer readings, so two rounds of rehearsal may share one fit."""
+        """It fits as well on fewer readings, so rounds of rehearsal may share one fit."""
         return False
 
     def candidates(self, record: Record) -> tuple["Method", ...]:

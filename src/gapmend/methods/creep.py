@@ -62,6 +62,8 @@ def trend_beside(record: Record, gaps: Gaps, side: int, noise: Floats) -> Trend:
             (available[active] >= size)
             & (size <= np.maximum(2 * gaps.length, 16 * ~gaps.inner)[active])
         ]
+        if not len(active):
+            break
         rows = places[nearest[active, None] + side * np.arange(size)] - base[active, None]
         times = record.elapsed[rows] - record.elapsed[rows[:, :1]]
         span = np.abs(times[:, -1])
@@ -91,7 +93,8 @@ class FittedCreep(Fitted):
         mean = interpolate(record)
         gaps = Gaps.of(~record.known, record.bounds)
         for side, ends in ((-1, gaps.trailing & ~gaps.leading), (1, gaps.leading & ~gaps.trailing)):
-            mean[gaps[ends].cells] = self._continued(record, gaps[ends], side)
+            if ends.any():
+                mean[gaps[ends].cells] = self._continued(record, gaps[ends], side)
         gaps = gaps[gaps.inner & (gaps.length > LONGEST_SHORT_GAP)]
         before, after = (trend_beside(record, gaps, side, self.noise) for side in (-1, 1))
         began = record.elapsed[gaps.start - 1]

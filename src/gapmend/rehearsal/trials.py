@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -21,6 +22,7 @@ HIDDEN_SHARE = 0.12
 EDGE_SHARE = 0.05
 VALIDATION_SHARE = 0.06
 FRAIL_READINGS = 30
+LEAST_LEFT = 0.5  # of a channel's readings, where rounds share a fit
 WANTED_CELLS = 160_000  # rounds are repeated until together they span this many
 WANTED_GAPS, MOST_CELLS = 40, 600_000  # and up to this many, until each kind has these gaps
 LONG_SHARE = 0.02  # of the rows
@@ -136,6 +138,19 @@ def attempt(
         return error, [None] * len(trials)
 
 
+def _sharing_a_fit(record: Record, rounds: Sequence[Sequence[Holdout]]) -> list[range]:
+    """Successive rounds that between them leave enough of every channel to fit on."""
+    fewest, left = LEAST_LEFT * record.known.sum(axis=0), np.zeros_like(record.known)
+    starts = []
+    for number, trials in enumerate(rounds):
+        seen = record.known & ~np.any([trial.hidden for trial in trials], axis=0)
+        left = left & seen
+        if (left.sum(axis=0) < fewest).any():
+            starts.append(number)
+            left = seen
+    return [range(*ends) for ends in pairwise([*starts, len(rounds)])]
+
+
 def _judged(
     trial: Holdout, estimates: Sequence[Estimate | None], scales: Scales
 ) -> tuple[Predictions, Floats]:
@@ -155,10 +170,11 @@ def rehearse(record: Record, methods: Sequence[Method], plan: Plan, scales: Scal
     )
     count = len(rounds)
     # The later candidates are the slower ones, and starting with them balances the cores.
+    alone, together = [range(n, n + 1) for n in range(count)], _sharing_a_fit(record, rounds)
     cheap = [
-        (k, range(count)[n : n + 1 + method.few_parameters])
+        (k, numbers)
         for k, method in enumerate(methods)
-        for n in range(0, count, 1 + method.few_parameters)
+        for numbers in (together if method.few_parameters else alone)
         if not method.costly
     ][::-1]
     costly = [(k, range(1)) for k, method in enumerate(methods) if method.costly]

@@ -60,6 +60,7 @@ def _minimise_on_simplex(grams: Floats, weights: Floats) -> None:
     for group in range(len(grams)):
         gram, w = grams[group], weights[group]
         for _ in range(60):
+            moved = 0.0
             for j in range(size):
                 for k in range(j):
                     slope = 0.0
@@ -70,6 +71,9 @@ def _minimise_on_simplex(grams: Floats, weights: Floats) -> None:
                         trade = min(max(-slope / curvature, -w[j]), w[k])
                         w[j] += trade
                         w[k] -= trade
+                        moved += abs(trade)
+            if moved < 1e-13:
+                break
 
 
 def _blender(cells: Predictions, errors: Floats, width: int, priors: Floats) -> Chooser:

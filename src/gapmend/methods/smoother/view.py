@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from gapmend.methods.baselines import interpolate
 from gapmend.methods.cycles import FEWEST_CYCLES
 from gapmend.record.record import Record
-from gapmend.support.arrays import Bools, Floats
+from gapmend.support.arrays import Bools, Floats, Ints
 from gapmend.support.compute import kernel
 
 BANDS = 8  # of equally many readings, each with its own scale
@@ -121,21 +121,51 @@ def local_cycle(values: Floats, known: Bools, period: float) -> Floats:
     counts = _nearby(np.add.reduceat(known.astype(np.float64), starts)) + 1e-9
     signs = 1 - 2 * (np.arange(len(starts)) % 2)[:, None]
     place = np.clip(turns - 0.5, 0, len(starts) - 1.000001)
-    before, share = place.astype(np.int64), place[:, None] % 1
-    misses = np.zeros(width)
+    misses, known = np.zeros(width), np.ascontiguousarray(known)
+    wave = first_wave = np.exp(2j * np.pi * turns)
     for harmonic in range(1, min(MOST_HARMONICS, (span - 1) // 2) + 1):
         live = np.flatnonzero(misses < 2)
-        wave = np.exp(2j * np.pi * harmonic * turns)[:, None]
-        totals = np.add.reduceat(detrended[:, live] * wave.conj(), starts)
+        if not len(live):
+            break
+        wave = wave * first_wave if harmonic > 1 else wave
+        totals = _turn_totals(detrended, live, wave, starts)
         signal, noise = (_nearby(each) / counts[:, live] for each in (totals, totals * signs))
         power, noise_power = (np.mean(np.abs(each) ** 2, axis=0) for each in (signal, noise))
         gain = np.maximum(1 - 3 * noise_power / (power + 1e-30), 0)
         misses[live] = np.where(gain > 0, 0, misses[live] + 1)
-        amplitude = signal[before] * (1 - share) + signal[before + 1] * share
-        term = 2 * gain * (amplitude * wave).real
-        cycle[:, live] += term
-        detrended[:, live] -= term * known[:, live]
+        _move_harmonic(detrended, cycle, known, live, 2 * gain * signal, wave, place)
     return cycle
+
+
+@kernel
+def _turn_totals(values: Floats, columns: Ints, wave: NDArray[Any], starts: Ints) -> NDArray[Any]:
+    """Turns × columns: the sum of the values times the wave's conjugate."""
+    totals, turn = np.zeros((len(starts), len(columns)), np.complex128), 0
+    for t in range(len(values)):
+        turn += turn + 1 < len(starts) and t == starts[turn + 1]
+        for k in range(len(columns)):
+            totals[turn, k] += values[t, columns[k]] * wave[t].conjugate()
+    return totals
+
+
+@kernel
+def _move_harmonic(
+    rest: Floats,
+    cycle: Floats,
+    known: Bools,
+    columns: Ints,
+    amplitudes: NDArray[Any],
+    wave: NDArray[Any],
+    place: Floats,
+) -> None:
+    """From the `rest` to the `cycle`. The amplitudes of successive turns are joined by lines."""
+    for t in range(len(rest)):
+        before, share = int(place[t]), place[t] % 1
+        for k, i in enumerate(columns):
+            amplitude = amplitudes[before, k] * (1 - share) + amplitudes[before + 1, k] * share
+            term = (amplitude * wave[t]).real
+            cycle[t, i] += term
+            rest[t, i] -= term * known[t, i]
 
 
 def _nearby(table: NDArray[Any]) -> NDArray[Any]:
