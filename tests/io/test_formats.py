@@ -46,7 +46,7 @@ def test_a_workbook_comes_back_with_its_other_sheets_and_coloured_estimates(tmp_
     filled = fill_file(path)
     assert_is_ramp(gapmend.read(filled))
     book = CalamineWorkbook.from_path(filled)
-    assert book.sheet_names == ["About", "Log"]
+    assert book.sheet_names == ["About", "Log", "Legend", "Estimates", "Findings"]
     rows = book.get_sheet_by_name("Log", load_merged_cells=False).to_python()
     assert rows[3] == [TIMES[0].date(), TIMES[0].time(), 1230.5, -3.25, "=1+1"]
     with ZipFile(filled) as parts:

@@ -135,7 +135,7 @@ def test_a_hidden_sheet_stays_hidden_and_is_not_chosen(tmp_path):
     assert list(gapmend.read(path)) == ["a", "b"]
     filled = fill_file(path)
     states = [each.visible for each in CalamineWorkbook.from_path(filled).sheets_metadata]
-    assert states == [
+    assert states[:3] == [
         SheetVisibleEnum.Visible,
         SheetVisibleEnum.Hidden,
         SheetVisibleEnum.VeryHidden,

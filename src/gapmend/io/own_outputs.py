@@ -3,12 +3,15 @@
 import hashlib
 import re
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO
 from zipfile import BadZipFile, ZipFile
 
-from gapmend.io.table import Table, holds_text
+import pyarrow as pa
+
+from gapmend.io.table import SheetLayout, Table, holds_text
 from gapmend.record.record import Flag
 from gapmend.support.errors import InputError
 from gapmend.support.json_members import first_members
@@ -36,6 +39,18 @@ _FLAG_COLUMNS = re.compile(rb'_flag.*?[0-9]"? *[,;|\t ]"?measured\b', re.DOTALL)
 _PEEK = 1 << 16
 
 
+@dataclass(frozen=True)
+class Annex:
+    """What a workbook tells besides the data: sentences for its legend, and tables."""
+
+    remarks: list[str] = field(default_factory=list)
+    tables: dict[str, pa.Table] = field(default_factory=dict)
+
+
+def has_own_heading(text: bytes) -> bool:
+    return text.startswith(_OWN_HEADERS)
+
+
 def digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
@@ -48,7 +63,7 @@ def is_own_output(path: Path) -> bool:
     with suppress(OSError), path.open("rb") as file:
         size = path.stat().st_size
         head = file.read(_PEEK)
-        if head.startswith(_OWN_HEADERS):
+        if has_own_heading(head):
             return True
         if b"measured" in head and _FLAG_COLUMNS.match(head, max(head.find(b"_flag"), 0)):
             return True
@@ -94,7 +109,9 @@ def _files_of(run_file: Path, modified: int) -> Any:
 
 
 def flags_estimates(table: Table) -> bool:
-    """Whether a table has gapmend's flags and some say `filled`, however it was saved since."""
+    """Whether it has gapmend's legend, or flags that say `filled`, however it was saved since."""
+    if isinstance(table.layout, SheetLayout) and table.layout.has_legend:
+        return True
     for column, name in enumerate(table.names):
         is_flag = name.endswith("_flag") or (
             name == "flag" and {"lower", "upper", "method"} <= set(table.names)

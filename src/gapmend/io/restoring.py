@@ -228,6 +228,7 @@ class Filled:
     rows: Placement
     values: Floats
     changed: Bools  # the cells that are not as the source has them
+    suspect: Bools
     flags: np.ndarray | None  # where they are to be written beside the values
 
     def typed(self, own_times: bool) -> tuple[pa.Table, dict[int, Bools]]:

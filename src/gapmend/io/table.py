@@ -76,6 +76,7 @@ class SheetLayout:
     errors: dict[str, dict[int, Any]] = field(default_factory=dict)  # by column and row number
     hidden: dict[str, str] = field(default_factory=dict)  # by sheet: "hidden" or "very hidden"
     merged: dict[str, list[Any]] = field(default_factory=dict)  # by sheet: first and last cells
+    has_legend: bool = False  # gapmend's, so it holds estimates
 
 
 Layout: TypeAlias = TextLayout | SheetLayout | None

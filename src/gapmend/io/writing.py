@@ -15,6 +15,7 @@ from gapmend.io.formats.plain_cells import TIME_UNITS as TIME_UNITS
 from gapmend.io.formats.plain_cells import inert
 from gapmend.io.formats.plain_cells import readable as readable
 from gapmend.io.formats.registry import format_named
+from gapmend.io.own_outputs import Annex
 from gapmend.io.restoring import Filled
 from gapmend.io.table import Column, TextLayout, holds_text
 from gapmend.io.text.writer import write_text
@@ -53,15 +54,17 @@ def kind_of(output: Path) -> Kind:
     return "text"
 
 
-def write_filled(draft: Path, output: Path, filled: Filled, portion: Portion = WHOLE) -> None:
-    """Write to `draft` what is to become `output`."""
+def write_filled(
+    draft: Path, output: Path, filled: Filled, portion: Portion = WHOLE, annex: Annex | None = None
+) -> None:
+    """Write to `draft` what is to become `output`. Only a workbook has an `annex`."""
     filled = turned_back(filled)
     table, kind = filled.rows.origin.table, kind_of(output)
     packed = output.suffix.lower() == ".gz"
     if kind == "xlsx":
         from gapmend.io.formats.workbook.writing import write_workbook  # slow to import
 
-        write_workbook(draft, filled)
+        write_workbook(draft, filled, annex or Annex())
     elif kind == "text" and isinstance(table.layout, TextLayout):
         write_text(draft, filled, portion.of(table.layout), packed)
     elif kind == "text":

@@ -24,6 +24,8 @@ from gapmend.io.readings import Origin
 from gapmend.io.restoring import Filled
 from gapmend.io.text.writer import number_style
 from gapmend.io.writing import WHOLE, Portion, kind_of, write_csv, write_filled
+from gapmend.record.record import Flag
+from gapmend.results.annex import OF_A_DRAW, annex_of
 from gapmend.results.filled_record import FilledRecord
 from gapmend.results.outputs import CHANGES_SUFFIX, REPORT_SUFFIX, Outputs, fingerprint
 from gapmend.results.previous_run import joint_statement, statement
@@ -68,13 +70,17 @@ class Writer:
         if gaps is None:
             sides[outputs.table("gaps")] = filled.gaps_for_file()
         contents = {path.name: _side(path, own, folder, portion) for path, own in sides.items()}
+        totals, annex = Totals.of(filled), None
+        if kind_of(outputs.data) == "xlsx":  # which is never written in parts
+            annex = annex_of(Summary.of(filled, totals), estimates)
         for number, path in enumerate([*outputs.drawn, outputs.data]):
             if is_parquet and not is_whole:
                 contents[path.name] = parquet_columns(tables[number])
             else:
-                write_filled(folder / str(number), outputs.data, tables[number], portion)
+                own = annex if path == outputs.data else OF_A_DRAW
+                write_filled(folder / str(number), outputs.data, tables[number], portion, own)
                 contents[path.name] = folder / str(number)
-        told = Totals.of(filled), statement(filled), int(tables[-1].changed.sum())
+        told = totals, statement(filled), int(tables[-1].changed.sum())
         return Rendered(contents, gaps, *told)
 
     def write(
@@ -135,7 +141,7 @@ class Writer:
         rows = source.placement(filled.prepared.grid, filled.values).in_file_order()
         flags = filled.flags if self.flag_columns else None
         tables = [
-            Filled(rows, values, _changed(filled, values), flags)
+            Filled(rows, values, _changed(filled, values), filled.flags == Flag.SUSPECT, flags)
             for values in (*filled.draws(self.outputs.draws), filled.values)
         ]
         estimates = filled.estimates_for_file()

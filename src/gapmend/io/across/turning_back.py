@@ -53,6 +53,7 @@ def turned_back(filled: Filled) -> Filled:
         rows=Placement(back, each, np.zeros(points, dtype=bool), each, 0, rows.clock[each * 0]),
         values=turn(filled.values, own),
         changed=turn(filled.changed, restored.copy()) | restored,
+        suspect=turn(filled.suspect, np.zeros_like(restored)),
         flags=None if filled.flags is None else turn(filled.flags, flags),
     )
 

@@ -8,6 +8,7 @@ from itertools import pairwise
 from gapmend.io import questions
 from gapmend.io.columns.names import names_time
 from gapmend.io.formats.workbook.headings import Lines
+from gapmend.io.formats.workbook.own_sheets import filled_sheet, is_own
 from gapmend.io.formats.workbook.sheets import (
     RECALCULATE,
     Sheet,
@@ -73,16 +74,23 @@ def _table_on(name: str, sheet: Sheet, header_line: int | None, title: str) -> S
 def chosen(
     sheets: dict[str, Sheet], options: ReadOptions, title: str
 ) -> tuple[SheetTable, list[SheetTable]]:
-    """The sheet that was asked for, or else the largest visible table; and others with readings."""
-    if options.sheet is None:
+    """The sheet that was asked for, or else the largest visible table; and others with readings.
+
+    In gapmend's own workbook it is the one that was filled, and the added sheets hold no readings.
+    """
+    own = {name for name, sheet in sheets.items() if is_own(sheet)}
+    if options.sheet is None and (filled := filled_sheet(sheets)) in sheets:
+        wanted = [str(filled)]
+    elif options.sheet is None:
         wanted = [name for name, sheet in sheets.items() if not sheet.hidden]
+        wanted = [name for name in wanted if name not in own] or wanted
     else:
         wanted = [n for n in sheets if n.strip().casefold() == options.sheet.strip().casefold()]
     found = []
-    for name, sheet in sheets.items():
+    for name in (name for name in sheets if name in wanted or name not in own):
         with suppress(InputError):
             header_line = options.header_line if name in wanted else None
-            found.append(_table_on(name, sheet, header_line, title))
+            found.append(_table_on(name, sheets[name], header_line, title))
     eligible = [each for each in found if each.name in wanted]
     best = max(eligible, key=lambda each: (each.holds_readings, each.size), default=None)
     others = [each for each in found if each is not best and each.holds_readings]

@@ -13,6 +13,7 @@ from gapmend.io.formats.workbook.account import accounted
 from gapmend.io.formats.workbook.choice import SheetTable, chosen
 from gapmend.io.formats.workbook.columns import Cells, columns_of
 from gapmend.io.formats.workbook.headings import Heading
+from gapmend.io.formats.workbook.own_sheets import filled_sheet
 from gapmend.io.formats.workbook.sheets import (
     RECALCULATE,
     Sheet,
@@ -51,6 +52,7 @@ def read_workbook(path: Path, options: ReadOptions) -> Table:
     layout = replace(
         _layout(sheets, data, width),
         heading=heading.rows,
+        has_legend=filled_sheet(sheets) is not None,
         originals={name: each for name, each in zip(names, read.originals, strict=True) if each},
         errors={
             name: {start + 1 + row: error for row, error in each.items()}

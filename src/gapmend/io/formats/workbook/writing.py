@@ -1,5 +1,6 @@
-"""Writing xlsx: values only, with changed cells coloured. Text never becomes a formula or link."""
+"""Writing xlsx: values only, with a legend for its colours. Text never becomes a formula."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -16,14 +17,14 @@ import xlsxwriter
 from xlsxwriter.exceptions import OverlappingRange
 
 from gapmend.io.formats.plain_cells import readable, with_offsets
+from gapmend.io.formats.workbook.own_sheets import LEGEND, LOOKS, Marks, legend, pages_of
 from gapmend.io.formats.workbook.sheets import ErrorCell, Rows
-from gapmend.io.own_outputs import SIGNATURE
+from gapmend.io.own_outputs import SIGNATURE, Annex
 from gapmend.io.restoring import Filled, flag_name
 from gapmend.io.table import Column, SheetLayout
 from gapmend.support.errors import InputError
 
 MOST_ROWS, MOST_COLUMNS, MOST_CHARACTERS, LONGEST_NAME = 1_048_576, 16_384, 32_767, 31
-FILLED_COLOUR = "#FFE699"
 FIRST_DATE = datetime(1900, 3, 1)  # spreadsheets disagree on the days before
 _ERRORS = ("#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
 _FORMATS = {
@@ -39,15 +40,19 @@ def legal_names(names: Iterable[str]) -> dict[str, str]:
     cleaned = {n: re.sub(r"[\[\]:*?/\\]", "_", n)[:LONGEST_NAME].strip("'") or "_" for n in names}
     legal: dict[str, str] = {}
     for name in sorted(cleaned, key=lambda each: cleaned[each] != each):
-        new, count = cleaned[name], 1
-        while new.lower() in map(str.lower, legal.values()):
-            count += 1
-            new = f"{cleaned[name][: LONGEST_NAME - len(f' ({count})')]} ({count})"
-        legal[name] = new
+        legal[name] = _unused(cleaned[name], legal.values())
     return legal
 
 
-def write_workbook(path: Path, filled: Filled) -> None:
+def _unused(name: str, taken: Iterable[str]) -> str:
+    new, count, used = name, 1, set(map(str.lower, taken))
+    while new.lower() in used:
+        count += 1
+        new = f"{name[: LONGEST_NAME - len(f' ({count})')]} ({count})"
+    return new
+
+
+def write_workbook(path: Path, filled: Filled, annex: Annex) -> None:
     layout = filled.rows.origin.table.layout
     table, changed = filled.typed(own_times=isinstance(layout, SheetLayout))
     columns = [_cells(_as_stamped(column, filled)) for column in table.columns]
@@ -64,9 +69,7 @@ def write_workbook(path: Path, filled: Filled) -> None:
             f"A sheet holds {MOST_ROWS:,} rows and {MOST_COLUMNS:,} columns, too few for this "
             "record. Write Parquet or CSV instead."
         )
-    marked = {
-        (len(above) + row, c) for c, cells in changed.items() for row in np.flatnonzero(cells)
-    }
+    marks = _marks(filled, list(changed), len(above))
     added = table.num_columns - layout.width
     data = _with_cells_beside(chain(above, zip(*columns, strict=True), below), layout, added)
     names, settings = (
@@ -80,8 +83,46 @@ def write_workbook(path: Path, filled: Filled) -> None:
             sheet, is_data = book.add_worksheet(names[name]), name == layout.name
             for first, last in () if is_data and added else layout.merged.get(name, ()):
                 _merge(sheet, first, last)
-            _write_sheet(book, sheet, data if is_data else rows, marked if is_data else set())
+            _write_sheet(book, sheet, data if is_data else rows, marks if is_data else {})
+        _add_own_sheets(book, names[layout.name], annex)
         _hide(book, layout, names)
+
+
+def _marks(filled: Filled, positions: list[int], top: int) -> Marks:
+    """`positions` are those of the channels' columns in the sheet."""
+    looks = {"suspect": filled.suspect, "filled": filled.changed & ~np.isnan(filled.values)}
+    return {
+        (top + row, position): look
+        for position, column in zip(positions, sorted(filled.rows.origin.columns), strict=True)
+        for look, cells in looks.items()
+        for row in np.flatnonzero(filled.rows.cells(cells, column)).tolist()
+    }
+
+
+def _add_own_sheets(book: Any, filled_sheet: str, annex: Annex) -> None:
+    """After the user's, which keep their names."""
+
+    def added(title: str) -> Any:
+        return book.add_worksheet(_unused(title, (each.name for each in book.worksheets())))
+
+    key, names = added(LEGEND), {title: list[str]() for title in annex.tables}
+    for title, table in annex.tables.items():
+        heading = {(0, column): "heading" for column in range(table.num_columns)}
+        for page in pages_of(table, MOST_ROWS):
+            names[title].append((sheet := added(title)).name)
+            rows = zip(*(map(_plain, _cells(column)) for column in page.columns), strict=True)
+            _write_sheet(book, sheet, chain([page.column_names], rows), heading)
+            sheet.freeze_panes(1, 0)
+            sheet.autofilter(0, 0, len(page), page.num_columns - 1)
+    _write_sheet(book, key, *legend(filled_sheet, list(map(_plain, annex.remarks)), names))
+
+
+def _plain(cell: Any) -> Any:
+    """One of gapmend's own cells. Infinity would become a formula, and long text an error."""
+    if isinstance(cell, float) and math.isinf(cell):
+        return str(cell)
+    is_long = isinstance(cell, str) and len(cell) > MOST_CHARACTERS
+    return cell[: MOST_CHARACTERS - 1] + "…" if is_long else cell
 
 
 def _as_stamped(column: Column, filled: Filled) -> Column:
@@ -190,8 +231,8 @@ class _AllDigits(float):
         return repr(float(self)).upper().removesuffix(".0")
 
 
-def _write_sheet(book: Any, sheet: Any, rows: Iterable[Iterable[Any]], marked: set[Any]) -> None:
-    coloured = book.add_format({"bg_color": FILLED_COLOUR})
+def _write_sheet(book: Any, sheet: Any, rows: Iterable[Iterable[Any]], marks: Marks) -> None:
+    looks = {name: book.add_format(look) for name, look in LOOKS.items()}
     formats = {
         (kind, fine): book.add_format({"num_format": code + ".000" * fine})
         for kind, code in _FORMATS.items()
@@ -200,9 +241,10 @@ def _write_sheet(book: Any, sheet: Any, rows: Iterable[Iterable[Any]], marked: s
     sheet.set_column(0, 50, 22)
     for row, cells in enumerate(rows):
         for column, cell in enumerate(cells):
+            look = looks.get(marks.get((row, column), ""))
             if cell is None or _is_number(cell):
                 exact = _AllDigits(cell) if isinstance(cell, float | Decimal) else cell
-                sheet.write(row, column, exact, coloured if (row, column) in marked else None)
+                sheet.write(row, column, exact, look)
             elif isinstance(cell, date | time | timedelta):
                 kind = next(kind for kind in _FORMATS if isinstance(cell, kind))
                 fine = bool(getattr(cell, "microsecond", 0) or getattr(cell, "microseconds", 0))
@@ -210,7 +252,7 @@ def _write_sheet(book: Any, sheet: Any, rows: Iterable[Iterable[Any]], marked: s
             elif isinstance(cell, ErrorCell) and cell.text in _ERRORS:
                 sheet.write_formula(row, column, cell.text, None, cell.text)
             elif cell != "":
-                _write_text(sheet, row, column, str(cell))
+                _write_text(sheet, row, column, str(cell), look)
 
 
 def _is_number(cell: Any) -> bool:
@@ -220,7 +262,7 @@ def _is_number(cell: Any) -> bool:
     return isinstance(cell, float) or (isinstance(cell, int) and abs(cell) < 10**15)
 
 
-def _write_text(sheet: Any, row: int, column: int, text: str) -> None:
+def _write_text(sheet: Any, row: int, column: int, text: str, look: Any) -> None:
     if len(text) > MOST_CHARACTERS:
         raise InputError(
             f"A cell holds {MOST_CHARACTERS:,} characters, too few for the text in row {row + 1}. "
@@ -229,4 +271,4 @@ def _write_text(sheet: Any, row: int, column: int, text: str) -> None:
     if text.startswith("<r>"):  # XlsxWriter would take it for markup
         sheet.write_rich_string(row, column, text[0], text[1], text[2:])
     else:
-        sheet.write_string(row, column, text)
+        sheet.write_string(row, column, text, look)
