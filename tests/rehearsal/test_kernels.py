@@ -6,8 +6,15 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gapmend.rehearsal.gap_context import FAR, NEAR, WIDEST, _readings_by_phase, _sides
-from gapmend.rehearsal.intervals import _sums_and_ranges
+from gapmend.rehearsal.gap_context import (
+    FAR,
+    NEAR,
+    WIDEST,
+    _mean_changes,
+    _readings_by_phase,
+    _sides,
+)
+from gapmend.rehearsal.intervals import _clipped_products, _sums_and_ranges
 from gapmend.rehearsal.weights import _grams, _minimise_on_simplex
 
 
@@ -102,3 +109,17 @@ def test_weights_stay_where_there_is_no_evidence():
     weights = np.array([[0.2, 0.3, 0.5]])
     _minimise_on_simplex(np.zeros((1, 3, 3)), weights)
     assert weights.tolist() == [[0.2, 0.3, 0.5]]
+
+
+def test_a_rows_activity_is_the_mean_change_of_the_channels_that_were_read():
+    rng = np.random.default_rng(0)
+    values = np.where(rng.random((200, 3)) < 0.5, np.nan, rng.normal(size=(200, 3)))
+    weights = np.array([1, 10, 0.1])
+    changes = np.ma.masked_invalid(np.abs(np.diff(values, axis=0, prepend=np.nan)) * weights)
+    assert_allclose(_mean_changes(values, weights), changes.mean(axis=1).filled(np.nan))
+
+
+def test_features_are_held_to_their_range_before_they_are_weighed():
+    features, (low, slopes) = np.random.default_rng(0).normal(size=(50, 2)), np.eye(2) - 0.3
+    expected = np.clip(features, low, low + 1) @ slopes
+    assert_allclose(_clipped_products(features, low, low + 1, slopes), expected)

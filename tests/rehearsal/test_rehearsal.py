@@ -1,6 +1,7 @@
 """Rehearsal, blending and calibration, seen through whole fills."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -10,8 +11,12 @@ import gapmend
 from gapmend.methods import Linear, Mean
 from gapmend.methods.baselines import interpolate
 from gapmend.methods.contract import Estimate, Fitted, Method, Recipe
+from gapmend.record.gaps import Gaps
 from gapmend.record.record import Record
-from gapmend.rehearsal.planning import same_sensor
+from gapmend.rehearsal.blend import Blend
+from gapmend.rehearsal.gap_context import Scales
+from gapmend.rehearsal.planning import plan_rehearsal, same_sensor
+from gapmend.rehearsal.trials import MOST_ROUNDS
 from gapmend.simulation import bridge, slope, with_outages
 from gapmend.support.errors import FitError
 
@@ -138,3 +143,33 @@ def test_the_default_beats_a_straight_line_on_hundreds_of_channels():
     gappy = np.where(hidden, np.nan, truth)
     linear = np.abs(interpolate(Record.of(gappy)) - truth)[hidden].mean()
     assert np.abs(gapmend.fill(gappy).data - truth)[hidden].mean() < 0.2 * linear
+
+
+class Witness(Memoriser):
+    """Notes the readings that each fit is given."""
+
+    few_parameters: ClassVar[bool] = True
+    seen: list
+
+    def fit(self, record, validation=None, seed=0):
+        self.seen.append(record.known.mean(axis=0))
+        return super().fit(record, validation, seed)
+
+
+def test_rounds_that_share_a_fit_hide_all_their_cells_from_it_and_leave_half_the_readings():
+    gappy, witness = walk_and_noise(), Witness(seen=[])
+    scores = gapmend.fill(gappy, Mix(methods=(witness, Broken()))).rehearsal
+    np.testing.assert_allclose(scores["error"], scores["linear_error"])
+    assert 2 < len(witness.seen) < MOST_ROUNDS
+    assert (np.array(witness.seen) >= gappy.notna().mean().to_numpy() / 2).all()
+
+
+@pytest.mark.parametrize(("sampled", "dropped"), [(False, 0), (True, 1)])
+def test_a_large_record_is_filled_only_by_the_candidates_that_it_needs(sampled, dropped):
+    record = Record.of(walk_and_noise())
+    gaps, finest = Gaps.of(~record.known, record.bounds), np.zeros(2)
+    plan = replace(plan_rehearsal(record, gaps[gaps.inner], finest, 0, False), sampled=sampled)
+    recipe = Mix(methods=(Linear(), Memoriser(), Mean()))  # the first two are the same
+    members = Blend.fit(record, recipe, plan, Scales.of(record, finest), record).members
+    assert len(members) == 3 - dropped
+    assert "mean" in members

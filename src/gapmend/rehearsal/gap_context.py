@@ -9,8 +9,9 @@ import numpy as np
 from gapmend.methods.baselines import channel_means, interpolate
 from gapmend.record.gaps import LONGEST_SHORT_GAP, Gaps
 from gapmend.record.record import DAY_SECONDS, Record
-from gapmend.support.arrays import Bools, Floats, Ints
+from gapmend.support.arrays import Bools, Floats, Ints, transposed
 from gapmend.support.compute import kernel
+from gapmend.support.simd import item
 
 NEAR, FAR = 6, 48  # readings on each side over which volatility is taken
 SHOCK = 12.0
@@ -49,10 +50,22 @@ def _level_spacing(series: Floats) -> float:
 
 def row_activity(record: Record, scales: Scales) -> Floats:
     """For each row, the mean change in the channels that were read; NaN if none was."""
-    changes = np.abs(np.diff(record.values, axis=0, prepend=np.nan)) / scales.change
-    changes[record.bounds[:-1]] = np.nan
-    counts = np.isfinite(changes).sum(axis=1)
-    return np.asarray(np.nansum(changes, axis=1) / np.where(counts, counts, np.nan))
+    activity = _mean_changes(np.ascontiguousarray(record.values), 1 / scales.change)
+    activity[record.bounds[:-1]] = np.nan
+    return activity
+
+
+@kernel
+def _mean_changes(values: Floats, weights: Floats) -> Floats:
+    means = np.full(len(values), np.nan)
+    for t in range(1, len(values)):
+        total = count = 0.0
+        for i in range(len(weights)):
+            change = abs(values[t, i] - values[t - 1, i]) * weights[i]
+            total += 0.0 if np.isnan(change) else change
+            count += not np.isnan(change)
+        means[t] = total / count if count else np.nan
+    return means
 
 
 @kernel
@@ -62,34 +75,42 @@ def _sides(series: Floats, channel: Ints, start: Ints, stop: Ints, limits: Ints)
 
     `series` is channels × steps. The extremes span twice the gap's length. NaN: no reading.
     """
-    found = np.full((len(start), 2, 6), np.nan)
+    found = np.full((6, 2, len(start)), np.nan)  # so that a choice between sides runs along memory
+    steps, column = series.shape[1], -1
+    readings, moves = np.zeros(steps + 1), np.zeros(steps + 1)
+    rows, before = np.empty(steps + 1, np.int64), np.zeros(steps + 1, np.int64)
     for gap in range(len(start)):
-        values = series[channel[gap]]
+        if channel[gap] != column:  # gaps come channel by channel
+            column, count = channel[gap], 0
+            for t in range(steps):
+                readings[count], rows[count] = series[column, t], t
+                count += not np.isnan(series[column, t])
+                before[t + 1] = count
+            for k in range(count - 1):
+                moves[k] = abs(readings[k + 1] - readings[k])
         span = min(max(2 * (stop[gap] - start[gap]), FAR), WIDEST)
         for side in range(2):
-            direction = 2 * side - 1
-            t = stop[gap] if side else start[gap] - 1
-            count, total, previous, low, high = 0, 0.0, np.nan, np.inf, -np.inf
-            while limits[gap, 0] <= t < limits[gap, 1] and count <= span:
-                if not np.isnan(values[t]):
-                    if count == 0:
-                        found[gap, side, 0] = values[t]
-                    elif count <= FAR:
-                        total += abs(values[t] - previous)
-                        if count <= NEAR:
-                            found[gap, side, 1] = total
-                            found[gap, side, 1] /= count
-                    if count < span:
-                        low, high = min(low, values[t]), max(high, values[t])
-                        found[gap, side, 5] = t - stop[gap] if side else start[gap] - 1 - t
-                    previous = values[t]
-                    count += 1
-                t += direction
-            if count > 1:
-                found[gap, side, 2] = total / min(count - 1, FAR)
-            if count:
-                found[gap, side, 3], found[gap, side, 4] = low, high
-    return found
+            edge = before[stop[gap] if side else start[gap]]
+            count = abs(before[limits[gap, side]] - edge)
+            if not count:
+                continue
+            found[0, side, gap] = low = high = readings[edge - 1 + side]
+            for place, most in ((1, NEAR), (2, FAR)):
+                size, total = min(count - 1, most), 0.0
+                first = edge if side else edge - 1 - size
+                for k in range(size):
+                    total += item(moves, first + k)
+                found[place, side, gap] = total / size if size else np.nan
+            size = min(count, span)
+            first = edge if side else edge - size
+            for k in range(size):
+                reading = item(readings, first + k)
+                low, high = min(low, reading), max(high, reading)
+            found[3, side, gap], found[4, side, gap] = low, high
+            found[5, side, gap] = (
+                rows[first + size - 1] - stop[gap] if side else start[gap] - 1 - rows[first]
+            )
+    return found.T
 
 
 @kernel
@@ -108,9 +129,11 @@ class GapContext:
         self.record, self.gaps, self.scales = record, gaps, scales
         self.kinds = gaps.kinds(record.known)
         limits = np.stack(gaps.segment_limits(record.bounds), axis=1)
-        series = np.ascontiguousarray((record.values / scales.change).T)
+        series = transposed(record.values)
+        series /= scales.change[:, None]
         sides = _sides(series, gaps.channel, gaps.start, gaps.stop, limits)
-        sides = np.where(np.isnan(sides), sides[:, ::-1], sides)  # an edge has one side only
+        lacking = np.flatnonzero(np.isnan(sides[:, :, 1]).any(axis=1))  # an edge has one side only
+        sides[lacking] = np.where(np.isnan(sides[lacking]), sides[lacking, ::-1], sides[lacking])
         self.nearest, self.low, self.high = sides[:, :, 0], sides[:, :, 3], sides[:, :, 4]
         self.near, self.far, self.span = (np.nan_to_num(sides[:, :, k], nan=1.0) for k in (1, 2, 5))
 
@@ -207,11 +230,15 @@ class GapContext:
     def activity(self) -> Floats:
         return row_activity(self.record, self.scales)
 
+    @cached_property
+    def _activity_before(self) -> list[Floats]:
+        amounts = np.nan_to_num(self.activity), np.isfinite(self.activity)
+        return [np.cumsum(np.append(0, each)) for each in amounts]
+
     def mean_activity(self, start: Ints, stop: Ints) -> Floats:
         """Mean `activity` over ranges of rows; NaN where nothing was read."""
         start, stop = (np.clip(rows, 0, len(self.record)) for rows in (start, stop))
-        seen = np.isfinite(self.activity)
-        total, count = (np.cumsum(np.append(0, a)) for a in (np.nan_to_num(self.activity), seen))
+        total, count = self._activity_before
         counts = count[stop] - count[start]
         return np.asarray((total[stop] - total[start]) / np.where(counts, counts, np.nan))
 
@@ -223,5 +250,6 @@ class GapContext:
         before = self.mean_activity(gaps.start - reach, gaps.start)
         after = self.mean_activity(gaps.stop, gaps.stop + reach)
         around = self.across(np.stack([before, after], axis=1))
-        within = self.mean_activity(rows - 3, rows + 4)
+        every = np.arange(len(self.record))
+        within = self.mean_activity(every - 3, every + 4)[rows]
         return np.nan_to_num((within + 0.1) / (around + 0.1), nan=1.0)

@@ -6,7 +6,7 @@ size times a quantile of error ÷ size, taken on gaps that the size model had no
 """
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
 from typing import Self
 
 import numpy as np
@@ -100,6 +100,15 @@ def _sums_and_ranges(
     return sums, low, high
 
 
+@kernel
+def _clipped_products(features: Floats, low: Floats, high: Floats, slopes: Floats) -> Floats:
+    products = np.zeros(len(features))
+    for n in range(len(features)):
+        for k in range(len(slopes)):
+            products[n] += min(max(features[n, k], low[k]), high[k]) * slopes[k]
+    return products
+
+
 @dataclass(frozen=True)
 class SizeModel:
     """log(size ÷ walk) = slopes · (features − centre) + level[channel], within the range seen."""
@@ -150,10 +159,11 @@ class SizeModel:
 
     def familiar(self, features: Floats) -> Bools:
         """The cells that are not far more volatile than any that were rehearsed."""
-        return np.asarray((features[:, VOLATILITY] - self.high[VOLATILITY]).max(axis=1) < 1)
+        excesses = map(np.subtract, features.T[VOLATILITY], self.high[VOLATILITY])
+        return np.asarray(reduce(np.maximum, excesses) < 1)
 
     def predict(self, features: Floats, channel: Ints) -> Floats:
-        logs = np.clip(features, self.low - 0.3, self.high + 0.3) @ self.slopes
+        logs = _clipped_products(features, self.low - 0.3, self.high + 0.3, self.slopes.copy())
         return np.asarray(np.exp(logs - self.centre @ self.slopes + self.levels[channel]))
 
 

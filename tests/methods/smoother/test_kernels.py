@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gapmend.methods.smoother import filtering, volatility
+from gapmend.methods.smoother import filtering, view, volatility
 from gapmend.methods.smoother.moments import WEIGHT_SLACK, piecewise_constant
 
 
@@ -65,3 +65,16 @@ def test_the_filter_takes_out_the_clear_part_of_its_mean_error(rate):
     variance = fading_means((errors - np.vstack([[0, 0], biases[:-1]])) ** 2)[-1]
     clear = 1 / (1 + (filtering.CHANCE * rate * variance / biases[-1] ** 2) ** 2) if rate else 0
     assert_allclose(constant, mixing @ (offset + clear * biases[-1]))
+
+
+def test_a_harmonic_is_summed_by_turn_and_moved_into_the_cycle():
+    rng, columns, starts = np.random.default_rng(0), np.array([0, 2]), np.array([0, 7, 13, 20])
+    values, known = rng.normal(size=(25, 3)), rng.random((25, 3)) < 0.7
+    wave, place = np.exp(1j * np.arange(25.0)), np.linspace(0, 2.9, 25)
+    totals = view._turn_totals(values, columns, wave, starts)
+    assert_allclose(totals, np.add.reduceat(values[:, columns] * wave[:, None].conj(), starts))
+    rest, cycle, expected = values.copy(), np.zeros((25, 3)), np.zeros((25, 3))
+    view._move_harmonic(rest, cycle, known, columns, totals, wave, place)
+    expected[:, columns] = np.real([np.interp(place, range(4), own) * wave for own in totals.T]).T
+    assert_allclose(cycle, expected)
+    assert_allclose(rest, values - expected * known)

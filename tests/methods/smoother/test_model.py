@@ -161,3 +161,18 @@ def test_a_long_blackout_is_not_solved_for_every_piece_and_keeps_to_the_memory_l
     assert max(lengths) < 120_000
     np.testing.assert_allclose(bounded.mean, exact.mean, atol=0.2 * truth.std())
     np.testing.assert_allclose(bounded.variance[4750], exact.variance[4750], rtol=0.25)
+
+
+@pytest.mark.parametrize(
+    ("echo", "step", "lost", "is_short"),
+    [(0, 0.01, 0.1, True), (0.6, 0.01, 0.1, False), (0, 60, 0.1, False), (0, 0.01, 0.6, False)],
+)
+def test_much_vibration_keeps_a_long_memory_only_if_it_may_help(
+    monkeypatch, echo, step, lost, is_short
+):
+    monkeypatch.setattr(model, "MANY_CELLS", 0)
+    rng = np.random.default_rng(0)
+    values = lfilter([1], [1, -0.3, *[0] * 58, -echo], rng.normal(size=12_000))
+    record = Record.of(np.where(rng.random(12_000) < lost, np.nan, values), step)
+    fitted = Smoother().refit(Smoother().fit(record), record)
+    assert (fitted.groups[0].model.order < 60) == is_short
