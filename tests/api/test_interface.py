@@ -49,6 +49,7 @@ def test_a_result_shows_only_what_the_manual_does(result):
         *("data", "lower", "upper", "flags", "findings", "gaps", "estimates", "rehearsal"),
         *("channels", "warnings", "needs_attention", "set_aside", "rulings", "changes"),
         *("between", "keeping", "draws", "summary", "plot", "save"),
+        *("stitched", "offsets", "aggregate", "rate", "exceedances"),
     }
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gapmend.engine.gap_table import overlapping
+from gapmend.engine.gap_table import overlapping, whole_extents
 from gapmend.record.channel import Channel
 from gapmend.record.codes import Finding
 from gapmend.support.arrays import Floats, Ints
@@ -38,6 +38,7 @@ class FilledArrays:
         """The fill of rows `start` to `stop`."""
         table = overlapping(self.gap_table, start, stop)
         ends = {name: table[name].clip(start, stop) - start for name in ("start", "stop")}
+        ends |= dict(zip(("whole_start", "whole_stop"), whole_extents(table) - start, strict=True))
         return replace(
             self._indexed(np.s_[start:stop]),
             gap_table=table.assign(**ends).reset_index(drop=True),

@@ -4,6 +4,7 @@ channel, start, stop   the channel's position, and its rows (stop exclusive)
 flag, kind, method     a `Flag`; the kind of gap; the methods that filled it
 reason, detail         a `Reason`, and the text that goes into its wording
 checks                 a bit for each of `checks_of(channel)` that applies
+whole_start, whole_stop   only where the rows are part of a record: see `whole_extents`
 """
 
 from collections.abc import Sequence
@@ -37,11 +38,14 @@ REASONS = {
     "confirm or exclude them in the site file",
     Reason.OVER_TOLERANCE: "the interval is wider than the tolerance of ±{}",
     Reason.KEPT_AS_ISSUED: "kept as issued",
+    Reason.OUT_OF_SERVICE: "not in service: {}",
+    Reason.HANDOVER: "between the old sensor's last reading and the new one's first",
     Reason.SPIKE: "a spike",
     Reason.WILD: "far outside the channel's range, or a dropout to zero",
     Reason.STUCK: "stuck at one value",
     Reason.OUT_OF_BOUNDS: "outside the channel's bounds",
     Reason.EXCLUDED: "excluded: {}",
+    Reason.READ_OUT_OF_SERVICE: "read while the sensor was not in service: {}",
 }
 # Suspect readings beside a gap are part of it, so these reasons must name them.
 _WITH_SUSPECTS = {
@@ -104,6 +108,12 @@ def leave_missing(table: pd.DataFrame, labels: Any, reason: Any, detail: Any = "
 
 def overlapping(table: pd.DataFrame, start: int, stop: int) -> pd.DataFrame:
     return table[(table["start"] < stop) & (table["stop"] > start)]
+
+
+def whole_extents(table: pd.DataFrame) -> Ints:
+    """Each run's start and stop (2 × runs), as they were before the record was cut."""
+    names = ["whole_start", "whole_stop"] if "whole_start" in table else ["start", "stop"]
+    return np.array([table[name].to_numpy(int) for name in names])
 
 
 def in_gap_order(tables: list[pd.DataFrame]) -> pd.DataFrame:

@@ -55,6 +55,7 @@ def stacked(parts: Sequence[Prepared]) -> Record:
             replace(
                 ruling,
                 channel=own.index(ruling.channel),
+                continues=None if ruling.continues is None else own.index(ruling.continues),
                 start=ruling.start + at,
                 stop=ruling.stop + at,
             )

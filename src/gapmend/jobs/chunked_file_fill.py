@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from gapmend.engine.chunked.chunk_fill import ChunkNotes
 from gapmend.engine.chunked.plan import ChunkPlan
 from gapmend.engine.filled_arrays import findings_of, rows_of_first
+from gapmend.engine.offsets.events import SettledEvents, with_jumps
 from gapmend.engine.request import Request
 from gapmend.inputs.covariates.other_files import input_options, title_of
 from gapmend.inputs.site import Site
@@ -24,6 +24,7 @@ from gapmend.jobs.large_covariates import Scratch, block_rows
 from gapmend.jobs.mapped_record import MappedRecord
 from gapmend.jobs.parts import Renderer, parts_of
 from gapmend.jobs.planning import Job
+from gapmend.record.clock import SECOND
 from gapmend.results.filled_record import timed
 from gapmend.results.period import Period
 from gapmend.results.summary import Summary, Totals
@@ -61,10 +62,16 @@ def fill_file_in_chunks(
         mapped = scratch.with_covariates(cache.mapped, loggers, title_of(paths), work.request)
         request, mapped = _matched(work.request, mapped)
         mapped = replace(mapped, outline=replace(mapped.outline, channels=directed(mapped())))
-        plan = ChunkPlan.of(mapped.with_covariates, request, workers, rows)
+        events = SettledEvents.of(mapped, request.policy.level)
+        mapped = replace(mapped, outline=replace(mapped.outline, rulings=events.rulings))
+        plan = ChunkPlan.of(mapped.with_covariates, request, workers, _with_lead_in(mapped, rows))
         stitcher = plan.carry_out(workers, (outputs.draws, request.seed), folder)
-        parts, writer = list(parts_of(cache, rows, stitcher)), work.writer(outputs, provenance)
-        render = Renderer(writer, request, cache.reader, mapped, period, rows, bool(work.page))
+        parts, writer = list(parts_of(cache, rows)), work.writer(outputs, provenance)
+        found, channels = stitcher.notes.findings, mapped.outline.channels
+        offsets = with_jumps(events.offsets, found, channels, mapped.times)
+        render = Renderer(
+            writer, request, cache.reader, mapped, period, rows, bool(work.page), stitcher, offsets
+        )
         excerpts: list[Excerpt] = []  # one, of all the parts so far
 
         def rendered() -> Iterator[Rendered]:
@@ -72,7 +79,7 @@ def fill_file_in_chunks(
                 excerpts[:] = [reduce(add, [*excerpts, excerpt])] if excerpt else []
                 yield part
 
-        summary = partial(_summary, cache, render, stitcher.notes)
+        summary = partial(_summary, cache, render, events)
         report = work.report(lambda whole: excerpts[0].report_data(mapped, whole), provenance)
         filled_in = {mapped.outline.channels[k].name for k in stitcher.notes.filled_in}
         return writer.write(rendered(), summary, report, filled_in)
@@ -82,6 +89,17 @@ def _matched(request: Request, mapped: MappedRecord) -> tuple[Request, MappedRec
     request, record = request.matched(mapped.with_covariates())
     channels = record.channels[: len(mapped.outline.channels)]
     return request, replace(mapped, outline=replace(mapped.outline, channels=channels))
+
+
+def _with_lead_in(mapped: MappedRecord, rows: tuple[int, int]) -> tuple[int, int]:
+    """The rows to fill: a rate at the first that is written rests on earlier ones."""
+    step, channels = mapped.outline.step or 0.0, mapped.outline.channels
+    spans = [each.over for channel in channels for each in channel.triggers if each.over]
+    longest = max(
+        (each.amount * (step if each.unit == "steps" else 1) for each in spans), default=0
+    )
+    first = int(mapped.clock(np.array(rows[:1])).ticks[0] - longest * SECOND)
+    return mapped.rows_holding(first, first)[0], rows[1]
 
 
 def _period(cache: DiskCache, work: FileFill) -> tuple[Period | None, tuple[int, int]]:
@@ -95,13 +113,14 @@ def _period(cache: DiskCache, work: FileFill) -> tuple[Period | None, tuple[int,
     return Period.of(mapped.schedule(cache.notes, rows[0]), *asked), rows
 
 
-def _summary(cache: DiskCache, render: Renderer, notes: ChunkNotes, totals: Totals) -> Summary:
+def _summary(cache: DiskCache, render: Renderer, events: SettledEvents, totals: Totals) -> Summary:
+    notes = render.stitcher.notes
     mapped, channels = render.mapped, render.mapped.outline.channels
     prepared = mapped.schedule(cache.notes).answered_by(cache.reader.site)
     readings = replace(prepared.source.readings, set_aside=cache.set_aside)
     rows, values = mapped.schedule_rows(), mapped().values
     unused = unused_entries(prepared, render.period, lambda a, b: values[rows[a] : rows[b] + 1])
-    noted = timed(findings_of(notes.findings, channels), mapped.times)
+    noted = timed(findings_of(notes.findings, channels) + events.findings, mapped.times)
     return Summary(
         totals,
         replace(prepared, source=replace(prepared.source, readings=readings)),
@@ -117,4 +136,5 @@ def _summary(cache: DiskCache, render: Renderer, notes: ChunkNotes, totals: Tota
         ),
         render.period,
         partial(mapped.last_reading, render.rows[0]),
+        offsets=render.offsets,
     )

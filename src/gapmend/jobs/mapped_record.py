@@ -16,6 +16,7 @@ from gapmend.inputs.prepared import Prepared
 from gapmend.io.readings import Readings
 from gapmend.record.clock import SECOND, Clock
 from gapmend.record.record import Record
+from gapmend.results.filled_record import rows_holding_time
 from gapmend.results.period import Period
 from gapmend.results.summary import NO_READING
 from gapmend.support.arrays import Ints
@@ -69,6 +70,13 @@ class MappedRecord:
             rows = rows[period.holds(self.clock(rows).ticks)]
             held += [*rows[:1].tolist(), *(rows[-1:] + 1).tolist()]
         return (held[0], held[-1]) if held else (0, 0)
+
+    def rows_holding(self, first: int, last: int) -> tuple[int, int]:
+        """See `rows_holding_time`."""
+        times = self._mapped("times", self.time_type)
+        if times.dtype.kind == "M":
+            return rows_holding_time(times.view(np.int64), first, last)
+        return rows_holding_time(times, (first + 0.5) / SECOND, (last + 0.5) / SECOND)
 
     def schedule(self, notes: dict[str, Any], row: int = 0) -> Prepared:
         return self.at(self.schedule_rows(row), notes)

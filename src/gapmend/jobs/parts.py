@@ -9,7 +9,11 @@ import pandas as pd
 
 from gapmend.engine.chunked.chunk_sizes import ChunkSizes
 from gapmend.engine.chunked.stitching import Stitcher
+from gapmend.engine.filled_arrays import FilledArrays
+from gapmend.engine.gap_table import overlapping
+from gapmend.engine.offsets.events import Offset
 from gapmend.engine.request import Request
+from gapmend.inputs.prepared import Prepared
 from gapmend.io.formats.plain_cells import TIME_UNITS
 from gapmend.io.large.blocks import Block
 from gapmend.io.writing import Portion
@@ -19,6 +23,7 @@ from gapmend.jobs.mapped_record import MappedRecord
 from gapmend.record.clock import stamps_of
 from gapmend.results.filled_record import FilledRecord
 from gapmend.results.period import Period
+from gapmend.results.service import in_service
 from gapmend.results.writer import Rendered, Writer
 
 
@@ -32,10 +37,9 @@ class Part:
     start: int
     stop: int
     portion: Portion
-    stitcher: Stitcher
 
 
-def parts_of(cache: DiskCache, rows: tuple[int, int], stitcher: Stitcher) -> Iterator[Part]:
+def parts_of(cache: DiskCache, rows: tuple[int, int]) -> Iterator[Part]:
     """A block is one part, unless restoring its absent rows has made it much longer."""
     unit = next(name for k, name in enumerate(TIME_UNITS) if cache.tick % 1000 ** (3 - k) == 0)
     usual = ChunkSizes.of(len(cache.mapped.outline.channels)).rows
@@ -44,7 +48,7 @@ def parts_of(cache: DiskCache, rows: tuple[int, int], stitcher: Stitcher) -> Ite
         cuts = np.linspace(low, high, max((high - low) // usual, low < high) + 1).astype(int)
         for start, stop in pairwise(cuts.tolist()):
             portion = Portion(start == rows[0], stop == rows[1], unit)
-            yield Part(block, lag, ends[0], start, stop, portion, stitcher.touching(start, stop))
+            yield Part(block, lag, ends[0], start, stop, portion)
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,8 @@ class Renderer:
     period: Period | None
     rows: tuple[int, int]  # those of the record that are written
     for_report: bool
+    stitcher: Stitcher
+    offsets: tuple[Offset, ...]
 
     def __call__(self, part: Part) -> tuple[Rendered, Excerpt | None]:
         filled = self._filled(part)
@@ -80,11 +86,30 @@ class Renderer:
         )
         rows = part.start + np.arange(len(values))
         prepared = replace(prepared, covariates=self.mapped.covariates_at(rows, prepared.record))
-        arrays = part.stitcher.filled_arrays(prepared.with_covariates.values, part.start)
-        arrays = replace(arrays, findings=()).of_first(channels)
+        arrays = self._arrays(prepared, part.start)
         first, last = (
             (arrays.gap_table[["start", "stop"]].to_numpy(int) + part.start).clip(*self.rows).T
         )
         spans = {"start": self.mapped.times(first), "end": self.mapped.times(last - 1)}
         table = pd.DataFrame(spans).assign(steps=last - first, starts_here=first >= part.start)
-        return FilledRecord(prepared, arrays.with_rows(0, len(values)), self.request, spans=table)
+        return replace(self._part(prepared, arrays, part.start), spans=table)
+
+    def _earlier(self, first: int, last: int) -> FilledRecord:
+        """See `FilledRecord.earlier`."""
+        start, stop = self.mapped.rows_holding(first, last)
+        prepared = self.mapped.at(np.arange(start, stop), {})
+        record = prepared.record.with_values(self.mapped().values[start:stop].copy())
+        prepared = replace(prepared, record=record)
+        return self._part(prepared, self._arrays(prepared, start), start)
+
+    def _arrays(self, prepared: Prepared, start: int) -> FilledArrays:
+        """Their gaps may reach beyond these rows."""
+        arrays = self.stitcher.filled_arrays(prepared.with_covariates.values, start)
+        arrays = replace(arrays, findings=()).of_first(prepared.record.channels)
+        arrays = in_service(arrays, prepared.record.values, self.mapped.outline.rulings, start)
+        table = overlapping(arrays.gap_table, 0, len(prepared.record))
+        return replace(arrays, gap_table=table.reset_index(drop=True))
+
+    def _part(self, prepared: Prepared, arrays: FilledArrays, start: int) -> FilledRecord:
+        filled = FilledRecord(prepared, arrays.with_rows(0, len(prepared.record)), self.request)
+        return replace(filled, first_row=start, earlier=self._earlier, offsets=self.offsets)

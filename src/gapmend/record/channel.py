@@ -65,6 +65,7 @@ class Channel:
     floor: float = -np.inf  # a level that its readings rest on, as sunshine's do at night
     kind_source: Literal["name", "values", "site"] = "name"
     aligned: Alignment = ""  # set only for a covariate from another file
+    running_total: bool = False  # of rain: each reading is the total so far
 
     def __post_init__(self) -> None:
         # Earlier models hold plain numbers.
@@ -79,6 +80,15 @@ class Channel:
     @property
     def fillable(self) -> bool:
         return self.kind in ("level", "angle", "cumulative") if self.fill is None else self.fill
+
+    @property
+    def accumulates(self) -> bool:
+        return self.kind == "cumulative" or (self.kind == "rain" and self.running_total)
+
+    @property
+    def has_level(self) -> bool:
+        """Whether it can be re-zeroed, and whether a change between two readings means anything."""
+        return self.accumulates or self.kind not in ("rain", "status")
 
     @property
     def is_limited(self) -> bool:

@@ -41,6 +41,7 @@ class Code(StrEnum):
 
     # A channel, or the record. With a channel, the size is in its unit.
     JUMP = "jump", "act"
+    OFFSET_MISFIT = "offset_misfit", "check"  # the size is the jump that is left
     MODEL_MISFIT = "model_misfit", "act"  # the size is the error on hidden readings
     SILENT = "silent", "act"  # with no channel, the size is the steps lost
     CHANGED_SINCE_ISSUED = "changed_since_issued", "act"
@@ -107,8 +108,14 @@ class Reason(IntEnum):
     DISPUTED = auto()
     OVER_TOLERANCE = auto()
     KEPT_AS_ISSUED = auto()
-    SPIKE = auto()
+    OUT_OF_SERVICE = auto()
+    HANDOVER = auto()
+    SPIKE = auto()  # from here on, they are about suspect readings
     WILD = auto()
     STUCK = auto()
     OUT_OF_BOUNDS = auto()
     EXCLUDED = auto()
+    READ_OUT_OF_SERVICE = auto()
+
+
+OUT_OF_SERVICE = (Reason.OUT_OF_SERVICE, Reason.READ_OUT_OF_SERVICE)

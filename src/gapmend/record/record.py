@@ -17,7 +17,7 @@ DAY_SECONDS = 86_400.0
 YEAR_SECONDS = 365.25 * DAY_SECONDS
 LARGEST_READING = 1e100  # squares of larger ones would overflow
 
-Action = Literal["event", "exclude", "confirm", "veto"]
+Action = Literal["event", "exclude", "confirm", "veto", "continues", "out_of_service"]
 
 
 class Flag(IntEnum):
@@ -35,7 +35,8 @@ class Ruling:
 
     exclude: the readings are wrong, so treat them as suspect. confirm: they are right, whatever
     screening finds. veto: fill no gap that touches these rows. event: the level may have jumped
-    just before row `start`, as after a re-zeroing.
+    just before one of these rows, as after a re-zeroing. continues: there the channel takes over
+    from another. out_of_service: no reading is due.
     """
 
     action: Action
@@ -44,6 +45,8 @@ class Ruling:
     stop: int
     reason: str
     fault: Reason = Reason.EXCLUDED  # what is wrong with excluded readings, if screening found it
+    offset: float | None = None  # at an event, the new level less the old
+    continues: int | None = None  # the channel that is taken over from
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,7 @@ from gapmend.record.gaps import GapKind
 from gapmend.record.record import Record
 from gapmend.rehearsal.gap_context import GapContext, Scales
 from gapmend.rehearsal.intervals import Calibration, Mixture
+from gapmend.rehearsal.likeness import LIKENESS, likeness
 from gapmend.rehearsal.predictions import REGIMES, Predictions
 from gapmend.rehearsal.trials import Plan, Rehearsal, rehearse
 from gapmend.rehearsal.weights import shares_of, weigh
@@ -27,7 +28,9 @@ COVERAGES = {
     for level in (0.5, 0.68, 0.8, SCORED_LEVEL, 0.95, 0.98, 0.99, 0.999)
 }
 SCORES = tuple(
-    dict.fromkeys(("cells", "error", "linear_error", "mean_error", "coverage", *COVERAGES))
+    dict.fromkeys(
+        ("cells", "error", "linear_error", "mean_error", "coverage", *COVERAGES, *LIKENESS)
+    )
 )
 
 
@@ -170,11 +173,13 @@ def _errors(
     cells, truth = rehearsal.predictions, rehearsal.truth
     unit = scales.change[cells.channel]
     means = np.nanmean(record.values, axis=0)[cells.channel]
+    levels = (COVERAGES[name] for name in SCORES if name in COVERAGES)
     return (
         np.abs((truth + cells.linear) * unit - values_of(mixture, scales)),
         np.abs(truth) * unit,
         np.abs((truth + cells.linear) * unit - means),
-        *(np.where(np.isnan(ranks), np.nan, ranks <= COVERAGES[name]) for name in SCORES[4:]),
+        *(np.where(np.isnan(ranks), np.nan, ranks <= level) for level in levels),
+        *likeness(cells, ranks * np.sign(truth - mixture.offset_from_linear)),
     )
 
 

@@ -11,6 +11,7 @@ from gapmend.engine.gap_table import PLACE
 from gapmend.record.gaps import LONGEST_SHORT_GAP
 from gapmend.record.record import Flag
 from gapmend.rehearsal.blend import COVERAGES, SCORED_LEVEL
+from gapmend.rehearsal.likeness import LIKENESS
 from gapmend.results.filled_record import FilledRecord
 from gapmend.support.arrays import Floats
 
@@ -37,7 +38,7 @@ def at_level(scores: pd.DataFrame, level: float) -> pd.DataFrame:
     coverage = known @ shares[1:-1] + shares[-1]
     if (np.isnan(coverage) & scores["coverage"].notna()).any():  # a model of format 1
         coverage, level = scores["coverage"].to_numpy(), SCORED_LEVEL
-    plain = scores.drop(columns=[name for name in COVERAGES if name != "coverage"])
+    plain = scores.drop(columns=[name for name in (*COVERAGES, *LIKENESS) if name != "coverage"])
     return plain.assign(coverage=coverage, level=level)
 
 

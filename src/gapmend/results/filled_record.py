@@ -11,6 +11,7 @@ import pandas as pd
 from gapmend.engine.chunked.plan import fill_record
 from gapmend.engine.filled_arrays import FilledArrays
 from gapmend.engine.gap_table import PLACE, reason_texts, rows_holding, warning_texts
+from gapmend.engine.offsets.events import Offset, SettledEvents, with_jumps
 from gapmend.engine.request import Request
 from gapmend.inputs.prepared import Prepared
 from gapmend.inputs.runs import stacked, unstacked, with_covariates
@@ -20,6 +21,7 @@ from gapmend.record.clock import stamps_of
 from gapmend.record.codes import Finding, Reason
 from gapmend.record.record import Flag
 from gapmend.results.period import Period
+from gapmend.results.service import in_service
 from gapmend.support.arrays import Bools, Floats, Ints
 from gapmend.support.errors import check_count
 
@@ -49,25 +51,33 @@ class FilledRecord:
     cut: "tuple[Period, FilledRecord] | None" = None  # its period, and the whole that it is of
     # For a part: the start, end and steps of each gap, and whether it starts in this part.
     spans: pd.DataFrame | None = None
+    first_row: int = 0  # among the whole record's rows on the grid
+    # For a period or a part: the record's rows that hold the time from one stamp to another.
+    earlier: "Callable[[int, int], FilledRecord] | None" = None
+    offsets: tuple[Offset, ...] = ()  # all the record's, by its rows
+    is_stitched: bool = False
+    between_steps: Floats | None = None  # the rows off the grid, where they are not as read
 
     @classmethod
     def of(cls, parts: Sequence[Prepared], request: Request) -> list[Self]:
         """Fill one record, or several as runs of the same sensors."""
         if request.saved and len(parts) > 1:
             return [each for part in parts for each in cls.of([part], request)]
+        parts, events = zip(*(_settled(part, request) for part in parts), strict=True)
         widened = with_covariates(parts)
         request, record = request.matched(stacked(widened))
         filled = unstacked(fill_record(record, request), widened)
-        shares = [own.of_first(p.record.channels) for own, p in zip(filled, parts, strict=True)]
-        if len(parts) == 1:
-            own = parts[0].record
-            if parts[0].covariates:
-                record = replace(own, channels=record.channels[: len(own.channels)])
-            parts = [replace(parts[0], record=record)]
-        return [
-            cls(part, own, request, part.findings + timed(own.findings, part.times_at))
-            for part, own in zip(parts, shares, strict=True)
-        ]
+        return [cls._of_part(*each, request) for each in zip(parts, filled, events, strict=True)]
+
+    @classmethod
+    def _of_part(
+        cls, part: Prepared, arrays: FilledArrays, events: SettledEvents, request: Request
+    ) -> Self:
+        record = part.record
+        arrays = in_service(arrays.of_first(record.channels), record.values, record.rulings)
+        found = timed(arrays.findings + events.findings, part.times_at)
+        offsets = with_jumps(events.offsets, arrays.findings, record.channels, part.times_at)
+        return cls(part, arrays, request, part.findings + found, offsets=offsets)
 
     @property
     def channels(self) -> tuple[Channel, ...]:
@@ -83,9 +93,28 @@ class FilledRecord:
         if period is None:
             return whole
         start, stop = np.flatnonzero(period.holds(stamps_of(grid.clock)))[[0, -1]] + [0, 1]
-        arrays = whole.arrays.with_rows(*np.searchsorted(grid.on_grid, [start, stop]).tolist())
-        prepared = whole.prepared.between(start, stop)
-        return replace(whole, prepared=prepared, arrays=arrays, cut=(period, whole))
+        return replace(whole.rows(start, stop), cut=(period, whole))
+
+    def rows(self, start: int, stop: int) -> "FilledRecord":
+        """Some of the grid's rows."""
+        low, high = np.searchsorted(self.prepared.grid.on_grid, [start, stop]).tolist()
+        extra = self.between_steps
+        return replace(
+            self,
+            prepared=self.prepared.between(start, stop),
+            arrays=self.arrays.with_rows(low, high),
+            cut=None,
+            first_row=self.first_row + low,
+            earlier=self.earlier or self._holding,
+            between_steps=None if extra is None else extra[start - low : stop - high],
+        )
+
+    def _holding(self, first: int, last: int) -> "FilledRecord":
+        grid = self.prepared.grid
+        rows = rows_holding_time(
+            np.maximum.accumulate(stamps_of(grid.clock)[grid.on_grid]), first, last
+        )
+        return self.rows(grid.on_grid[rows[0]], grid.on_grid[rows[1] - 1] + 1)
 
     @cached_property
     def times(self) -> "pd.Index[Any]":
@@ -120,6 +149,8 @@ class FilledRecord:
         if len(grid.on_grid) == len(grid):
             return on_grid
         every = self.prepared.source.readings.values[grid.reading]
+        if self.between_steps is not None:
+            every[np.setdiff1d(np.arange(len(grid)), grid.on_grid)] = self.between_steps
         every[grid.on_grid] = on_grid
         return every
 
@@ -131,10 +162,9 @@ class FilledRecord:
 
     @cached_property
     def starts_here(self) -> Bools:
-        """For each row of the gap table: no earlier part has listed it."""
-        if self.spans is None:
-            return np.ones(len(self.arrays.gap_table), dtype=bool)
-        return self.spans["starts_here"].to_numpy(bool)
+        """For each row of the gap table: it is to be listed, and no earlier part has done so."""
+        due: Bools = self.arrays.gap_table["reason"].to_numpy() != Reason.OUT_OF_SERVICE
+        return due if self.spans is None else due & self.spans["starts_here"].to_numpy(bool)
 
     def places(self, chosen: Ints, spelt: Spelling = words) -> dict[str, Any]:
         """The channel, run, start, end and steps of some rows of the gap table."""
@@ -224,6 +254,24 @@ class FilledRecord:
         if readings.run is None:
             return {}
         return {"run": spelt(readings.run_names, readings.run[self.prepared.grid.reading[rows]])}
+
+
+def _settled(part: Prepared, request: Request) -> tuple[Prepared, SettledEvents]:
+    """With what a saved model knows of its channels, and with each event placed and sized."""
+    record = part.record
+    if request.saved:
+        channels = request.matched(part.with_covariates)[1].channels
+        record = replace(record, channels=channels[: len(record.channels)])
+    events = SettledEvents.of(lambda: record, request.policy.level)
+    if events.rulings != record.rulings:
+        record = replace(record, rulings=events.rulings)
+    return replace(part, record=record), events
+
+
+def rows_holding_time(stamps: np.ndarray, first: Any, last: Any) -> tuple[int, int]:
+    """From the last of these rising stamps up to `first`, to the last up to `last`; never none."""
+    start, stop = np.maximum(stamps.searchsorted([first, last], "right"), 1).tolist()
+    return start - 1, stop
 
 
 def timed(

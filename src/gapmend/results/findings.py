@@ -31,7 +31,8 @@ def gap_findings(filled: FilledRecord) -> pd.DataFrame:
     starts, once several are taken together.
     """
     table = filled.arrays.gap_table
-    listed = np.flatnonzero((table["flag"] != Flag.FILLED) | (table["checks"] != 0))
+    doubtful = (table["flag"] != Flag.FILLED) | (table["checks"] != 0)
+    listed = np.flatnonzero(doubtful & (table["reason"] != Reason.OUT_OF_SERVICE))
     table, (reasons, which) = table.iloc[listed], reason_texts(table)
     channel, flag, checks, reason = table[["channel", "flag", "checks", "reason"]].to_numpy(int).T
     fates = np.select(

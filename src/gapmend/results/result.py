@@ -15,6 +15,7 @@ from gapmend.io.own_outputs import HOLDS_ESTIMATES
 from gapmend.io.restoring import FLAG_NAMES
 from gapmend.record.record import Flag
 from gapmend.results.changes import keeping
+from gapmend.results.continuous import stitched
 from gapmend.results.filled_record import FilledRecord
 from gapmend.results.findings import COLUMNS, gap_findings, unanswered
 from gapmend.results.outputs import CHANGES_SUFFIX, Outputs
@@ -121,7 +122,11 @@ class Result:
 
     @property
     def channels(self) -> pd.DataFrame:
-        """Each channel's availability, last reading, extremes and net change, as measured."""
+        """Each channel's availability, last reading, extremes and net change, as measured.
+
+        Net change is that of the stitched series. Its interval allows for the `offsets` that were
+        estimated, and for undeclared `jumps`, which may or may not be movement.
+        """
         return self._summary.channel_table
 
     @property
@@ -145,6 +150,15 @@ class Result:
         return self._summary.rulings
 
     @property
+    def offsets(self) -> pd.DataFrame:
+        """What `stitched` takes out: a row for each event and channel.
+
+        The columns are `time` (the first at the new level), `channel`, `offset` (the new level
+        less the old), `lower`, `upper`, `basis` (`stated` or `estimated`) and `reason`.
+        """
+        return self._summary.offset_table
+
+    @property
     def changes(self) -> pd.DataFrame | None:
         """After `keeping`, a row for each cell that differs from what was issued."""
         return self._filled.changes
@@ -166,6 +180,65 @@ class Result:
         """
         return Result(self._filled.within(Period.of(self._filled.whole.prepared, start, end)))
 
+    def stitched(self) -> "Result":
+        """One continuous series, with the offsets at the site file's events taken out.
+
+        Each channel keeps the level that it had before its first event, in a period too. The
+        interval of an estimated offset widens those of all later cells, measured or not.
+
+        Returns:
+            A result with the stitched values. This one is left as it is.
+
+        Examples:
+            >>> readings = gapmend.simulation.example()
+            >>> readings.loc["2024-03-08":, "tilt"] -= 5
+            >>> event = {"channels": "tilt", "time": "2024-03-08", "reason": "re-zeroed"}
+            >>> result = gapmend.fill(readings, site={"event": [event]})
+            >>> round((result.stitched().data - result.data)["tilt"].iloc[-1])
+            5
+        """
+        return Result(stitched(self._filled))
+
+    def aggregate(self, period: object, how: str = "mean") -> pd.DataFrame:
+        """A figure for each period and channel, with an interval that allows for the gaps.
+
+        A change is taken on the stitched series, from the last value of the period before.
+        Suspect readings are left out. A period with cells left missing has no sum.
+
+        Args:
+            period: Such as `"1h"`, `"1D"`, `"7D"`, `"month"`, `"1MS"`, `"year"` or `"YS-OCT"`.
+                Days and months are those of the site's clock.
+            how: `"mean"`, `"sum"`, `"min"`, `"max"` or `"change"`.
+
+        Returns:
+            A table of `time` (the period's start), `channel`, `value`, `lower`, `upper`, the
+            shares `measured` and `missing`, and a `note`. A bound that nothing limits is infinite.
+
+        Examples:
+            >>> readings = gapmend.simulation.example()
+            >>> daily = gapmend.fill(readings).aggregate("1D", "mean")
+            >>> daily["measured"].min().item()
+            0.75
+        """
+        from gapmend.results.figures import figure, table
+
+        return table.figure_table(self._filled, figure.Figure.of(period, how))
+
+    def rate(self, period: object) -> pd.DataFrame:
+        """The stitched series' mean rate of change in each period, per day.
+
+        Args:
+            period: As for `aggregate`.
+
+        Returns:
+            A table like that of `aggregate`.
+
+        Examples:
+            >>> readings = gapmend.simulation.example()
+            >>> velocity = gapmend.fill(readings).rate("2D").pivot(index="time", columns="channel")
+        """
+        return self.aggregate(period, "rate")
+
     def keeping(self, *runs: str | PathLike[str]) -> "Result":
         """Keep the estimates that were already issued, so that a client's figures do not move.
 
@@ -181,6 +254,8 @@ class Result:
             >>> len(gapmend.fill(readings).keeping("week-1.run.json").changes)
             0
         """
+        if self._filled.is_stitched:
+            raise InputError("Issued estimates are not stitched. Call keeping before stitched.")
         kept = keeping(self._filled.whole, [PreviousRun.load(Path(run)) for run in runs])
         return Result(kept.within(self._summary.period))
 
@@ -267,7 +342,10 @@ class Result:
         extras = (CHANGES_SUFFIX,) * (filled.changes is not None)
         outputs = Outputs(Path(path).expanduser(), draws, extras)
         named = [{"name": each.name} for each in inputs]
-        provenance = provenance_of(filled.request, named, flag_columns=flag_columns)
+        settings = {"flag_columns": flag_columns} | (
+            {"stitched": True} if filled.is_stitched else {}
+        )
+        provenance = provenance_of(filled.request, named, **settings)
         outputs.check(list(filled.prepared.sources), provenance, overwrite)
         Writer(outputs, provenance, flag_columns, overwrite).write_whole(filled, None)
 
@@ -300,7 +378,8 @@ class Result:
     def _rebuilt(self, array: np.ndarray) -> Any:
         filled = self._filled
         rebuilt = filled.prepared.source.rebuild(array, filled.prepared.grid, filled.values)
-        if hasattr(rebuilt, "attrs") and (filled.arrays.gap_table["method"] != "").any():
+        estimated = filled.is_stitched or (filled.arrays.gap_table["method"] != "").any()
+        if hasattr(rebuilt, "attrs") and estimated:
             rebuilt.attrs[HOLDS_ESTIMATES] = True
         return rebuilt
 

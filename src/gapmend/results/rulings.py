@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gapmend.engine.offsets.placing import EVENT_LEEWAY
 from gapmend.inputs.site import Acknowledgement, Event, against, is_named
 from gapmend.record.clock import SECOND, Clock
 from gapmend.record.codes import Code
 from gapmend.support.arrays import Bools
 
-EVENT_LEEWAY = 2  # steps by which a declared time may miss its jump
 # A fault that outlasts what was acknowledged is news.
 LASTING = (Code.UNFILLED, Code.SILENT, Code.DRIFT)
 
@@ -56,7 +56,7 @@ def without_declared(table: pd.DataFrame, events: Sequence[Event], step: float) 
     for event in events:
         starts, ends = _ends(table, EVENT_LEEWAY * step)
         own = _in_channels(table, event.channels)
-        own &= against(event.time, ends)[0] & against(event.time, starts)[1]
+        own &= event.occurrences(ends)[0] > event.occurrences(starts)[1]
         hidden = own & (table["code"] == Code.JUMP_IN_GAP) & (table["count"] == 1)
         table = table.assign(acknowledgement=table["acknowledgement"].mask(hidden, event.reason))
         table = table[~own | (table["code"] != Code.JUMP)]

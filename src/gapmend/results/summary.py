@@ -9,14 +9,16 @@ import numpy as np
 import pandas as pd
 
 from gapmend.engine.gap_table import PLACE
+from gapmend.engine.offsets.events import Offset
 from gapmend.engine.request import Request
 from gapmend.inputs.prepared import Prepared
 from gapmend.io.restoring import FLAG_NAMES
 from gapmend.record.channel import Channel
 from gapmend.record.clock import SECOND, Clock, stamps_of
-from gapmend.record.codes import Code, Finding
+from gapmend.record.codes import OUT_OF_SERVICE, Code, Finding
 from gapmend.record.record import Flag
 from gapmend.results.channel_stats import HIGHEST, LAST, LOWEST, ChannelStats
+from gapmend.results.continuous import stitched
 from gapmend.results.delivered import SORT_OF_GAP, at_level, delivered_scores, filled_cells
 from gapmend.results.filled_record import FilledRecord, words
 from gapmend.results.findings import (
@@ -28,9 +30,11 @@ from gapmend.results.findings import (
     presented,
     unanswered,
 )
+from gapmend.results.movement import net_changes, offset_table
 from gapmend.results.outages import gathered, parts_of, with_outages
 from gapmend.results.period import Period
-from gapmend.results.rulings import acknowledged, without_declared
+from gapmend.results.rulings import acknowledged, clock_of, without_declared
+from gapmend.results.silences import Silences
 from gapmend.results.told_once import ending_by, with_extremes_in_suspects, without_silent_gaps
 from gapmend.results.triggers.exceedances import Pieces, pieces_of
 from gapmend.results.triggers.outcome import TriggerOutcome
@@ -53,7 +57,9 @@ class Totals:
     steps: int
     gaps: Ints  # channels × flags
     cells: Ints
+    idle: Ints  # channels × flags: those of the cells that are outside the dates in service
     stats: ChannelStats
+    stitched_stats: ChannelStats
     findings: pd.DataFrame  # about gaps, condensed
     filled: "pd.Series[int]"  # as from `filled_cells`
     exceedances: tuple[Pieces, ...]
@@ -62,23 +68,25 @@ class Totals:
     def of(cls, filled: FilledRecord) -> Self:
         channel, start, stop, flag = filled.arrays.gap_table[[*PLACE, "flag"]].to_numpy(int).T
         steps, width = filled.arrays.values.shape
-        gaps, cells = (
+        is_idle = filled.arrays.gap_table["reason"].isin(OUT_OF_SERVICE).to_numpy()
+        gaps, cells, idle = (
             np.bincount(channel * len(Flag) + flag, each, width * len(Flag)).reshape(width, -1)
-            for each in (filled.starts_here, stop - start)
+            for each in (filled.starts_here, stop - start, (stop - start) * is_idle)
         )
         cells[:, Flag.MEASURED] = steps - cells.sum(axis=1)
-        findings = condensed([gap_findings(filled)])
-        counts = steps, gaps.astype(int), cells.astype(int)
-        return cls(
-            *counts, ChannelStats.of(filled), findings, filled_cells(filled), pieces_of(filled)
-        )
+        cells[:, Flag.MISSING] -= idle[:, Flag.MISSING]
+        findings, own = condensed([gap_findings(filled)]), ChannelStats.of(filled)
+        counts = steps, gaps.astype(int), cells.astype(int), idle.astype(int)
+        stats = own, own if stitched(filled) is filled else ChannelStats.of(stitched(filled))
+        return cls(*counts, *stats, findings, filled_cells(filled), pieces_of(filled))
 
     def __add__(self, later: Self) -> Self:
         counts = self.steps + later.steps, self.gaps + later.gaps, self.cells + later.cells
+        stats = self.stats + later.stats, self.stitched_stats + later.stitched_stats
         findings = condensed([self.findings, later.findings])
         filled = pd.concat([self.filled, later.filled]).groupby(SORT_OF_GAP).sum()
         exceedances = self.exceedances + later.exceedances
-        return type(self)(*counts, self.stats + later.stats, findings, filled, exceedances)
+        return type(self)(*counts, self.idle + later.idle, *stats, findings, filled, exceedances)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +101,7 @@ class Summary:
     period: Period | None
     last_before: LastReading  # the period
     changes: pd.DataFrame | None = None
+    offsets: tuple[Offset, ...] = ()  # of the whole record
 
     @classmethod
     def of(cls, filled: FilledRecord, totals: Totals | None = None) -> Self:
@@ -108,7 +117,8 @@ class Summary:
         record = whole.prepared, len(whole.prepared.record), whole.request
         noted = (*whole.findings, *unused_entries(whole.prepared, period))
         told = whole.arrays.rehearsal, whole.arrays.by_length, noted
-        return cls(totals or Totals.of(filled), *record, *told, period, last_before, whole.changes)
+        totals = totals or Totals.of(filled)
+        return cls(totals, *record, *told, period, last_before, whole.changes, whole.offsets)
 
     @property
     def channels(self) -> tuple[Channel, ...]:
@@ -176,15 +186,24 @@ class Summary:
         table = pd.DataFrame(cells, columns=FLAG_NAMES)
         table.insert(0, "channel", [channel.name for channel in self.channels])
         table.insert(1, "unit", [channel.unit for channel in self.channels])
-        expected = self.totals.steps + sum(steps for *_, steps in self.silences)
-        table["availability"] = table["measured"] / expected
+        silences = Silences.of(self.prepared, self.steps, self.period)
+        silent = silences.lost(-np.inf, np.inf, np.arange(len(cells)))
+        expected = self.totals.steps - self.totals.idle.sum(axis=1) + silent
+        table["availability"] = table["measured"] / np.where(expected > 0, expected, np.nan)
         for name, which in {"last": LAST, "minimum": LOWEST, "maximum": HIGHEST}.items():
             table[name], table[f"{name}_time"] = stats.measured(which)
         for column in np.flatnonzero(table["last"].isna()).tolist():
             table.loc[column, ["last", "last_time"]] = self.last_before(column)
-        moves = [channel.kind not in ("rain", "status") for channel in self.channels]
-        has_change = moves & (cells[:, Flag.MEASURED] > 1) & (not self.prepared.record.runs)
-        return table.assign(net_change=np.where(has_change, stats.net_change, np.nan))
+        moved = net_changes(self.totals.stitched_stats, self.offsets, self.prepared.record.runs)
+        return pd.concat([table, moved], axis=1)
+
+    @property
+    def offset_table(self) -> pd.DataFrame:
+        """Those taken out of the stitched series, up to the period's end."""
+        times = self.prepared.grid.clock[:0].index().dtype
+        table = offset_table(self.offsets, self.channels, times).query("basis != 'undeclared'")
+        last = self.period.last if self.period else np.inf
+        return table[stamps_of(clock_of(table["time"])) <= last].reset_index(drop=True)
 
     @cached_property
     def scores(self) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -217,7 +236,9 @@ class Summary:
 
     @property
     def rulings(self) -> pd.DataFrame:
-        rulings = self.prepared.record.rulings
+        rulings = [
+            each for each in self.prepared.record.rulings if each.fault not in OUT_OF_SERVICE
+        ]
         ends = np.array([(each.start, each.stop - 1) for each in rulings], dtype=int).reshape(-1, 2)
         return pd.DataFrame(
             {

@@ -14,6 +14,7 @@ from gapmend.record.codes import Code
 from gapmend.record.record import Flag
 from gapmend.results.delivered import Pooled, mean_scores
 from gapmend.results.findings import GAP_CODES, time_text, unanswered
+from gapmend.results.movement import movement_lines
 from gapmend.results.summary import Summary
 from gapmend.support.text import aligned, counted, listing, paragraphs
 
@@ -26,6 +27,7 @@ ERROR_KEY = (
 )
 SIZE_WORDS: dict[str, str] = dict.fromkeys((Code.TRIGGER, *CHECKS), "interval ±{}") | {
     Code.JUMP: "by {}",
+    Code.OFFSET_MISFIT: "{} is left",
     Code.DRIFT: "by {}",
     Code.NEW_EXTREME: "{} beyond",
     Code.SUSPECT_EXTREME: "{} beyond",
@@ -35,7 +37,14 @@ SIZE_WORDS: dict[str, str] = dict.fromkeys((Code.TRIGGER, *CHECKS), "interval ±
         (Code.UNFILLED, Code.NOT_FOR_FILLING, Code.SILENT), "it usually moves {} in that time"
     ),
 }
-RULINGS = {"event": "an event", "exclude": "excluded", "confirm": "confirmed", "veto": "no fill"}
+RULINGS = {
+    "event": "an event",
+    "exclude": "excluded",
+    "confirm": "confirmed",
+    "veto": "no fill",
+    "continues": "a new sensor",
+    "out_of_service": "not in service",
+}
 
 
 def summarise(summary: Summary) -> str:
@@ -50,6 +59,7 @@ def summarise(summary: Summary) -> str:
         ),
         covariate_lines(summary.prepared),
         _ruling_lines(summary.rulings),
+        movement_lines(summary.channel_table) if summary.offsets else [],
         _carried_lines(summary.prepared.notes),
         ["Since the previous run:", *changes] if changes else [],
         [f"Warning: {warning}" for warning in _other_warnings(summary)],

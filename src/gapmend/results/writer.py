@@ -246,6 +246,8 @@ def _with_room(schema: pa.Schema, filled_in: Container[str]) -> pa.Schema:
 def _changed(filled: FilledRecord, values: Floats) -> Bools:
     """The cells of `values` that are not the source's."""
     grid, (rows, channels) = filled.prepared.grid, filled.unmeasured
+    if filled.is_stitched:
+        rows, channels = np.indices(values.shape, sparse=False).reshape(2, -1)
     own = filled.prepared.source.readings.values[grid.reading[rows], channels]
     own[grid.restored[rows]] = np.nan
     new = values[rows, channels]

@@ -53,9 +53,17 @@ def _judged(channel: Channel, rows: Ints, readings: Floats, elapsed: Floats) -> 
             return replace(channel, kind="rain", kind_source="values")
         if channel.kind == "level" and _is_status(readings, levels, counts):
             return replace(channel, kind="status", kind_source="values")
+    if channel.kind == "rain":
+        return replace(channel, running_total=is_running_total(readings))
     if channel.kind == "level" and channel.minimum == -np.inf:
         return replace(channel, floor=_floor(readings, levels, counts, channel.floor))
     return channel
+
+
+def is_running_total(readings: Floats) -> bool:
+    """Rain per interval falls back as often as it rises. A gauge's total only does when reset."""
+    changes = np.diff(readings[~np.isnan(readings)])
+    return bool(np.sum(changes > 0) > 8 + 2 * np.sum(changes < 0))
 
 
 def _turn(rows: Ints, readings: Floats, levels: Floats) -> float | None:

@@ -154,6 +154,12 @@ def _snapped(declared: Ints, found: Ints, rows: Ints) -> Ints:
     return np.where(np.abs(rows[nearest] - rows[declared]) < EVENT_ROWS, nearest, declared)
 
 
+def _settled(record: Record, cells: Cells) -> dict[int, float]:
+    """The offsets of one channel's events, by their rows in its segment."""
+    own = (each for each in record.rulings if (each.action, each.channel) == ("event", cells[1]))
+    return {each.start - cells[0].start: each.offset for each in own if each.offset}
+
+
 def clean(record: Record) -> Cleaned:
     """Screen the readings, then unwrap angles and take out the steps, found or declared."""
     if record in _cleaned:
@@ -177,7 +183,9 @@ def clean(record: Record) -> Cleaned:
         steps = np.union1d(found, declared := np.union1d(declared, resets))
         stepped[cells][rows[steps + 1]] = True
         if len(steps):
-            offsets[cells] = step_offsets(rows, readings, steps, resets, events[cells])
+            offsets[cells] = step_offsets(
+                rows, readings, steps, resets, events[cells], _settled(record, cells)
+            )
         for last in np.setdiff1d(steps, declared).astype(int):
             ends, name = rows[last : last + 2], record.channels[cells[1]].name
             size = float(np.diff(offsets[cells][ends])[0])

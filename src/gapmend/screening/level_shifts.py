@@ -62,14 +62,27 @@ def unknown_step(progress: Floats) -> Floats:
     return np.clip(0.5 + 4 * (progress - 0.5), 0, 1)
 
 
-def step_offsets(rows: Ints, readings: Floats, steps: Ints, resets: Ints, events: Bools) -> Floats:
+def step_offsets(
+    rows: Ints,
+    readings: Floats,
+    steps: Ints,
+    resets: Ints,
+    events: Bools,
+    settled: dict[int, float],
+) -> Floats:
     """For each row, the sum of the steps so far.
 
     One of the rows in `events` may say when a step in a gap came. If none does, a step among the
     `resets` comes at the gap's end, so that a total never runs backwards inside it.
+    `settled` has the size of some steps, by the row of their event. Across a gap, that is used.
     """
     sizes = np.zeros(len(readings))
     sizes[steps + 1] = _sizes(rows, readings, steps)[0]
+    for row, size in settled.items():
+        if (after := int(rows.searchsorted(row))) - 1 in steps and rows[after] - rows[
+            after - 1
+        ] > 1:
+            sizes[after] = size
     levels = np.cumsum(sizes)
     offsets = np.interp(np.arange(len(events)), rows, levels)
     for last in steps:

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from gapmend.inputs.covariates.other_files import Logger
 from gapmend.inputs.covariates.timed_record import TimedRecord
 from gapmend.record.clock import stamps_of
@@ -59,9 +57,3 @@ def check_names(files: Sequence[tuple[str, Sequence[str]]]) -> None:
                     + "Rename the channels, leave them out with --carry, or give the file a prefix "
                     "in its entry among the covariates."
                 )
-
-
-def is_running_total(readings: np.ndarray) -> bool:
-    """Rain per interval falls back as often as it rises. A gauge's total only does when reset."""
-    changes = np.diff(readings[~np.isnan(readings)])
-    return bool(np.sum(changes > 0) > 8 + 2 * np.sum(changes < 0))

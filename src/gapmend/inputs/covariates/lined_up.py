@@ -12,7 +12,6 @@ from gapmend.inputs.covariates.alignment import best_alignment
 from gapmend.inputs.covariates.checks import (
     check_clocks,
     check_names,
-    is_running_total,
     lack_of_overlap,
 )
 from gapmend.inputs.covariates.other_files import Logger
@@ -22,6 +21,7 @@ from gapmend.record.channel import Alignment, Channel
 from gapmend.record.clock import DAY, duration_text, stamps_of
 from gapmend.record.codes import Code, Finding, warnings_in
 from gapmend.record.record import Record
+from gapmend.screening.channel_kinds import is_running_total
 from gapmend.support.arrays import Floats
 from gapmend.support.errors import InputError
 from gapmend.support.text import listing

@@ -4,10 +4,13 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from gapmend.inputs.site.moments import Moment
 from gapmend.inputs.site.triggers import Triggers
 from gapmend.record.channel import ChannelKind
 from gapmend.record.durations import Length
 from gapmend.support.settings import Settings
+
+SERVICE_KEYS = ("installed", "removed")
 
 
 class ChannelSettings(Settings):
@@ -20,6 +23,8 @@ class ChannelSettings(Settings):
     max_gap: Length | None = None
     tolerance: Annotated[float, Field(gt=0)] | None = None
     triggers: Triggers | None = None
+    installed: Moment = None
+    removed: Moment = None
 
     @model_validator(mode="after")
     def _bounds_in_order(self) -> Self:

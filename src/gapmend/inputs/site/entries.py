@@ -1,16 +1,19 @@
 """The events, rulings and acknowledgements of a site file."""
 
+from datetime import date
 from typing import Annotated, Self
 
 import numpy as np
 from pydantic import AliasChoices, Field, field_validator, model_validator
 
-from gapmend.inputs.site.moments import Moment, against, check_order
+from gapmend.inputs.site.moments import Moment, against, check_order, occurrences
 from gapmend.inputs.site.names import matching
 from gapmend.record.channel import Channel
 from gapmend.record.clock import Clock
 from gapmend.record.codes import Code
+from gapmend.record.frequency import Frequency
 from gapmend.record.gaps import runs_in
+from gapmend.support.arrays import Ints
 from gapmend.support.errors import InputError
 from gapmend.support.settings import Settings, Texts
 from gapmend.support.spelling import did_you_mean
@@ -39,7 +42,39 @@ class TimedRuling(Entry):
 
 
 class Event(Entry):
+    """Something that may have moved a sensor's zero, at `time` and `every` so often after."""
+
     time: Moment
+    every: str | None = None
+    until: Moment = None
+    offset: float | None = None  # the new reading less the old; estimated if it is not stated
+    continues: str | None = None  # the channel that this one takes over from
+
+    @field_validator("every")
+    @classmethod
+    def _is_a_period(cls, every: str | None) -> str | None:
+        period = Frequency.of(every or "year")
+        if period.unit == "steps" or (every and "-" in every):
+            raise ValueError('give a length of time, such as "year", "month" or "7d"')
+        return every
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        if self.until is not None and self.every is None:
+            raise ValueError("until goes with every")
+        if self.continues is not None and (self.every or len(self.channels) > 1):
+            raise ValueError("continues takes one channel, and happens once")
+        unit = Frequency.of(self.every).unit if self.every else ""
+        if unit == "months" and not isinstance(self.time, date):
+            raise ValueError("a time in seconds cannot recur by months or years")
+        if unit == "seconds" and type(self.time) is date:
+            raise ValueError("to recur by hours or less, time needs a time of day")
+        return self
+
+    def occurrences(self, clock: Clock, key: str = "") -> tuple[Ints, Ints]:
+        check_order(self.time, self.until, key, "until comes before time")
+        every = Frequency.of(self.every) if self.every else None
+        return occurrences(self.time, every, self.until, clock, key)
 
 
 class Acknowledgement(Entry):
@@ -81,11 +116,25 @@ class Acknowledgement(Entry):
         check_order(self.start, self.end, key)
 
 
+def _event_rows(event: Event, clock: Clock, key: str) -> list[tuple[int, int]]:
+    """For each occurrence, the first row from then on; for a date, all the rows of that day."""
+    begun, over = event.occurrences(clock, key)
+    opens, goes_on = (
+        np.diff(begun, prepend=begun[:1]) > 0,
+        (begun > over) & (type(event.time) is date),
+    )
+    opens[:1] = goes_on[:1] & goes_on[1:2].any()
+    ends = np.append(np.flatnonzero(opens | ~goes_on), len(begun))
+    starts = np.flatnonzero(opens)
+    return list(
+        zip(starts.tolist(), ends[ends.searchsorted(starts, "right")].tolist(), strict=True)
+    )
+
+
 def rows_of(entry: TimedRuling | Event, clock: Clock, key: str) -> list[tuple[int, int]]:
     """The runs of rows that an entry is about."""
     if isinstance(entry, Event):
-        after = against(entry.time, clock, key)[0]
-        return [(row, row + 1) for row in (np.flatnonzero(after[1:] & ~after[:-1]) + 1).tolist()]
+        return _event_rows(entry, clock, key)
     start, end = (entry.start, entry.end) if entry.time is None else (entry.time, entry.time)
     from_start = np.ones(len(clock), dtype=bool) if start is None else against(start, clock, key)[0]
     until_end = np.ones(len(clock), dtype=bool) if end is None else against(end, clock, key)[1]

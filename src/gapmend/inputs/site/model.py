@@ -1,22 +1,26 @@
 """A site file as a whole: its tables, loading it, and applying it to a record."""
 
 import tomllib
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, get_args
+from typing import Any, Self
 
 from pydantic import Field, field_validator
 
-from gapmend.inputs.site.channel_settings import ChannelSettings
+from gapmend.inputs.site.channel_settings import SERVICE_KEYS, ChannelSettings
 from gapmend.inputs.site.decisions import Change, Decision, listed
 from gapmend.inputs.site.entries import Acknowledgement, Event, TimedRuling, rows_of
 from gapmend.inputs.site.files import ListedFile
-from gapmend.inputs.site.names import breadth, matching
+from gapmend.inputs.site.names import breadth, is_named, matching
 from gapmend.inputs.site.report_heading import ReportHeading
+from gapmend.inputs.site.service import handover_rulings, service_rulings
 from gapmend.io.options import ReadOptions
+from gapmend.record.channel import Channel
 from gapmend.record.clock import Clock
-from gapmend.record.record import Action, Record, Ruling
+from gapmend.record.record import Record, Ruling
 from gapmend.support.errors import InputError
 from gapmend.support.settings import Settings
 
@@ -86,15 +90,36 @@ class Site(Settings):
             if not stated:  # a template's, whose channel may be in another file
                 continue
             for column in matching(pattern, record.channels, f"channels.{pattern}"):
-                channels[column] = replace(channels[column], **stated)
+                own = {key: value for key, value in stated.items() if key not in SERVICE_KEYS}
+                channels[column] = replace(channels[column], **own)
         for number, entry in enumerate(self.acknowledge, 1):
             entry.check(record.channels, clock, f"acknowledge.{number}")
-        rulings = [
-            Ruling(action, column, start, stop, entry.reason)
-            for action in get_args(Action)
-            for number, entry in enumerate(getattr(self, action), 1)
-            for pattern in entry.channels
-            for column in matching(pattern, record.channels, f"{action}.{number}.channels")
-            for start, stop in rows_of(entry, clock, f"{action}.{number}")
-        ]
+        rulings = self._rulings(tuple(channels), clock)
         return replace(record, channels=tuple(channels), rulings=(*record.rulings, *rulings))
+
+    def dates_in_service(self, channels: tuple[Channel, ...]) -> dict[int, list[Any]]:
+        """When it was installed and removed, or None, for each channel that has either."""
+        dates: dict[int, list[Any]] = {}
+        for pattern in sorted(self.channels, key=breadth, reverse=True):
+            for side, key in enumerate(SERVICE_KEYS):
+                if (moment := getattr(self.channels[pattern], key)) is not None:
+                    for column in (k for k, c in enumerate(channels) if is_named(c.name, pattern)):
+                        dates.setdefault(column, [None, None])[side] = moment
+        return dates
+
+    def _rulings(self, channels: tuple[Channel, ...], clock: Clock) -> Iterator[Ruling]:
+        for action in ("event", "exclude", "confirm", "veto"):
+            for number, entry in enumerate(getattr(self, action), 1):
+                key, offset = f"{action}.{number}", getattr(entry, "offset", None)
+                if getattr(entry, "continues", None) is not None:
+                    yield from handover_rulings(entry, channels, clock, key)
+                    continue
+                named = [
+                    k for p in entry.channels for k in matching(p, channels, f"{key}.channels")
+                ]
+                rows = rows_of(entry, clock, key) if named else []
+                for column, (start, stop) in product(named, rows):
+                    yield Ruling(action, column, start, stop, entry.reason, offset=offset)
+        for column, (installed, removed) in self.dates_in_service(channels).items():
+            key = f"channels.{channels[column].name}"
+            yield from service_rulings(column, installed, removed, clock, key)

@@ -63,7 +63,7 @@ def watched(filled: FilledRecord, column: int, trigger: Trigger) -> Watched:
     lower, upper, doubted = value.copy(), value.copy(), np.full(len(value), np.nan)
     lower[on_grid], upper[on_grid] = arrays.lower[:, column], arrays.upper[:, column]
     doubted[on_grid[rows]] = np.where(
-        reasons == Reason.EXCLUDED, np.nan, record.values[rows, column]
+        reasons >= Reason.EXCLUDED, np.nan, record.values[rows, column]
     )
     spikes, kept = np.zeros(len(value), dtype=bool), flags == Flag.MEASURED
     spikes[on_grid[rows]] = reasons == Reason.SPIKE

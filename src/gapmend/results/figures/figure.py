@@ -1,0 +1,46 @@
+"""Which figure is wanted, and by which period."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal, Self, cast, get_args
+
+from gapmend.record.channel import Channel
+from gapmend.record.frequency import Frequency
+from gapmend.support.errors import InputError
+from gapmend.support.spelling import did_you_mean
+
+How = Literal["mean", "sum", "min", "max", "change", "rate"]
+
+
+@dataclass(frozen=True)
+class Figure:
+    period: Frequency
+    how: How
+
+    @classmethod
+    def of(cls, period: object, how: object) -> Self:
+        if how not in (known := get_args(How)):
+            hint = did_you_mean(str(how), list(known))
+            raise InputError(f"There is no figure {how!r}.{hint} There are: {', '.join(known)}.")
+        return cls(Frequency.of(period), cast(How, how))
+
+    @property
+    def name(self) -> str:
+        """For a file."""
+        return f"{self.how}-{re.sub(r'[^A-Za-z0-9.-]', '', self.period.label)}"
+
+    @property
+    def is_movement(self) -> bool:
+        return self.how in ("change", "rate")
+
+    def misfit(self, channel: Channel) -> str:
+        """Why a channel has no such figure, if it has none."""
+        if channel.kind == "status" and self.how not in ("min", "max"):
+            return "a status has only a min and a max"
+        if channel.kind == "angle" and self.how in ("sum", "min", "max"):
+            return "an angle has only a mean, a change and a rate"
+        if channel.accumulates and self.how == "sum":
+            return "this is a running total, so its change is what was added"
+        if self.is_movement and not channel.has_level:
+            return "rain has no change or rate; its sum is what fell"
+        return ""
