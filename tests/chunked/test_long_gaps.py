@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import gapmend
-from gapmend.engine.chunked import coarse_trend
+from gapmend.engine.chunked import chunk_sizes, coarse_trend
 from gapmend.methods import Smoother
 
 STEPS = 16_000  # in chunks of 1,000 rows, and thinned to one row in 32
@@ -126,3 +126,14 @@ def test_draws_are_as_rough_as_the_readings_and_wander_as_far_as_the_interval(fi
     draws = np.array([each.to_numpy()[GAP] for each in result.draws(12)])
     assert 0.8 < np.diff(draws).std() < 1.25
     assert 0.5 < draws[:, 750].std() / np.sqrt(750 / 2) < 1.6
+
+
+def test_a_blackout_that_would_take_much_memory_is_filled_on_the_thinned_record(
+    filled, monkeypatch
+):
+    monkeypatch.setattr(chunk_sizes, "BLACKOUT_PAIRS", 100)
+    blackout = np.s_[5300:5500]
+    result = filled(shaking(), blackout, np.s_[9300:9500, 0])
+    thinned = result.gaps["reason"].str.contains("one reading in")
+    assert thinned.tolist() == [True, False, True, True]
+    assert 0.8 < scores(result, shaking(), blackout)[2] < 0.98

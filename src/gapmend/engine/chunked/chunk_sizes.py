@@ -14,6 +14,7 @@ from gapmend.support.arrays import Bools, Ints
 CHUNK_CELLS = 1_000_000
 FEWEST_ROWS = 4000  # however many channels there are, or the overlaps would dominate
 FEWEST_CHUNKS = 3
+BLACKOUT_PAIRS = 1_000_000  # rows × channels², with which the smoother's memory grows
 
 # Gives the whole record. Its arrays may be mapped from disk, and then hold memory only where they
 # are touched and until they are dropped: so nothing may scan them, and nothing may keep them.
@@ -35,12 +36,13 @@ class ChunkSizes:
         """The longest gap that one chunk fills by itself."""
         return self.rows // 4
 
-    def is_long(self, length: Ints, kind: Ints, steps: int) -> Bools:
-        """Which gaps of a record of `steps` rows are filled on its thinned copy.
+    def is_long(self, length: Ints, kind: Ints, whole: Record) -> Bools:
+        """Which gaps of the record are filled on its thinned copy.
 
         A blackout takes a chunk far more memory than other gaps, and has no detail to find.
         """
-        blackout = max(self.reach // 4, 4 * self.stride(steps))
+        affordable = BLACKOUT_PAIRS // len(whole.channels) ** 2
+        blackout = min(max(affordable, self.reach // 4, 4 * self.stride(len(whole))), self.reach)
         return length > np.where(kind == GapKind.BLACKOUT, blackout, self.reach)
 
     @property

@@ -116,20 +116,21 @@ def _look(source: Opener, policy: Policy, sizes: ChunkSizes, rows: tuple[int, in
         extremes=extremes.max(axis=2).T,
         extreme_rows=start + extremes.argmax(axis=2).T,
         first_read=np.where(own.known.any(axis=0), start + own.known.argmax(axis=0), len(whole)),
-        long=gaps[sizes.is_long(gaps.length, found.kinds(window.known), len(whole))],
-        outages=_outages(window, wanted, sizes, len(whole)),
+        long=gaps[sizes.is_long(gaps.length, found.kinds(window.known), whole)],
+        outages=_outages(window, wanted, sizes, whole),
         thinned=own.values[kept].copy(),
         elapsed=own.elapsed[kept].copy(),
     )
 
 
-def _outages(window: Record, gaps: Gaps, sizes: ChunkSizes, steps: int) -> Outages:
+def _outages(window: Record, gaps: Gaps, sizes: ChunkSizes, whole: Record) -> Outages:
     """A few of each length. Of a long gap, the chunks fill only the detail."""
     if not len(gaps):
         return Outages(gaps.length, np.zeros((0, len(window.channels)), bool), gaps.length)
     found = Outages.like(window, gaps[np.lexsort((gaps.stop, gaps.start))], OUTAGES_PER_OCTAVE)
-    long, spacing = sizes.is_long(found.length, found.kind, steps), sizes.spacing
-    return replace(found, length=np.where(long, max(spacing, sizes.stride(steps)), found.length))
+    long = sizes.is_long(found.length, found.kind, whole)
+    spacing = max(sizes.spacing, sizes.stride(len(whole)))
+    return replace(found, length=np.where(long, spacing, found.length))
 
 
 def _followed_to_their_ends(whole: Record, seen: list[_ChunkScan], edges: Ints) -> Gaps:
