@@ -78,6 +78,16 @@ def test_a_faulty_neighbour_is_left_out(fault):
     assert gap.reason.startswith("b was left out")
 
 
+def test_a_lone_neighbour_that_strays_and_comes_back_is_doubted():
+    truth = cracks()
+    seen, ends = truth.copy(), np.linspace(GAP.start, GAP.stop, 6)[1:-1]
+    seen["b"] += 4 * truth["b"].std() * np.interp(HOUR, ends, [0, 1, 1, 0])
+    _, covered, gap, result = outcome(truth, seen)
+    assert "neighbour_unusual" in set(result.findings["code"])
+    assert covered > 0.75
+    assert not gap.reason  # it may as well be real, so it is not left out
+
+
 def test_an_average_that_skips_the_lost_channel_is_left_out():
     rng = np.random.default_rng(2)
     truth = cracks(3) + np.column_stack([smoothed(rng.normal(size=ROWS), 9) for _ in range(3)])

@@ -41,12 +41,25 @@ class Evidence:
                 found, neighbours = cls(window, without, odd.column), others
             elif odd.size > UNUSUAL:  # if the gap closes only with it, it felt the same event
                 found = cls(window, fill, odd.column, fill if opens else without)
+        if odd and odd.strays and found.odd is None:
+            found = found.doubting_closest(level)
         if found.fill.surprise > LIKELY_JUMP:  # the step must not bend the fit
             miss = found.fill.miss
             if level_fill := DriverFill.of(replace(window, step=miss), neighbours, level):
                 value = level_fill.value + miss * window.progress
                 found = replace(found, fill=replace(found.fill, value=value, half=level_fill.half))
         return found
+
+    def doubting_closest(self, level: float) -> Self:
+        """With the fill without the closest neighbour too, if that alone vouches for the fill."""
+        closest, others = int(self.window.neighbours[0]), self.window.neighbours[1:]
+        if self.window.channels.record.channels[closest].kind == "rain":
+            return self
+        if not (without := DriverFill.of(self.window, others, level)):
+            return self
+        by_chance = (self.fill.half + without.half) / widening(level)
+        differs = (np.abs(without.value - self.fill.value) > by_chance).any()
+        return replace(self, odd=closest, without=without) if differs else self
 
     @property
     def left_out(self) -> bool:

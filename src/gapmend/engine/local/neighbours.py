@@ -10,6 +10,8 @@ from gapmend.support.arrays import TINY, Floats, Ints
 
 UNUSUAL = 2.5  # times what is usual
 FEWEST_BLOCKS = 4
+UNMATCHED = 1.15  # times the greatest excursion in the blocks around, if there are enough to tell
+ENOUGH_BLOCKS = 10
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class OddNeighbour:
     column: int
     size: float  # times what is usual
     is_fault: bool  # no real movement looks like this
+    strays: bool = False  # the closest neighbour, whichever this is, goes far off and comes back
 
     @classmethod
     def of(cls, window: GapWindow, neighbours: Ints) -> Self | None:
@@ -45,7 +48,19 @@ class OddNeighbour:
         snaps_back = abrupt[k] > UNUSUAL and off[at + 1] < off[at] / 2
         outvoted = far[k] > UNUSUAL and explained[k] > 0.8 and len(neighbours) > 2
         is_fault = snaps_back or outvoted or still[k] > UNUSUAL
-        return cls(int(neighbours[k]), float(sizes[k]), bool(is_fault))
+        return cls(
+            int(neighbours[k]), float(sizes[k]), bool(is_fault), _strays(slow[..., 0], own, others)
+        )
+
+
+def _strays(series: Floats, own: int, others: Ints) -> bool:
+    """Whether it goes further from the line between the gap's ends than in any other block.
+
+    A fault that passes within the gap looks so, and leaves no sign in how the gap closes.
+    """
+    line = series[:, -1:] * np.linspace(0, 1, series.shape[1])  # each block starts at 0
+    furthest = np.abs(series - line).max(axis=1)
+    return len(others) >= ENOUGH_BLOCKS and bool(furthest[own] > UNMATCHED * furthest[others].max())
 
 
 def _derived(inside: Floats, around: Floats) -> int | None:
