@@ -136,4 +136,6 @@ def test_a_blackout_that_would_take_much_memory_is_filled_on_the_thinned_record(
     result = filled(shaking(), blackout, np.s_[9300:9500, 0])
     thinned = result.gaps["reason"].str.contains("one reading in")
     assert thinned.tolist() == [True, False, True, True]
-    assert 0.8 < scores(result, shaking(), blackout)[2] < 0.98
+    error, half_width, coverage = scores(result, shaking(), blackout)
+    assert coverage > 0.85
+    assert half_width < 4 * error  # twice would be ideal, but it spans only six thinned rows
