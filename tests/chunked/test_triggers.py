@@ -12,6 +12,13 @@ SITE = """
 triggers = [0.5, {name = "low", below = -0.9}]
 [channels.b]
 triggers = [99.5]
+[channels.c]
+triggers = [{above = 0.8, on = "stitched"}, {above = 0.03, on = "rate", over = "20D"}]
+[[event]]
+channels = "c"
+time = 2024-05-01
+offset = -5
+reason = "re-zeroed"
 """
 
 
@@ -22,6 +29,7 @@ def site(tmp_path):
     table = pd.DataFrame(wave + np.random.default_rng(0).normal(0, 0.01, wave.shape), times)
     table.columns = [*"abc"]
     table.iloc[995:1005, 0] = table.iloc[4990:6010, 0] = table.iloc[3995:4005, 1] = np.nan
+    table.loc["2024-05-01":, "c"] -= 5
     table.to_parquet(tmp_path / "site.parquet")
     (tmp_path / "site.toml").write_text(SITE, "utf-8")
     return tmp_path / "site.parquet", "--method", "linear", "--site", tmp_path / "site.toml"
@@ -37,6 +45,7 @@ def test_exceedances_that_span_parts_are_joined(site, period, tmp_path, small_ch
     parts = pd.read_parquet(tmp_path / "parts.exceedances.parquet")
     assert (whole["end"] - whole["start"]).max() > pd.Timedelta(hours=1000)
     assert set(whole["basis"]) == {"measured", "estimated", "missing"}
+    assert whole.query("basis == 'measured'")["trigger"].nunique() == 5
     for name in ("channel", "trigger", "start", "end", "basis"):
         assert parts[name].tolist() == whole[name].tolist()
     for name in ("peak", "probability"):

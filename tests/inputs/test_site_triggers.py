@@ -34,6 +34,7 @@ def test_a_channel_takes_plain_numbers_as_earlier_models_hold_them():
         ([{"above": 2, "on": "rate"}], "over"),
         ([{"above": 2, "over": "7D"}], "rate"),
         ([{"above": 2, "on": "speed"}], "stitched"),
+        ([{"above": 2, "on": "rate", "over": 7}], "its unit"),
         ([{"abov": 2}], "abov is not a known key"),
         ([{"name": "red", "above": 2}, {"name": "red", "above": 3}], "called 'red'"),
         (["high"], "number"),

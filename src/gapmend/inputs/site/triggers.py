@@ -26,6 +26,8 @@ class TriggerSettings(Settings):
             raise ValueError(f'with on = "{self.on}", give above or below')
         if (self.on == "rate") != bool(self.over and self.over.amount):
             raise ValueError('on = "rate" and a length such as over = "7D" go together')
+        if self.over and self.over.unit == "steps":
+            raise ValueError('give over with its unit, such as "7D" or "6h"')
         return self
 
     @property

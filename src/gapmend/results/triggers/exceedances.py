@@ -11,12 +11,13 @@ from gapmend.record.channel import Channel, Trigger
 from gapmend.results.filled_record import FilledRecord, words
 from gapmend.results.triggers.directions import directed
 from gapmend.results.triggers.probability import probabilities
-from gapmend.results.triggers.watched import Basis, Watched, watched
+from gapmend.results.triggers.watched import DOUBT, Basis, Watched, watched
 from gapmend.support.arrays import Bools, Floats, Ints
 
 COLUMNS = ["channel", "trigger", "start", "end", "peak", "probability"]
 DETAILS = ["peak_time", "basis"]
 LEAST_LISTED = 0.01  # the probability of a filled gap that has a row
+NO_ROWS = pd.DataFrame(columns=[*COLUMNS[2:], *DETAILS, "run", "safe", "crossed", "height"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,32 +36,45 @@ class Pieces:
     @classmethod
     def of(cls, filled: FilledRecord, column: int, channel: Channel, trigger: Trigger) -> Self:
         series = watched(filled, column, trigger)
-        bases, runs = series.bases(trigger), _run_numbers(filled, series.rows)
-        opens = (np.diff(bases, prepend=-1) != 0) | (np.diff(runs, prepend=-1) != 0)
-        starts = np.flatnonzero(opens)
-        basis, lengths = bases[starts], np.diff(starts, append=len(bases))
-        values = np.where(bases == Basis.SUSPECT, series.doubted, series.value)
-        peaks = _peaks(trigger.sign * values, starts, lengths)
-        table = pd.DataFrame(
-            {"basis": basis, "length": lengths, "start": starts, "peak_time": peaks}
-            | {"end": starts + lengths - 1, "peak": values[peaks], "run": runs[starts]}
-            | {"safe": np.cumsum(lengths * (basis == Basis.SAFE))}
-            | {"probability": np.where(basis == Basis.MEASURED, 1.0, np.nan), "crossed": False}
-        )
-        table["others"] = starts + lengths - table.groupby("basis")["length"].cumsum()
-        table.loc[basis == Basis.MISSING, "peak"] = np.nan
-        if (gaps := basis == Basis.ESTIMATED).any():
-            own = series[bases == Basis.ESTIMATED]
-            found = _in_gaps(own, lengths[gaps], channel, trigger, filled.request.policy.level)
-            table.loc[gaps, "probability"], table.loc[gaps, "crossed"] = found
-        at_end = (starts == 0) | (starts + lengths == len(bases))  # it may go on in another part
-        table = table[(basis < Basis.SAFE) & (at_end | ~(table["probability"] < LEAST_LISTED))]
+        bases = series.bases(trigger)
+        counts = np.bincount(bases, minlength=len(Basis))
+        found = _stretches(series, bases, _run_numbers(filled, series.rows), trigger)
+        gaps, lengths = found["basis"] == Basis.ESTIMATED, found.pop("length")
+        if gaps.any():
+            cells, level = series[bases == Basis.ESTIMATED], filled.request.policy.level
+            chances = _in_gaps(cells, lengths[gaps], channel, trigger, level)
+            found["probability"][gaps], found["crossed"][gaps] = chances
+        kept = ~(found["probability"] < LEAST_LISTED)
+        kept[:1] = kept[-1:] = True  # it may go on in another part
+        if not (kept := kept & (found["basis"] < Basis.SAFE)).any():
+            return cls(channel, trigger, NO_ROWS, counts)
+        table: dict[str, Any] = {name: each[kept] for name, each in found.items()}
         for name in ("start", "end", "peak_time"):
-            rows = series.rows[table[name]]
-            table = table.assign(
-                **{name: filled.prepared.cell_clock(rows, np.full(len(rows), column)).index()}
-            )
-        return cls(channel, trigger, table, np.bincount(bases, minlength=len(Basis)))
+            columns = np.full(len(table[name]), column)
+            table[name] = filled.prepared.cell_clock(table[name], columns).index()
+        return cls(channel, trigger, pd.DataFrame(table), counts)
+
+
+def _stretches(series: Watched, bases: Ints, runs: Ints, trigger: Trigger) -> dict[str, np.ndarray]:
+    """The columns of `Pieces.table` for every stretch of one basis, with rows for its times."""
+    starts = np.flatnonzero(np.diff(bases, prepend=-1) | np.diff(runs, prepend=-1))
+    basis, lengths = bases[starts], np.diff(starts, append=len(bases))
+    values = np.where(bases == Basis.SUSPECT, series.doubted, series.value)
+    peaks = _peaks(trigger.sign * values, starts, lengths)
+    so_far = np.cumsum(lengths[:, None] * (basis[:, None] == np.arange(len(Basis))), axis=0)
+    return {
+        "basis": basis,
+        "length": lengths,
+        "run": runs[starts],
+        "start": series.rows[starts],
+        "end": series.rows[starts + lengths - 1],
+        "peak_time": series.rows[peaks],
+        "peak": np.where(basis == Basis.MISSING, np.nan, values[peaks]),
+        "probability": np.where(basis == Basis.MEASURED, 1.0, np.nan),
+        "crossed": np.zeros(len(starts), dtype=bool),
+        "safe": so_far[:, Basis.SAFE],
+        "others": starts + lengths - so_far[np.arange(len(starts)), basis],
+    }
 
 
 def pieces_of(filled: FilledRecord) -> tuple[Pieces, ...]:
@@ -90,11 +104,11 @@ def _in_gaps(
     sign, level, starts = trigger.sign, trigger.level, np.cumsum(lengths) - lengths
     reach = cells.upper if sign > 0 else cells.lower
     margin, half = sign * (level - cells.value), sign * (reach - cells.value)
-    chance = probabilities(margin, half, lengths, coverage)
+    chance = probabilities(margin, half, lengths, coverage, cells.shared)
     if trigger.on == "value" and not _can_pass(channel, trigger):
         chance[:] = 0
     if channel.kind == "cumulative" and trigger.on != "rate":  # the interval's ends are limits
-        chance *= np.logical_or.reduceat(half > margin, starts)
+        chance *= np.logical_or.reduceat(half + (DOUBT - 1) * cells.shared > margin, starts)
     crossed = np.logical_or.reduceat((cells.lower <= level) & (level <= cells.upper), starts)
     return chance, crossed & (trigger.on == "value")
 
@@ -121,12 +135,15 @@ class Exceedances:
     def joined(cls, parts: Sequence[Pieces]) -> Self:
         tables, before = [], np.zeros(len(Basis), dtype=np.int64)
         for part in parts:
-            own = part.table
-            others = own["others"] + before.sum() - before[own["basis"]]
-            others = others.mask(own["basis"] == Basis.MEASURED, 0)
-            tables.append(own.assign(safe=own["safe"] + before[Basis.SAFE], others=others))
+            if len(own := part.table):
+                basis = own["basis"].to_numpy()
+                others = (own["others"] + before.sum() - before[basis]) * (basis != Basis.MEASURED)
+                tables.append(own.assign(safe=own["safe"] + before[Basis.SAFE], others=others))
             before += part.counts
-        trigger, table = parts[0].trigger, pd.concat(tables, ignore_index=True)
+        channel, trigger, safe = parts[0].channel, parts[0].trigger, int(before[Basis.SAFE])
+        if not tables:
+            return cls(channel, trigger, NO_ROWS, safe)
+        table = pd.concat(tables, ignore_index=True)
         table["height"] = trigger.sign * table["peak"]
         same = table.groupby(["run", "basis", "safe", "others"], sort=False)
         whole = {
@@ -138,8 +155,7 @@ class Exceedances:
         }
         table = table.assign(**whole).sort_values("height", ascending=False, kind="stable")
         table = table.drop_duplicates("number").sort_values("number", ignore_index=True)
-        listed = table[~(table["probability"] < LEAST_LISTED)]
-        return cls(parts[0].channel, trigger, listed, int(before[Basis.SAFE]))
+        return cls(channel, trigger, table[~(table["probability"] < LEAST_LISTED)], safe)
 
 
 def exceedance_table(

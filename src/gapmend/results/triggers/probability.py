@@ -20,16 +20,20 @@ FAR = 12.0  # scales of t; a level further than this from every estimate is not 
 SUREST = 0.999  # an estimate is never certain
 
 
-def probabilities(margin: Floats, half: Floats, lengths: Ints, level: float) -> Floats:
+def probabilities(
+    margin: Floats, half: Floats, lengths: Ints, level: float, shared: Floats | float = 0.0
+) -> Floats:
     """For each gap, of `lengths` cells, that some true value lies past a trigger.
 
     `margin` is how far each estimate falls short of the trigger, and `half` how far its interval
-    at `level` reaches towards it.
+    at `level` reaches towards it. A `shared` part of that is the same error in every cell.
     """
     from scipy.special import stdtrit
 
-    scale = np.maximum(half, 1e-150) / stdtrit(FREEDOM, (1 + level) / 2)
-    return np.minimum(_share_passing(margin / scale, scale, lengths, *_random()), SUREST)
+    half = np.maximum(half, 1e-150)
+    distance = margin / half * stdtrit(FREEDOM, (1 + level) / 2)
+    own = np.sqrt(np.maximum(half**2 - shared**2, 0))
+    return np.minimum(_share_passing(distance, half, own, lengths, *_random()), SUREST)
 
 
 @cache
@@ -45,17 +49,17 @@ def _random() -> tuple[Floats, Floats]:
 
 @kernel
 def _share_passing(
-    distance: Floats, scale: Floats, lengths: Ints, noise: Floats, divisors: Floats
+    distance: Floats, half: Floats, own: Floats, lengths: Ints, noise: Floats, divisors: Floats
 ) -> Floats:
     shares, stop = np.zeros(len(lengths)), 0
     for gap in range(len(lengths)):
         start, stop = stop, stop + lengths[gap]
         if distance[start:stop].min() > FAR:
             continue
-        least = min(scale[start], scale[stop - 1])
+        least = min(own[start], own[stop - 1])
         errors, passed = np.zeros(PATHS), np.zeros(PATHS, np.bool_)
         for i in range(start, stop):
-            fresh = 1.0 if i == start else min(least / max(scale[i - 1], scale[i]), 1.0)
+            fresh = 1.0 if i == start else min(least / max(half[i - 1], half[i]), 1.0)
             kept, shocks = np.sqrt(1 - fresh**2), noise[(i - start) * PATHS % NOISE :]
             for path in range(PATHS):
                 errors[path] = kept * errors[path] + fresh * shocks[path]
