@@ -7,13 +7,13 @@ side, never turns back, and follows accelerating creep closely, where a cubic sa
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.polynomial.polynomial import polyvander
 
 from gapmend.methods.baselines import interpolate
 from gapmend.methods.contract import Estimate, Fitted, Method
 from gapmend.record.gaps import LONGEST_SHORT_GAP, Gaps
 from gapmend.record.record import Record
 from gapmend.support.arrays import Bools, Floats, Ints
+from gapmend.support.compute import kernel
 
 WINDOWS = (4, 8, 16, 32, 64)  # readings
 MISFIT = 1.2  # times the noise: a parabola that misses by more has too wide a window
@@ -36,6 +36,32 @@ def noise_levels(record: Record) -> Floats:
         if len(differences):
             levels[column] = np.minimum(differences, np.quantile(differences, 0.9)).mean() / 3.4
     return levels
+
+
+@kernel
+def _parabolas(x: Floats, y: Floats) -> Floats:
+    """For each row, by least squares: the value and slope at 0, the slope's variance at unit noise,
+    and the misfit's standard deviation. The basis 1, u, v is orthogonal, so nothing is inverted."""
+    found, size = np.empty((4, len(x))), x.shape[1]
+    for n in range(len(x)):
+        centre = level = uu = uuu = uy = vv = vy = squares = 0.0
+        for k in range(size):
+            centre, level = centre + x[n, k] / size, level + y[n, k] / size
+        for k in range(size):
+            u = x[n, k] - centre
+            uu, uuu, uy = uu + u * u, uuu + u**3, uy + u * y[n, k]
+        skew, spread = uuu / uu, uu / size  # v = u² − skew · u − spread
+        for k in range(size):
+            v = (x[n, k] - centre) * (x[n, k] - centre - skew) - spread
+            vv, vy = vv + v * v, vy + v * y[n, k]
+        linear, curved, v_slope = uy / uu, vy / (vv + 1e-12), -2 * centre - skew
+        for k in range(size):
+            u = x[n, k] - centre
+            squares += (y[n, k] - level - linear * u - curved * (u * (u - skew) - spread)) ** 2
+        found[0, n] = level - linear * centre + curved * (centre * (centre + skew) - spread)
+        found[1, n], found[2, n] = linear + curved * v_slope, 1 / uu + v_slope**2 / (vv + 1e-12)
+        found[3, n] = np.sqrt(squares / (size - 3))
+    return found
 
 
 def trend_beside(record: Record, gaps: Gaps, side: int, noise: Floats) -> Trend:
@@ -67,17 +93,14 @@ def trend_beside(record: Record, gaps: Gaps, side: int, noise: Floats) -> Trend:
         rows = places[nearest[active, None] + side * np.arange(size)] - base[active, None]
         times = record.elapsed[rows] - record.elapsed[rows[:, :1]]
         span = np.abs(times[:, -1])
-        design = polyvander(times / span[:, None], 2)
         rise = record.values[rows, gaps.channel[active, None]] - level[active, None]
-        inverse = np.linalg.inv(design.mT @ design + 1e-12 * np.eye(3))
-        terms = inverse @ (design.mT @ rise[..., None])
-        misfit = np.sqrt(((rise - (design @ terms)[..., 0]) ** 2).sum(axis=1) / (size - 3))
+        offset, slope, slope_variance, misfit = _parabolas(times / span[:, None], rise)
         sigma = noise[gaps.channel[active]]
         fits = misfit <= (MISFIT + 8 / size) * sigma
-        error = np.maximum(misfit, sigma) * np.sqrt(inverse[:, 1, 1]) / span
+        error = np.maximum(misfit, sigma) * np.sqrt(slope_variance) / span
         active = active[fits]
-        trend.level[active] = level[active] + terms[fits, 0, 0]
-        trend.rate[active], trend.rate_error[active] = (terms[:, 1, 0] / span)[fits], error[fits]
+        trend.level[active] = level[active] + offset[fits]
+        trend.rate[active], trend.rate_error[active] = (slope / span)[fits], error[fits]
     return trend
 
 
