@@ -64,6 +64,31 @@ def fill(
             "fatigue.",
         ),
     ] = 0,
+    stitched: Annotated[
+        bool,
+        Option(
+            "--stitched",
+            help="Also write the series with the offsets at the site file's events taken out, and "
+            "a list of them. --aggregate is then of that series.",
+        ),
+    ] = False,
+    aggregate: Annotated[
+        list[str] | None,
+        Option(
+            "--aggregate",
+            metavar="PERIOD:HOW",
+            help="Also write a mean, sum, min, max or change for each period, with intervals, as "
+            "in 1D:mean or month:min,max. Repeatable.",
+        ),
+    ] = None,
+    rate_over: Annotated[
+        list[str] | None,
+        Option(
+            "--rate-over",
+            metavar="PERIOD",
+            help="Also write the rate of change per day in each period, such as 7D. Repeatable.",
+        ),
+    ] = None,
     join: options.Join = False,
     as_runs: options.AsRuns = False,
     report: options.Report = False,
@@ -114,9 +139,11 @@ def fill(
     from gapmend.jobs.batch import fill_files
     from gapmend.jobs.file_fill import FileFill
     from gapmend.jobs.planning import find_inputs, plan_jobs
+    from gapmend.results.figures.figure import Figure
     from gapmend.results.outputs import CHANGES_SUFFIX, REPORT_SUFFIX
     from gapmend.results.previous_run import PreviousRun
 
+    figures = Figure.listed(aggregate or (), rate_over or ())
     recipe = options.recipe_from(method, settings, device)
     policy = policy_of(max_gap, edges, level, replace_suspects)
     if model is None:
@@ -138,7 +165,13 @@ def fill(
     )
     extras = (CHANGES_SUFFIX,) * bool(earlier) + (REPORT_SUFFIX,) * report
     jobs = plan_jobs(
-        paths, output, "join" if join else "runs" if as_runs else "apart", draws, extras
+        paths,
+        output,
+        "join" if join else "runs" if as_runs else "apart",
+        draws,
+        extras,
+        stitched,
+        figures,
     )
     if earlier and len(paths) > 1 and not join:
         raise InputError("--previous continues one record. Fill one file, or give --join.")

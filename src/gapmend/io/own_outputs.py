@@ -19,11 +19,13 @@ from gapmend.support.json_members import first_members
 SIGNATURE = b"Filled by gapmend"  # in the metadata of the formats that have any
 HOLDS_ESTIMATES = "holds_estimates"  # in the attrs of a pandas table
 RUN_SUFFIX = ".run.json"
-_OWN_HEADERS = (  # of the estimates, the exceedances and the tables that may leave the run file
+_OWN_HEADERS = (  # of the estimates, and the other tables beside the data
     b"time,channel,value,lower,upper,flag,method,reason",
     b"channel,start,end,steps,flag,kind,method,reason",
     b"channel,run,start,end,steps,flag,kind,method,reason",
     b"channel,trigger,start,end,peak,probability",
+    b"time,channel,value,lower,upper,measured,missing",
+    b"time,channel,offset,lower,upper,basis",
     b"place,reason,cells",
     b"action,channel,start,end,reason",
     b"code,severity,channel,start,end,size,message",

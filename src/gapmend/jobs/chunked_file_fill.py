@@ -25,6 +25,8 @@ from gapmend.jobs.mapped_record import MappedRecord
 from gapmend.jobs.parts import Renderer, parts_of
 from gapmend.jobs.planning import Job
 from gapmend.record.clock import SECOND
+from gapmend.results.figures.files import TablesInParts
+from gapmend.results.figures.table import Schedule
 from gapmend.results.filled_record import timed
 from gapmend.results.period import Period
 from gapmend.results.summary import Summary, Totals
@@ -62,11 +64,17 @@ def fill_file_in_chunks(
         mapped = scratch.with_covariates(cache.mapped, loggers, title_of(paths), work.request)
         request, mapped = _matched(work.request, mapped)
         mapped = replace(mapped, outline=replace(mapped.outline, channels=directed(mapped())))
+        prepared = mapped.schedule(cache.notes).answered_by(cache.reader.site)
+        schedule = Schedule(prepared, cache.starts[-1], period)
+        writer = replace(
+            work.writer(outputs, provenance), calendars=schedule.calendars(outputs.figures)
+        )
         events = SettledEvents.of(mapped, request.policy.level)
         mapped = replace(mapped, outline=replace(mapped.outline, rulings=events.rulings))
         plan = ChunkPlan.of(mapped.with_covariates, request, workers, _with_lead_in(mapped, rows))
         stitcher = plan.carry_out(workers, (outputs.draws, request.seed), folder)
-        parts, writer = list(parts_of(cache, rows)), work.writer(outputs, provenance)
+        parts = list(parts_of(cache, rows))
+        figures = TablesInParts.of(outputs, schedule, stitcher.notes.by_length)
         found, channels = stitcher.notes.findings, mapped.outline.channels
         offsets = with_jumps(events.offsets, found, channels, mapped.times)
         render = Renderer(
@@ -75,14 +83,21 @@ def fill_file_in_chunks(
         excerpts: list[Excerpt] = []  # one, of all the parts so far
 
         def rendered() -> Iterator[Rendered]:
-            for part, excerpt in workers.map(render, parts, "Writing", len(parts)):
+            done = workers.map(render, parts, "Writing", len(parts))
+            for (part, excerpt), planned in zip(done, parts, strict=True):
                 excerpts[:] = [reduce(add, [*excerpts, excerpt])] if excerpt else []
-                yield part
+                yield writer.with_figures(part, figures, folder, planned.portion)
 
         summary = partial(_summary, cache, render, events)
         report = work.report(lambda whole: excerpts[0].report_data(mapped, whole), provenance)
         filled_in = {mapped.outline.channels[k].name for k in stitcher.notes.filled_in}
-        return writer.write(rendered(), summary, report, filled_in)
+        return writer.write(
+            rendered(),
+            summary,
+            report,
+            filled_in,
+            {channels[each.channel].name for each in offsets},
+        )
 
 
 def _matched(request: Request, mapped: MappedRecord) -> tuple[Request, MappedRecord]:

@@ -15,6 +15,7 @@ from gapmend.io.large.sizes import check_memory
 from gapmend.jobs.large_covariates import Scratch
 from gapmend.jobs.planning import Job
 from gapmend.results.changes import check_follows, keeping
+from gapmend.results.figures.table import Schedule
 from gapmend.results.filled_record import FilledRecord
 from gapmend.results.outputs import Outputs, fingerprint
 from gapmend.results.period import Period
@@ -52,7 +53,7 @@ class FileFill:
         covariates = self.covariate_paths(inputs)
         for path in (*inputs, *covariates):
             format_of(path)
-        provenance = self._provenance(inputs, covariates)
+        provenance = self._provenance(inputs, covariates, job.outputs[0].derived)
         inputs += covariates
         for outputs in job.outputs:
             outputs.check(
@@ -73,7 +74,10 @@ class FileFill:
         with Scratch.beside(job.outputs[0].data) as scratch:
             records, others = list(map(list, job.inputs)), self.other_files(scratch)
             parts = prepare_runs(records, self.site, others, **self.reading)
-        periods, wholes = list(map(self._period, parts)), FilledRecord.of(parts, self.request)
+        periods = list(map(self._period, parts))
+        for part, period in zip(parts, periods, strict=True):  # refuse before the long work
+            Schedule(part, len(part.record), period).calendars(job.outputs[0].figures)
+        wholes = FilledRecord.of(parts, self.request)
         return [keeping(a, self.previous).within(b) for a, b in zip(wholes, periods, strict=True)]
 
     def run(self, job: Job, provenance: dict[str, Any]) -> list[tuple[FilledRecord, Summary]]:
@@ -99,7 +103,9 @@ class FileFill:
             check_follows(part, self.request.policy.level, earlier)
         return Period.of(part, self.start, self.end) if self.start or self.end else None
 
-    def _provenance(self, inputs: list[Path], covariates: list[Path]) -> dict[str, Any]:
+    def _provenance(
+        self, inputs: list[Path], covariates: list[Path], derived: list[str]
+    ) -> dict[str, Any]:
         settings: dict[str, Any] = {
             "flag_columns": self.flag_columns,
             "site": fingerprint(self.site) if self.site and self.site.is_file() else None,
@@ -109,6 +115,8 @@ class FileFill:
             "to": self.end,
             "previous": [earlier.fingerprint for earlier in self.previous],
         }
+        if derived:
+            settings["derived"] = derived
         if covariates:
             settings["covariates"] = list(map(fingerprint, covariates))
         return provenance_of(self.request, list(map(fingerprint, inputs)), **settings)

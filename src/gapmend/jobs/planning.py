@@ -9,6 +9,7 @@ from typing import Literal
 
 from gapmend.io.formats.registry import SEED_DAY, format_named, format_of
 from gapmend.io.own_outputs import is_own_output, refuse_own_output
+from gapmend.results.figures.figure import Figure
 from gapmend.results.outputs import Outputs, stem_of
 from gapmend.support.errors import InputError
 from gapmend.support.text import listing
@@ -65,11 +66,14 @@ def plan_jobs(
     grouping: Grouping,
     draws: int = 0,
     extras: tuple[str, ...] = (),
+    stitched: bool = False,
+    figures: tuple[Figure, ...] = (),
 ) -> list[Job]:
     records: list[tuple[Path, ...]] = (
         [tuple(inputs)] if grouping == "join" else [(path,) for path in inputs]
     )
-    outputs = [Outputs(path, draws, extras) for path in _destinations(records, output or "")]
+    paths = _destinations(records, output or "")
+    outputs = [Outputs(path, draws, extras, stitched, figures) for path in paths]
     if grouping == "runs":
         return [Job(tuple(records), tuple(outputs))]
     return [Job((record,), (own,)) for record, own in zip(records, outputs, strict=True)]

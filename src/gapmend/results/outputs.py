@@ -4,13 +4,14 @@ import glob
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from gapmend import __version__
 from gapmend.io.atomic import already_there, check_writable
 from gapmend.io.formats.registry import format_named
 from gapmend.io.own_outputs import RUN_SUFFIX, digest, is_own_output
 from gapmend.io.writing import kind_of
+from gapmend.results.figures.figure import Figure, How
 from gapmend.results.run_file import FORMAT, TABLES, opening_of
 from gapmend.support.errors import InputError
 
@@ -35,6 +36,8 @@ class Outputs:
     data: Path
     draws: int = 0
     extras: tuple[str, ...] = ()  # CHANGES_SUFFIX and REPORT_SUFFIX, where they are wanted
+    stitched: bool = False  # the stitched series is written too, and the figures are of that
+    figures: tuple[Figure, ...] = ()
 
     def beside(self, suffix: str) -> Path:
         return self.data.with_name(stem_of(self.data) + suffix)
@@ -50,8 +53,20 @@ class Outputs:
 
     @property
     def drawn(self) -> list[Path]:
-        suffix = self.data.name.removeprefix(stem_of(self.data))
-        return [self.beside(f".draw-{number + 1}{suffix}") for number in range(self.draws)]
+        return [self.copy(f"draw-{number + 1}") for number in range(self.draws)]
+
+    @property
+    def copies(self) -> list[Path]:
+        """All the files in the data's own layout, which come last."""
+        return [*self.drawn, *[self.copy("stitched")] * self.stitched, self.data]
+
+    def copy(self, name: str) -> Path:
+        return self.beside(f".{name}{self.data.name.removeprefix(stem_of(self.data))}")
+
+    @property
+    def derived(self) -> list[str]:
+        """The names of the tables that were asked for."""
+        return ["offsets"] * self.stitched + [each.name for each in self.figures]
 
     @property
     def optional(self) -> tuple[Path, ...]:
@@ -62,7 +77,7 @@ class Outputs:
     def paths(self) -> tuple[Path, ...]:
         """In the order that they appear: the filled data never stand without their flags."""
         tables = self.table("estimates"), *self.optional, *map(self.beside, self.extras)
-        return self.run_file, *tables, *self.drawn, self.data
+        return self.run_file, *tables, *map(self.table, self.derived), *self.copies
 
     def role_of(self, path: Path) -> str:
         """A side file's key among the run file's `files`, such as `gaps` or `draw-1`."""
@@ -75,7 +90,13 @@ class Outputs:
 
     def leftovers(self) -> list[Path]:
         """What an earlier run wrote beside the data, and the last one did not replace."""
-        drawn = self.data.parent.glob(f"{glob.escape(stem_of(self.data))}.draw-*")
+        stem, kinds = glob.escape(stem_of(self.data)), ("draw", *get_args(How))
+        patterns = [
+            *(f"{stem}.{kind}-*" for kind in kinds),
+            f"{stem}.stitched.*",
+            f"{stem}.offsets.*",
+        ]
+        drawn = [path for pattern in patterns for path in self.data.parent.glob(pattern)]
         names = ("estimates", *OPTIONAL_TABLES)
         tables = [f".{name}.{kind}" for name in names for kind in TABLE_KINDS]
         own = [path for path in map(self.beside, tables) if path.exists() and is_own_output(path)]

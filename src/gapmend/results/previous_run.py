@@ -87,6 +87,10 @@ class PreviousRun:
             raise
         except (ValueError, KeyError, TypeError):
             raise InputError(f"{path} is not a run file of gapmend fill. Give one.") from None
+        if run["settings"].get("stitched"):
+            raise InputError(
+                f"{path} is of a stitched series. Give the run file of the fill itself."
+            )
         if not intact:
             raise InputError(
                 f"{estimates} has changed since it was issued. Restore it, or leave out --previous."

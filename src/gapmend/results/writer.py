@@ -4,7 +4,7 @@ Each part of the record is rendered on its own, and then they are joined. Most r
 """
 
 import shutil
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Collection, Container, Iterable
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, replace
 from functools import partial, reduce
@@ -20,12 +20,17 @@ from gapmend import __version__
 from gapmend.engine.request import Request
 from gapmend.io.atomic import scratch_beside, staged
 from gapmend.io.formats.parquet import ParquetInParts, SideTable, parquet_columns
+from gapmend.io.own_outputs import Annex
 from gapmend.io.readings import Origin
 from gapmend.io.restoring import Filled
 from gapmend.io.text.writer import number_style
 from gapmend.io.writing import WHOLE, Portion, kind_of, write_csv, write_filled
+from gapmend.record.frequency import Calendar
 from gapmend.record.record import Flag
-from gapmend.results.annex import OF_A_DRAW, annex_of
+from gapmend.results.annex import OF_A_DRAW, STITCHED, annex_of
+from gapmend.results.continuous import stitched
+from gapmend.results.figures.files import TablesInParts, part_sums, whole_tables
+from gapmend.results.figures.sums import PartSums
 from gapmend.results.filled_record import FilledRecord
 from gapmend.results.outputs import CHANGES_SUFFIX, REPORT_SUFFIX, Outputs, fingerprint
 from gapmend.results.previous_run import joint_statement, statement
@@ -46,6 +51,7 @@ class Rendered:
     totals: Totals
     issued: dict[str, Any]
     changed: int  # cells
+    sums: tuple[PartSums, ...] = ()  # of a part, for each figure
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,7 @@ class Writer:
     provenance: dict[str, Any]  # the inputs, settings and seed
     flag_columns: bool = False
     overwrite: bool = False
+    calendars: tuple[Calendar, ...] = ()  # of the figures, for a record in parts
 
     def write_whole(
         self, filled: FilledRecord, report: Callable[[Summary], bytes] | None
@@ -69,38 +76,57 @@ class Writer:
         sides = {outputs.table("estimates"): estimates}
         if gaps is None:
             sides[outputs.table("gaps")] = filled.gaps_for_file()
+        series = stitched(filled) if outputs.stitched else filled
+        sums: tuple[PartSums, ...] = ()
+        if filled.spans is None:
+            sides |= whole_tables(series, outputs)
+        else:
+            sums = part_sums(series, outputs.figures, self.calendars, portion.first)
         contents = {path.name: _side(path, own, folder, portion) for path, own in sides.items()}
         totals, annex = Totals.of(filled), None
         if kind_of(outputs.data) == "xlsx":  # which is never written in parts
-            annex = annex_of(Summary.of(filled, totals), estimates)
-        for number, path in enumerate([*outputs.drawn, outputs.data]):
+            annex = annex_of(Summary.of(filled, totals), estimates, filled.is_stitched)
+        annexes = {outputs.data: annex, outputs.copy("stitched"): Annex([STITCHED])}
+        for number, path in enumerate(outputs.copies):
             if is_parquet and not is_whole:
                 contents[path.name] = parquet_columns(tables[number])
             else:
-                own = annex if path == outputs.data else OF_A_DRAW
+                own = annexes.get(path, OF_A_DRAW)
                 write_filled(folder / str(number), outputs.data, tables[number], portion, own)
                 contents[path.name] = folder / str(number)
         told = totals, statement(filled), int(tables[-1].changed.sum())
-        return Rendered(contents, gaps, *told)
+        return Rendered(contents, gaps, *told, sums)
+
+    def with_figures(
+        self, part: Rendered, tables: TablesInParts, folder: Path, portion: Portion
+    ) -> Rendered:
+        """With the periods that end in this part. The parts must come in order."""
+        rows = tables.add(part.sums, portion.last)
+        sides = {path.name: _side(path, own, folder, portion) for path, own in rows.items()}
+        return replace(part, contents=part.contents | sides, sums=())
 
     def write(
         self,
         parts: Iterable[Rendered],
         summary_of: Callable[[Totals], Summary],
         report: Callable[[Summary], bytes] | None,
-        filled_in: Container[str] = (),
+        filled_in: Collection[str] = (),
+        offset_in: Collection[str] = (),
     ) -> Summary:
-        """`filled_in` names the channels that have estimates in any part."""
+        """`filled_in` and `offset_in` name the channels with estimates, or offsets, in any part."""
         outputs = self.outputs
         with staged(outputs.paths, self.overwrite, outputs.optional) as staging:
             drafts = dict(zip(outputs.paths, staging, strict=True))
-            done = self._join(parts, drafts, filled_in)
+            done = self._join(parts, drafts, filled_in, {*filled_in, *offset_in})
             summary = summary_of(reduce(add, (each.totals for each in done)))
             if report:
                 drafts[outputs.beside(REPORT_SUFFIX)].write_bytes(report(summary))
             if CHANGES_SUFFIX in outputs.extras and summary.changes is not None:
                 changes = outputs.beside(CHANGES_SUFFIX)
                 write_table(drafts[changes], changes, summary.changes)
+            if outputs.stitched:
+                listed = outputs.table("offsets")
+                write_table(drafts[listed], listed, summary.offset_table)
             if summary.triggers.found:
                 listed = outputs.table("exceedances")
                 write_table(drafts[listed], listed, summary.exceedances)
@@ -111,15 +137,20 @@ class Writer:
         return summary
 
     def _join(
-        self, parts: Iterable[Rendered], drafts: dict[Path, Path], filled_in: Container[str]
+        self,
+        parts: Iterable[Rendered],
+        drafts: dict[Path, Path],
+        filled_in: Container[str],
+        changed_in: Container[str],
     ) -> list[Rendered]:
         """Put each part at the end of the drafts."""
         done: list[Rendered] = []
         writers: dict[Path, ParquetInParts | SideTable] = {}
 
         def opened(path: Path, first: pa.Table) -> ParquetInParts | SideTable:
-            if path in (self.outputs.data, *self.outputs.drawn):
-                return ParquetInParts(drafts[path], _with_room(first.schema, filled_in), first)
+            if path in self.outputs.copies:
+                own = changed_in if path == self.outputs.copy("stitched") else filled_in
+                return ParquetInParts(drafts[path], _with_room(first.schema, own), first)
             return SideTable(drafts[path], first.schema)
 
         with ExitStack() as files:
@@ -136,7 +167,7 @@ class Writer:
         return done
 
     def _tables(self, filled: FilledRecord) -> tuple[list[Filled], pd.DataFrame]:
-        """The draws and then the data, and the table of estimates."""
+        """One for each of the outputs' `copies`, and the table of estimates."""
         source = filled.prepared.source.as_table()
         rows = source.placement(filled.prepared.grid, filled.values).in_file_order()
         flags = filled.flags if self.flag_columns else None
@@ -144,6 +175,11 @@ class Writer:
             Filled(rows, values, _changed(filled, values), filled.flags == Flag.SUSPECT, flags)
             for values in (*filled.draws(self.outputs.draws), filled.values)
         ]
+        if self.outputs.stitched:
+            own = stitched(filled)
+            placed = source.placement(own.prepared.grid, own.values).in_file_order()
+            told = own.flags == Flag.SUSPECT, own.flags if self.flag_columns else None
+            tables.insert(-1, Filled(placed, own.values, _changed(own, own.values), *told))
         estimates = filled.estimates_for_file()
         if source.origin.table.is_text and kind_of(self.outputs.data) == "text":
             estimates = _as_written(filled, estimates, source.origin, tables[-1].changed)
@@ -218,7 +254,7 @@ def _side(path: Path, table: pd.DataFrame, folder: Path, portion: Portion) -> Co
     columns = pa.Table.from_pandas(table, preserve_index=False, nthreads=1)
     if kind_of(path) == "Parquet":
         return columns
-    write_csv(scratch := folder / Path(path.stem).suffix, columns, portion=portion)
+    write_csv(scratch := folder / path.name, columns, portion=portion)
     return scratch
 
 

@@ -1,6 +1,7 @@
 """Which figure is wanted, and by which period."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Self, cast, get_args
 
@@ -23,6 +24,15 @@ class Figure:
             hint = did_you_mean(str(how), list(known))
             raise InputError(f"There is no figure {how!r}.{hint} There are: {', '.join(known)}.")
         return cls(Frequency.of(period), cast(How, how))
+
+    @classmethod
+    def listed(cls, aggregates: Sequence[str], rates: Sequence[str]) -> tuple[Self, ...]:
+        """From the command line's `month`, `1D:max` or `year:min,max`, and its periods of rates."""
+        asked = [each.partition(":")[::2] for each in aggregates] + [(p, "rate") for p in rates]
+        figures = (
+            cls.of(p, how.strip()) for p, hows in asked for how in (hows or "mean").split(",")
+        )
+        return tuple({each.name.lower(): each for each in figures}.values())
 
     @property
     def name(self) -> str:

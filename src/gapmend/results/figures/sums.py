@@ -7,7 +7,6 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from gapmend.record.clock import stamps_of
 from gapmend.record.frequency import Calendar
@@ -25,6 +24,19 @@ PEAKS = 4  # chances of a peak in a stretch whose errors all go together
 POWER = 2.0
 
 Columns = dict[str, Floats]
+
+
+@dataclass(frozen=True)
+class PartSums:
+    own: pd.DataFrame  # as from `sums_of`
+    lead_in: pd.DataFrame | None  # for the row before the first part, where a change starts
+
+    @classmethod
+    def of(cls, part: FilledRecord, figure: Figure, calendar: Calendar, is_first: bool) -> Self:
+        lead_in, stamp = None, int(stamps_of(part.prepared.grid.clock[:1])[0]) - 1
+        if is_first and figure.is_movement and part.first_row and part.earlier:
+            lead_in = sums_of(part.earlier(stamp, stamp), figure, calendar)
+        return cls(sums_of(part, figure, calendar), lead_in)
 
 
 def sums_of(filled: FilledRecord, figure: Figure, calendar: Calendar) -> pd.DataFrame:
@@ -164,7 +176,9 @@ def _extremes(series: Series, periods: _Periods, sign: int, level: float) -> Col
     contends = (value + above >= least[periods.owner])[pieces.rows]
     chances = np.minimum(np.add.reduceat(contends, pieces.opens, dtype=float), PEAKS / pieces.alike)
     chances = np.maximum(periods.of_some(pieces.period, chances), 1)
-    widening = -ndtri((1 - level) / 2 / chances) / NormalDist().inv_cdf((1 + level) / 2)
+    counts, which = np.unique(chances.round(), return_inverse=True)
+    sigmas = np.array([-NormalDist().inv_cdf((1 - level) / 2 / each) for each in (1, *counts)])
+    widening = sigmas[1:][which] / sigmas[0]
     above = np.hypot(above * widening[periods.owner], shared) + np.maximum(sign * series.spikes, 0)
     return {
         "max_value": np.fmax.reduceat(value, periods.starts),

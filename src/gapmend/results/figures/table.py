@@ -1,5 +1,6 @@
 """The table of a figure, made period by period as a record's parts come in."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Self
@@ -13,7 +14,7 @@ from gapmend.record.clock import SECOND, Clock, duration_text, stamps_of
 from gapmend.record.frequency import Calendar
 from gapmend.results.figures.amounts import amounts_of
 from gapmend.results.figures.figure import Figure
-from gapmend.results.figures.sums import KEYS, UNKNOWN, merged, sums_of
+from gapmend.results.figures.sums import KEYS, UNKNOWN, PartSums, merged
 from gapmend.results.filled_record import FilledRecord, words
 from gapmend.results.period import Period
 from gapmend.results.silences import Silences
@@ -50,6 +51,9 @@ class Schedule:
             return step or SECOND, step or SECOND
         return float(pauses.sum() / (self.steps - 1)), float(pauses.max())
 
+    def calendars(self, figures: Sequence[Figure]) -> tuple[Calendar, ...]:
+        return tuple(map(self.calendar, figures))
+
     def calendar(self, figure: Figure) -> Calendar:
         clock, record = self.prepared.grid.clock, self.prepared.record
         step = record.step or self.pauses()[0] / SECOND
@@ -65,7 +69,7 @@ class Schedule:
 
 @dataclass
 class Tabulator:
-    """Give it the `sums_of` each part in turn. It keeps only the period that is still open."""
+    """Give it the sums of each part in turn. It keeps only the period that is still open."""
 
     figure: Figure
     schedule: Schedule
@@ -81,23 +85,25 @@ class Tabulator:
         silences = Silences.of(schedule.prepared, schedule.steps, schedule.period)
         return cls(figure, schedule, schedule.calendar(figure), silences, by_length)
 
-    def lead_in(self, first: FilledRecord) -> None:
-        """A change starts from the row before the first part, where the record has one."""
-        stamp = int(stamps_of(first.prepared.grid.clock)[0]) - 1
-        if self.figure.is_movement and first.first_row and first.earlier:
-            sums = sums_of(first.earlier(stamp, stamp), self.figure, self.calendar)
-            self.before = self._unwrapped(sums).query("cells > 0")
-
-    def add(self, sums: pd.DataFrame, is_last: bool) -> pd.DataFrame:
+    def add(self, sums: PartSums, is_last: bool) -> pd.DataFrame:
         """The rows of the table that are now complete."""
         is_first = self.open is None
-        table = merged([*([] if self.open is None else [self.open]), self._unwrapped(sums)])
+        if sums.lead_in is not None:
+            self.before = self._led_in(sums.lead_in)
+        table = merged([*([] if self.open is None else [self.open]), self._unwrapped(sums.own)])
         table = self._with_silent_periods(table, is_first, is_last)
         table["outside"] = table.get("outside", 0.0) + self._outside(table, is_first, is_last)
         latest = (table[KEYS[:2]] == table[KEYS[:2]].iloc[-1]).all(axis=1) & (not is_last)
         self.open = table[latest]
         table = self._with_losses(table[~latest]).query("cells > 0")
         return self._presented(self._with_starts(table) if self.figure.is_movement else table)
+
+    def _led_in(self, sums: pd.DataFrame) -> pd.DataFrame:
+        """A row long before the period says nothing of the level at its start."""
+        period, longest = self.schedule.period, self.schedule.pauses()[1]
+        if period and period.first - sums["last_stamp"].iloc[0] > 1.1 * longest:
+            sums = sums.assign(last_value=UNKNOWN)
+        return self._unwrapped(sums).query("cells > 0")
 
     def _unwrapped(self, sums: pd.DataFrame) -> pd.DataFrame:
         """Each part counts an angle's turns afresh."""
@@ -199,12 +205,11 @@ def figure_table(filled: FilledRecord, figure: Figure) -> pd.DataFrame:
     whole, period = filled.whole, filled.cut[0] if filled.cut else None
     schedule = Schedule(whole.prepared, len(whole.prepared.record), period)
     tabulator = Tabulator.of(figure, schedule, filled.arrays.by_length)
-    tabulator.lead_in(filled)
     on_grid, length = filled.prepared.grid.on_grid, ChunkSizes.of(1).rows
     cuts = [0, *on_grid[length::length].tolist(), len(filled.prepared.grid)]
     parts = (filled if len(cuts) == 2 else filled.rows(*ends) for ends in pairwise(cuts))
     tables = [
-        tabulator.add(sums_of(part, figure, tabulator.calendar), number == len(cuts) - 2)
-        for number, part in enumerate(parts)
+        tabulator.add(PartSums.of(part, figure, tabulator.calendar, k == 0), k == len(cuts) - 2)
+        for k, part in enumerate(parts)
     ]
     return pd.concat(tables, ignore_index=True)
