@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import product
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator
 
@@ -25,6 +25,7 @@ from gapmend.support.errors import InputError
 from gapmend.support.settings import Settings
 
 SiteSource = str | PathLike[str] | dict[str, Any] | None
+Role = Literal["fill", "helps", "leave out"]
 
 
 def text_of(path: Path) -> str:
@@ -55,6 +56,7 @@ class Site(Settings):
     acknowledge: tuple[Acknowledgement, ...] = ()
     changed: tuple[Change, ...] = ()
     report: ReportHeading = ReportHeading()
+    review: dict[str, Role] = Field(default_factory=dict)  # what its page does with each file
     live: dict[str, Any] = Field(default_factory=dict)  # checked by `gapmend live`
 
     @field_validator("covariates", mode="before")
