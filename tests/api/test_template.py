@@ -43,6 +43,14 @@ def test_it_changes_nothing_until_its_event_is_declared(index):
     assert declared.rulings[["channel", "start"]].to_numpy().tolist() == [[NAME, index[100]]]
 
 
+def test_every_key_that_it_offers_is_valid():
+    text = gapmend.site_template(logged(HOURS))
+    site = Site.load(tomllib.loads(re.sub(r"^# (\[\[?\w+\]|\w+ = )", r"\1", text, flags=re.M)))
+    assert (len(site.event), len(site.exclude), site.channels["tilt"].kind) == (1, 1, "level")
+    shown = tomllib.loads("\n".join(re.findall(r"^#   (\w+ = .*?)(?:  .*)?$", text, re.M)))
+    assert Site.load({"channels": {"x": shown}}).channels["x"].triggers
+
+
 def test_the_command_takes_a_whole_site_and_replaces_no_file(tmp_path, capsys):
     table = logged(HOURS)
     table[:100].to_csv(tmp_path / "a1.csv")

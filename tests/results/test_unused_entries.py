@@ -29,6 +29,8 @@ def notes(result):
     [
         ("event", {"time": date(2042, 3, 13)}, OUTSIDE),
         ("event", {"time": date(2023, 3, 13)}, OUTSIDE),
+        ("event", {"time": date(2020, 10, 1), "every": "year"}, OUTSIDE),
+        ("event", {"time": date(2020, 3, 14), "every": "year", "until": date(2023, 4, 1)}, OUTSIDE),
         ("event", {"time": at(10)}, "no reading comes before it"),
         ("exclude", {"end": date(2024, 3, 12)}, OUTSIDE),
         ("veto", {"start": date(2024, 3, 15)}, OUTSIDE),
@@ -50,6 +52,7 @@ def test_an_entry_that_touches_no_reading_is_noted_with_the_cause(table, entry, 
     ("table", "entry"),
     [
         ("event", {"time": at(15)}),
+        ("event", {"time": date(2020, 3, 14), "every": "year"}),
         ("veto", {"time": at(15)}),
         ("exclude", {"start": at(15), "end": at(16)}),
         ("confirm", {"time": at(15), "channels": ["*"]}),

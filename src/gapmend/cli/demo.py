@@ -1,21 +1,23 @@
 """`gapmend demo`."""
 
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from gapmend.cli import options
-from gapmend.cli.console import progress_bars, say
-from gapmend.cli.fill import tell
-from gapmend.support.errors import InputError
+from gapmend.cli.console import progress_bars, say, say_wrapped
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from gapmend.results.result import Result
 
-TITLE = "Simulated by gapmend demo: these are not measurements"
+OPENING = """\
+All data here are simulated, so the truth is known. The site has two loggers on different clocks, \
+a weather station and a site file. In {folder}, this is:
+
+  gapmend fill crest.csv toe.csv --together --site site.toml --report
+"""
 
 
 def demo(
@@ -24,8 +26,26 @@ def demo(
     ] = Path("gapmend-demo"),
     seed: options.Seed = 0,
 ) -> None:
-    """Simulate a slope and a bridge, fill their gaps, and write a report on each."""
-    from gapmend import simulation
+    """Simulate a site of two loggers and a weather station, fill it, and compare with the truth."""
+    from gapmend.api.fill import FindingsWarning, fill
+    from gapmend.simulation.site_truth import against_the_truth
+    from gapmend.simulation.sites import slope_site
+
+    site = slope_site(seed)
+    folder = site.save(folder)
+    say_wrapped(OPENING.format(folder=folder))
+    results = _fill_together([folder / f"{name}.csv" for name in site.whole], seed)
+    with progress_bars("Filling crest.csv alone, to compare"), warnings.catch_warnings():
+        warnings.simplefilter("ignore", FindingsWarning)
+        alone = fill(folder / "crest.csv", site=folder / "site.toml", covariates=False, seed=seed)
+    say(against_the_truth(site, *results, alone=alone) + "\n")
+    say("Open the reports in a browser:")
+    for name in site.whole:
+        say(f"  {folder / name}.filled.report.html")
+    say("Then try a file of your own: gapmend fill FILE --report")
+
+
+def _fill_together(paths: list[Path], seed: int) -> list["Result"]:
     from gapmend.engine.policy import Policy
     from gapmend.engine.request import Request
     from gapmend.jobs.file_fill import FileFill
@@ -34,47 +54,15 @@ def demo(
     from gapmend.report.fill_page import fill_page
     from gapmend.results.outputs import REPORT_SUFFIX
     from gapmend.results.result import Result
+    from gapmend.results.summary_text import outline, verdict, warnings_of
 
-    work = FileFill(Request(Auto(), Policy(), seed), overwrite=True, page=fill_page)
-    sites = {
-        "slope": simulation.slope(seed=seed).readings,
-        "bridge": simulation.bridge(runs=1, seed=seed).table().round(6),
-    }
-    say("All data here are simulated, so the readings that were lost are known.\n")
-    for name, whole in sites.items():
-        path = folder / f"simulated-{name}.csv"
-        _save(simulation.with_outages(whole, seed=seed), path)
-        (job,) = plan_jobs([path], None, "apart", extras=(REPORT_SUFFIX,))
+    # The site file lists every file under `covariates`, so each logger has the other's help.
+    request, site = Request(Auto(), Policy(), seed), paths[0].with_name("site.toml")
+    work, results = FileFill(request, site, overwrite=True, page=fill_page), []
+    for path, job in zip(paths, plan_jobs(paths, None, "apart", 0, (REPORT_SUFFIX,)), strict=True):
         with progress_bars(f"Filling {path.name}"):
-            ((filled, _),) = work.run(job, work.check(job))
-        result = Result(filled)
-        tell(job, [result.summary()])
-        say(_against_the_truth(result, whole) + "\n")
-    say("Open a report in a browser. Then try a file of your own: gapmend fill FILE --report")
-
-
-def _save(table: "pd.DataFrame", path: Path) -> None:
-    try:
-        if path.exists() and not path.read_bytes().startswith(TITLE.encode()):
-            raise InputError(f"{path} is not the demo's own. Choose another folder with -o.")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(TITLE + "\n" + table.to_csv(lineterminator="\n"), "utf-8")
-    except OSError as error:
-        raise InputError(
-            f"Cannot write {path}: {error.strerror}. Choose a folder with -o."
-        ) from None
-
-
-def _against_the_truth(result: "Result", whole: "pd.DataFrame") -> str:
-    from gapmend.support.text import aligned
-
-    lost, filled = whole.set_axis(result.data.index), result.flags == "filled"
-    straight = result.data.mask(filled).interpolate()
-    errors = [(each - lost).abs()[filled].mean() for each in (result.data, straight)]
-    inside = ((result.lower <= lost) & (lost <= result.upper) & filled).sum() / filled.sum()
-    rows = [
-        [str(name), *(f"{error[name]:.3g}" for error in errors), f"{inside[name]:.0%}"]
-        for name in whole.columns[filled.any()]
-    ]
-    heads = ["channel", "true error", "linear", "inside interval"]
-    return "\n".join(["Against the simulated readings that were lost:", *aligned([heads, *rows])])
+            ((filled, summary),) = work.run(job, work.check(job))
+        lines = [*verdict(summary), *(f"Warning: {each}" for each in warnings_of(summary))]
+        say_wrapped("\n  ".join([f"{path.name}: {outline(summary.prepared)}", *lines]) + "\n")
+        results.append(Result(filled))
+    return results

@@ -160,6 +160,8 @@ def _signed(reason: str, now: datetime) -> dict[str, Any]:
 
 
 def _with_exact_names(entry: dict[str, Any]) -> dict[str, Any]:
+    if isinstance(old := entry.get("continues"), str):
+        entry = entry | {"continues": exactly(old)}
     if (names := entry.get("channels")) is None:
         return entry
     if not names:

@@ -20,8 +20,10 @@ REZEROED_AT = pd.Timestamp("2024-05-06 11:00", tz=LOCAL)
 DRIFTS_FROM = pd.Timestamp("2024-06-01", tz=LOCAL)
 SILENT_FROM = pd.Timestamp("2024-06-14", tz=LOCAL)
 DRIFT_MM_PER_DAY = 0.08
-BLACKOUT = pd.Timedelta(days=3)
-SITE_FILE = """\
+POWER_FAILS, BLACKOUT = pd.Timestamp("2024-04-15", tz=LOCAL), pd.Timedelta(days=3)
+DAYS, STORM_DAY, STEPS_A_DAY = 121, 47, 144
+MOVEMENT_MM, TRIGGER_MM = 24, 20  # of the re-zeroed extensometer
+SITE_FILE = f"""\
 
 covariates = ["crest.csv", "toe.csv", "weather.csv"]
 
@@ -29,12 +31,12 @@ covariates = ["crest.csv", "toe.csv", "weather.csv"]
 title = "Slope monitoring, March to June 2024"
 site = "A simulated slope"
 
-[channels.{rezeroed}]
-triggers = [{{ name = "amber", above = {level}, on = "stitched" }}]
+[channels.{REZEROED}]
+triggers = [{{ name = "amber", above = {TRIGGER_MM}, on = "stitched" }}]
 
 [[event]]
-channels = ["{rezeroed}"]
-time = {time}
+channels = ["{REZEROED}"]
+time = {REZEROED_AT.isoformat()}
 reason = "Re-zeroed after its wire was replaced"
 """
 
@@ -46,8 +48,6 @@ class SlopeSite:
     Attributes:
         readings: What was logged, under the names "crest", "toe" and "weather".
         whole: What the two loggers would have read with no gap, re-zeroing, spike or drift.
-        site_file: The text of the site file.
-        trigger: The level of total movement that the site file watches for.
 
     Examples:
         >>> site = slope_site()
@@ -57,8 +57,6 @@ class SlopeSite:
 
     readings: dict[str, pd.DataFrame]
     whole: dict[str, pd.DataFrame]
-    site_file: str
-    trigger: float
 
     def save(self, folder: str | PathLike[str]) -> Path:
         """Write crest.csv, toe.csv, weather.csv and site.toml.
@@ -78,7 +76,7 @@ class SlopeSite:
                 if path.exists() and not path.read_bytes().startswith(TITLE.strip().encode()):
                     raise InputError(f"{path} is not the simulation's own. Choose another folder.")
             if not (home / "site.toml").exists():
-                texts["site.toml"] = self.site_file
+                texts["site.toml"] = SITE_FILE
             home.mkdir(parents=True, exist_ok=True)
             for name, text in texts.items():
                 (home / name).write_bytes((TITLE + text).encode())
@@ -90,7 +88,7 @@ class SlopeSite:
 def slope_site(seed: int = 0) -> SlopeSite:
     """Simulate four months on a slope, with the faults that a real site has.
 
-    The crest logger reads hourly in local time. It loses power in the worst storm, one of its
+    The crest logger reads hourly in local time. It loses power in a storm, one of its
     extensometers is re-zeroed, and its crackmeter begins to drift. The toe logger reads every two
     hours at 20 past, in UTC, and one of its extensometers falls silent. The weather station reads
     every ten minutes.
@@ -99,14 +97,13 @@ def slope_site(seed: int = 0) -> SlopeSite:
         seed: The same seed gives the same site.
 
     Returns:
-        The readings, the truth behind them, and a site file.
+        The readings, and the truth behind them.
 
     Examples:
         >>> list(slope_site().readings["weather"])
         ['air_temp_C', 'rain_mm']
     """
-    every = slope(121 * 144, 4, step="10min", spikes=0, seed=seed).readings.tz_localize("UTC")
-    every = every.rename(columns={"pore_pressure_kpa": TOE[-1], "air_temp_c": "air_temp_C"})
+    every = _around_a_storm(seed)
     whole = {"crest": every[CREST][::6].tz_convert(LOCAL), "toe": every[TOE][2::12]}
     readings = {
         "crest": _with_crest_faults(whole["crest"], seed),
@@ -114,9 +111,20 @@ def slope_site(seed: int = 0) -> SlopeSite:
         "weather": every[["air_temp_C", "rain_mm"]],
     }
     readings["toe"].loc[SILENT_FROM:, SILENT] = np.nan
-    trigger = round(0.8 * whole["crest"][REZEROED].iloc[-1])
-    text = SITE_FILE.format(rezeroed=REZEROED, level=trigger, time=REZEROED_AT.isoformat())
-    return SlopeSite(readings, whole, text, trigger)
+    return SlopeSite(readings, whole)
+
+
+def _around_a_storm(seed: int) -> pd.DataFrame:
+    """Every ten minutes, from a longer record, cut so that its fastest day is `STORM_DAY`."""
+    steps = DAYS * STEPS_A_DAY
+    longer = slope(2 * steps, 4, step="10min", spikes=0, seed=seed).readings
+    speeds = np.diff(longer[REZEROED].to_numpy()[::STEPS_A_DAY])
+    first = STEPS_A_DAY * int(speeds[STORM_DAY : STORM_DAY + DAYS].argmax())
+    every = longer[first : first + steps].set_axis(longer.index[:steps]).tz_localize("UTC")
+    wires = every.filter(like="extensometer")
+    every = every.assign(**(wires - wires.iloc[0]))
+    every[REZEROED] *= MOVEMENT_MM / every[REZEROED].iloc[-1]
+    return every.round(2).rename(columns={"pore_pressure_kpa": TOE[-1], "air_temp_c": "air_temp_C"})
 
 
 def _with_crest_faults(whole: pd.DataFrame, seed: int) -> pd.DataFrame:
@@ -127,9 +135,5 @@ def _with_crest_faults(whole: pd.DataFrame, seed: int) -> pd.DataFrame:
     )
     table[DRIFTING] += DRIFT_MM_PER_DAY * np.maximum((times - DRIFTS_FROM) / pd.Timedelta("1D"), 0)
     table.iloc[500, 1] += 12  # a spike
-    # The power fails as the slope speeds up the most, away from the re-zeroing and the ends.
-    daily = whole[CREST[1]].diff(24)
-    speeding = (daily.shift(-48) - daily)[times[240] : REZEROED_AT - 2 * BLACKOUT]
-    failure = speeding.idxmax() - BLACKOUT / 3
     table = with_outages(table.round(2), sensor_outages=2, logger_outages=0, longest=48, seed=seed)
-    return table[(times < failure) | (times >= failure + BLACKOUT)]
+    return table[(times < POWER_FAILS) | (times >= POWER_FAILS + BLACKOUT)]
