@@ -10,7 +10,7 @@ def test_the_demo_says_it_is_simulated_and_finds_what_was_planted(tmp_path, caps
     shown = capsys.readouterr().out
     assert "simulated" in shown.splitlines()[0]
     assert "not found" not in shown
-    assert "A simulated slope" in (tmp_path / "toe.filled.report.html").read_text("utf-8")
+    assert "pore_pressure_kPa" in (tmp_path / "toe.filled.report.html").read_text("utf-8")
     figures = re.findall(r"(\S+) \((\S+) to (\S+)\) +(\S+)$", shown, re.MULTILINE)
     assert len(figures) == 4
     for value, lower, upper, truth in (map(float, each) for each in figures):

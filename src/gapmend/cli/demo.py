@@ -62,7 +62,8 @@ def _fill_together(paths: list[Path], seed: int) -> list["Result"]:
     for path, job in zip(paths, plan_jobs(paths, None, "apart", 0, (REPORT_SUFFIX,)), strict=True):
         with progress_bars(f"Filling {path.name}"):
             ((filled, summary),) = work.run(job, work.check(job))
-        lines = [*verdict(summary), *(f"Warning: {each}" for each in warnings_of(summary))]
+        lines = verdict(summary)
+        lines += [f"Warning: {each}" for each in warnings_of(summary) if each not in lines]
         say_wrapped("\n  ".join([f"{path.name}: {outline(summary.prepared)}", *lines]) + "\n")
         results.append(Result(filled))
     return results

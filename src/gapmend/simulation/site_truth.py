@@ -50,7 +50,11 @@ def _findings(site: SlopeSite, crest: Result, toe: Result) -> Iterator[Row]:
     truth = site.whole["crest"][REZEROED]
     passed = crest.exceedances.query("probability > 0.5").sort_values("start")
     true = truth.index[truth > sites.TRIGGER_MM][0]
-    yield f"  passes {sites.TRIGGER_MM} mm", _start(_first(passed, REZEROED)), _time(true)
+    yield (
+        f"  first likely to be above {sites.TRIGGER_MM} mm",
+        _start(_first(passed, REZEROED)),
+        _time(true),
+    )
     drift = _first(crest.findings[crest.findings["code"] == Code.DRIFT], DRIFTING)
     yield f"{DRIFTING}: drifts from", _start(drift), _time(sites.DRIFTS_FROM)
     drifted = sites.DRIFT_MM_PER_DAY * (truth.index[-1] - sites.DRIFTS_FROM) / DAY
