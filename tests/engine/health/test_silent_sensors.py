@@ -56,6 +56,10 @@ def test_a_vetoed_end_is_accounted_for(dead):
     assert grave(dead, {"veto": [veto]})["code"].tolist() == ["unfilled"]
 
 
+def test_a_sensor_that_was_removed_is_not_silent(dead):
+    assert grave(dead, {"channels": {"north": {"removed": "2025-01-21T19:30"}}}).empty
+
+
 @pytest.mark.parametrize("code", ["unfilled", "silent"])
 def test_either_code_acknowledges_it_up_to_the_end_of_a_period(dead, code):
     site = {"acknowledge": [{"code": code, "end": "2025-01-23", "reason": "repair booked"}]}

@@ -68,7 +68,7 @@ class Regression:
     @classmethod
     def of(cls, followers: Followers, channel: int, neighbours: list[int]) -> Self | None:
         every = [channel, *neighbours]
-        breaks = followers.breaks[every].any(axis=0)
+        breaks = np.asarray(followers.breaks[every].any(axis=0))
         shared = followers.known[every].all(axis=0) & ~breaks[:, None]
         counts = np.count_nonzero(shared, axis=1)
         bins = np.flatnonzero(counts)

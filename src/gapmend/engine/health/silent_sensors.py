@@ -1,13 +1,16 @@
 """Sensors whose readings have stopped while others go on."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from gapmend.engine.chunked.chunk_sizes import ChunkSizes, Opener, screened
 from gapmend.record.codes import Code, Finding
 from gapmend.record.gaps import LONGEST_SHORT_GAP
 from gapmend.record.record import Record
+from gapmend.screening.cleaning import clean
 from gapmend.support.arrays import Ints
 
+BLOCK_CELLS = 100_000
 HABIT_ROWS = 20_000  # before a sensor's last reading, that show how it used to read
 RARE_PAUSE = 0.002  # of its readings are followed by a pause so long; or two, if that is more
 SILENT = (
@@ -16,8 +19,11 @@ SILENT = (
 )
 
 
-def silent_sensors(source: Opener) -> list[Finding]:
-    """Each runs from the row after the sensor's last reading to the end of the record."""
+def silent_sensors(source: Callable[[], Record]) -> list[Finding]:
+    """Each runs from the row after the sensor's last reading to the end of the record.
+
+    `source` opens the record, which may lie on disk.
+    """
     if source().runs:
         return []
     steps, last = len(source()), _last_read(source)
@@ -25,22 +31,20 @@ def silent_sensors(source: Opener) -> list[Finding]:
     found = []
     for column in stopped.tolist():
         whole, stop = source(), int(last[column]) + 1
-        start = max(stop - HABIT_ROWS, 0)
-        pauses = np.diff(np.flatnonzero(~np.isnan(whole.values[start:stop, column])))
+        before = whole.window(max(stop - HABIT_ROWS, 0), stop).select(np.array([column]))
+        pauses = np.diff(np.flatnonzero(before.known))
         is_habit = np.count_nonzero(pauses > steps - stop) > max(RARE_PAUSE * len(pauses), 2)
         if _is_watched(whole, column) and not is_habit:
-            size = (
-                _usual_change(screened(whole, column, start, stop).record) * (steps - stop) ** 0.5
-            )
+            size = _usual_change(clean(before).record) * (steps - stop) ** 0.5
             name = whole.channels[column].name
             found.append(Finding(Code.SILENT, SILENT, size, name, stop, steps - 1))
     return found
 
 
-def _last_read(source: Opener) -> Ints:
+def _last_read(source: Callable[[], Record]) -> Ints:
     """The row of each channel's last reading, or −1. Few rows are read, as they may be on disk."""
     steps, width = source().values.shape
-    last, length = np.full(width, -1), ChunkSizes.of(width).rows // 8
+    last, length = np.full(width, -1), BLOCK_CELLS // width + 1
     for stop in range(steps, 0, -length):
         wanted = np.flatnonzero(last < 0)
         read = ~np.isnan(source().values[max(stop - length, 0) : stop, wanted])
