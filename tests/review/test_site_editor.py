@@ -46,7 +46,19 @@ exclude = [{time = 2024-01-02, reason = "inline"}]
 a = { kind="level",unit = 'mm' }  # all in one
 b.unit = "kPa"
 """
+NESTED = """\
+[[covariates]]  # the station
+file = "weather.csv"
+
+[[channels.a.triggers]]
+name = "red"  # agreed
+above = 5
+
+[channels.b]
+[read]
+"""
 FILES = {
+    "nested": NESTED,
     "empty": "",
     "comment": "# only this",
     "by hand": BY_HAND,
@@ -63,6 +75,10 @@ EDITS = [
     lambda site: site.set_channel("b", {"unit": None}, "unknown"),
     lambda site: site.set_channel("c.d", {"fill": False}, "spare"),
     lambda site: site.set(("read",), {"timezone": "Asia/Tokyo", "missing": [-99]}, "answered"),
+    lambda site: site.set((), {"covariates": ["a.csv", {"file": ["b.csv"]}]}, "the site"),
+    lambda site: site.set("report", {"notes": "one\r\ntwo"}, "for the client"),
+    lambda site: site.set_channel("a", {"triggers": [{"name": "r", "above": 2}]}, "named"),
+    lambda site: site.add("event", [{"time": date(2020, 10, 1), "every": "year"}], "yearly"),
     lambda site: site.set((), {"live": {"topic": "t"}}, "at the top"),
 ]
 
@@ -73,7 +89,7 @@ def site(tmp_path):
 
 
 @pytest.mark.parametrize("start", FILES)
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_undoing_after_a_restart_gives_back_each_earlier_file(site, start, seed):
     site.path.write_bytes(FILES[start].encode())
     history = []

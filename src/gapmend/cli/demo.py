@@ -34,11 +34,11 @@ def demo(
     site = slope_site(seed)
     folder = site.save(folder)
     say_wrapped(OPENING.format(folder=folder))
-    results = _fill_together([folder / f"{name}.csv" for name in site.whole], seed)
+    crest, toe = _fill_together([folder / f"{name}.csv" for name in site.whole], seed)
     with progress_bars("Filling crest.csv alone, to compare"), warnings.catch_warnings():
         warnings.simplefilter("ignore", FindingsWarning)
         alone = fill(folder / "crest.csv", site=folder / "site.toml", covariates=False, seed=seed)
-    say(against_the_truth(site, *results, alone=alone) + "\n")
+    say(against_the_truth(site, crest, toe, alone) + "\n")
     say("Open the reports in a browser:")
     for name in site.whole:
         say(f"  {folder / name}.filled.report.html")
@@ -48,6 +48,7 @@ def demo(
 def _fill_together(paths: list[Path], seed: int) -> list["Result"]:
     from gapmend.engine.policy import Policy
     from gapmend.engine.request import Request
+    from gapmend.inputs.covariates.other_files import OtherFiles
     from gapmend.jobs.file_fill import FileFill
     from gapmend.jobs.planning import plan_jobs
     from gapmend.methods.auto import Auto
@@ -56,9 +57,9 @@ def _fill_together(paths: list[Path], seed: int) -> list["Result"]:
     from gapmend.results.result import Result
     from gapmend.results.summary_text import outline, verdict, warnings_of
 
-    # The site file lists every file under `covariates`, so each logger has the other's help.
     request, site = Request(Auto(), Policy(), seed), paths[0].with_name("site.toml")
-    work, results = FileFill(request, site, overwrite=True, page=fill_page), []
+    others = OtherFiles(together=tuple((path,) for path in paths))
+    work, results = FileFill(request, site, overwrite=True, page=fill_page, others=others), []
     for path, job in zip(paths, plan_jobs(paths, None, "apart", 0, (REPORT_SUFFIX,)), strict=True):
         with progress_bars(f"Filling {path.name}"):
             ((filled, summary),) = work.run(job, work.check(job))

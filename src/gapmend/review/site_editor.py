@@ -169,7 +169,7 @@ def _with_exact_names(entry: dict[str, Any]) -> dict[str, Any]:
     return entry | {"channels": list(map(exactly, [names] if isinstance(names, str) else names))}
 
 
-def _mark(key: str, decided: datetime) -> str:
+def _mark(key: str, decided: object) -> str:
     return f"# {key_text([key])}, until {value_text(decided)}: "
 
 
