@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from gapmend.results.triggers.probability import FREEDOM, probabilities
+from gapmend.results.triggers.probability import FREEDOM, between_readings, probabilities
 
 CELLS, TRIALS = 30, 40_000
 
@@ -14,6 +14,13 @@ def test_one_cell_has_the_tail_of_its_interval():
     expected = stats.t.sf(margins * stats.t.ppf(0.95, FREEDOM), FREEDOM)
     found = probabilities(margins, np.ones(5), np.ones(5, dtype=int), 0.9)
     assert found == pytest.approx(expected, abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("level", "sign", "halfway"), [(0.3, 1, 0.35), (0.3, -1, 0.25), (0.38, 1, 0.35), (2, 1, 2.05)]
+)
+def test_a_coarse_sensor_passes_a_level_only_at_its_next_step(level, sign, halfway):
+    assert between_readings(level, sign, np.arange(9) / 10) == pytest.approx(halfway)
 
 
 def test_an_estimate_is_never_certain():

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from gapmend.record.channel import Channel, Trigger
+from gapmend.record.record import Flag
 from gapmend.results.filled_record import FilledRecord, words
 from gapmend.results.triggers.directions import directed
-from gapmend.results.triggers.probability import probabilities
+from gapmend.results.triggers.probability import between_readings, probabilities
 from gapmend.results.triggers.watched import DOUBT, Basis, Watched, watched
 from gapmend.support.arrays import Bools, Floats, Ints
 
@@ -41,8 +42,8 @@ class Pieces:
         found = _stretches(series, bases, _run_numbers(filled, series.rows), trigger)
         gaps, lengths = found["basis"] == Basis.ESTIMATED, found.pop("length")
         if gaps.any():
-            cells, level = series[bases == Basis.ESTIMATED], filled.request.policy.level
-            chances = _in_gaps(cells, lengths[gaps], channel, trigger, level)
+            level = filled.request.policy.level
+            chances = _in_gaps(series, bases, lengths[gaps], channel, trigger, level)
             found["probability"][gaps], found["crossed"][gaps] = chances
         kept = ~(found["probability"] < LEAST_LISTED)
         kept[:1] = kept[-1:] = True  # it may go on in another part
@@ -98,12 +99,15 @@ def _peaks(heights: Floats, starts: Ints, lengths: Ints) -> Ints:
 
 
 def _in_gaps(
-    cells: Watched, lengths: Ints, channel: Channel, trigger: Trigger, coverage: float
+    series: Watched, bases: Ints, lengths: Ints, channel: Channel, trigger: Trigger, coverage: float
 ) -> tuple[Floats, Bools]:
     """Each gap's probability, and whether the gap table already warns of this level there."""
     sign, level, starts = trigger.sign, trigger.level, np.cumsum(lengths) - lengths
+    cells, passed_at = series[bases == Basis.ESTIMATED], level
+    if trigger.on == "value":
+        passed_at = between_readings(level, sign, series.value[series.flags == Flag.MEASURED])
     reach = cells.upper if sign > 0 else cells.lower
-    margin, half = sign * (level - cells.value), sign * (reach - cells.value)
+    margin, half = sign * (passed_at - cells.value), sign * (reach - cells.value)
     chance = probabilities(margin, half, lengths, coverage, cells.shared)
     if trigger.on == "value" and not _can_pass(channel, trigger):
         chance[:] = 0

@@ -10,6 +10,7 @@ from functools import cache
 
 import numpy as np
 
+from gapmend.screening.changes import resolution
 from gapmend.support.arrays import Floats, Ints
 from gapmend.support.compute import kernel
 
@@ -34,6 +35,14 @@ def probabilities(
     distance = margin / half * stdtrit(FREEDOM, (1 + level) / 2)
     own = np.sqrt(np.maximum(half**2 - shared**2, 0))
     return np.minimum(_share_passing(distance, half, own, lengths, *_random()), SUREST)
+
+
+def between_readings(level: float, sign: int, readings: Floats) -> float:
+    """Halfway between the last value that the sensor can show short of a level, and the next."""
+    if not (len(readings) and (step := resolution(readings))):
+        return level
+    nearest = readings[np.abs(readings - level).argmin()]
+    return float(nearest + sign * step * (np.floor(sign * (level - nearest) / step + 1e-6) + 0.5))
 
 
 @cache
