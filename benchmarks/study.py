@@ -29,7 +29,7 @@ def compare(prepared, given, methods, patterns, rates):
     """Single models are scored on their own raw fills. Finished cells are kept in the folder."""
     given.output.mkdir(parents=True, exist_ok=True)
     design = Design.of(methods, patterns, rates, given.repeats, seed=42, level=0.9, raw=True)
-    found = Evaluation.of(prepared, design, given.output / "cells.journal")
+    found = Evaluation.of(prepared, design, given.output / "cells.journal", whole=True)
     for warning in found.warnings:
         print(f"Warning: {warning}")
     return found

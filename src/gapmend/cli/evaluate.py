@@ -54,6 +54,7 @@ def evaluate(
     raw: Annotated[
         bool, Option("--raw", help="Score each model's own fill, with no intervals or fallback.")
     ] = False,
+    whole: options.Whole = False,
     level: options.Level = 0.9,
     seed: options.Seed = 0,
     site: options.SiteFile = None,
@@ -89,7 +90,7 @@ def evaluate(
     prepared = prepare(inputs, site, options.other_files(covariates, no_covariates), **reading)
     check_writable([*paths, journal], [*prepared.sources, *filter(None, [site])])
     with progress_bars(f"Evaluating on {inputs[0].name}"):
-        found = Evaluation.of(prepared, design, journal, scheduler)
+        found = Evaluation.of(prepared, design, journal, scheduler, whole)
     say(summarise(found) + "\n")
     with staged(paths, overwrite) as (draft, *page):
         write_csv(draft, pa.Table.from_pandas(found.scores, preserve_index=False))

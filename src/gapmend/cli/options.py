@@ -86,6 +86,9 @@ Scheduler = Annotated[
     Option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers."),
 ]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier outputs that differ.")]
+Whole = Annotated[
+    bool, Option("--whole", help="Score all of a record of over a million cells, not a sample.")
+]
 Join = Annotated[
     bool, Option("--join", help="The files are one logger's: make one record of them.")
 ]

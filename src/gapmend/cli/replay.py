@@ -1,5 +1,6 @@
 """`gapmend replay`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -40,6 +41,7 @@ def replay(
     client_key: Annotated[
         Path | None, Option(metavar="FILE", help="Its key, if that is in another file.")
     ] = None,
+    whole: options.Whole = False,
     seed: options.Seed = 0,
     site: options.SiteFile = None,
     **reading: Any,
@@ -48,7 +50,9 @@ def replay(
 
     With --broker, send it there as plain JSON instead, for gapmend live to fill.
     """
+    from gapmend.engine.scoring_sample import ScoringSample
     from gapmend.inputs.prepared import prepare
+    from gapmend.inputs.site.shares import share_of
     from gapmend.live.replay import Replay
     from gapmend.live.service.address import Address
     from gapmend.live.stream.stream import NumberedStream
@@ -57,7 +61,10 @@ def replay(
         raise InputError(
             "With --broker, the model and max_gap are set in gapmend live's site file."
         )
-    played = Replay.of(prepare(file, site, False, **reading), loss, late, delay, seed)
+    prepared = prepare(file, site, False, **reading)
+    stretch = partial(ScoringSample.stretch, every_channel=bool(model))
+    sample_of = ScoringSample.whole if whole or broker else stretch
+    played = Replay.of(prepared, loss, late, delay, seed, sample_of)
     with progress_bars(f"Playing {file.name}"):
         if broker:
             address = Address.of(broker, certificates, client_certificate, client_key)
@@ -65,7 +72,8 @@ def replay(
         else:
             settings: dict[str, Any] = {"method": method, "max_gap": max_gap, "level": level}
             record = played.record
-            settings |= {"channels": record.channels, "step": record.step, "site": site}
+            own = share_of(prepared.site, played.names, None)  # less the channels left out
+            settings |= {"channels": record.channels, "step": record.step, "site": own}
             stream = NumberedStream(model, wait=True, **settings)
             report = played.through(stream).summary()
     say(report)

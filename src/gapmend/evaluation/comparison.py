@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import pandas as pd
 
+from gapmend.engine.scoring_sample import ScoringSample
 from gapmend.evaluation.cell import CellScores, Task, scored_cells
 from gapmend.evaluation.checkpoint import Checkpoint
 from gapmend.evaluation.design import USUAL_METHODS, Design, Loss
@@ -27,7 +28,8 @@ from gapmend.support.workers import cluster
 class Evaluation:
     prepared: Prepared
     design: Design
-    sampler: HoldoutSampler
+    sample: ScoringSample
+    sampler: HoldoutSampler  # of the sample
     outcomes: dict[tuple[str, Loss], CellScores]
     resumed: int  # the cells that came from the journal
 
@@ -38,8 +40,11 @@ class Evaluation:
         design: Design,
         journal: str | PathLike[str] | None = None,
         scheduler: str | None = None,
+        whole: bool = False,
     ) -> Self:
-        sampler, kept = HoldoutSampler.of(prepared.with_covariates), Checkpoint(journal)
+        record, longest = prepared.with_covariates, max(p.steps or 0 for p in design.patterns)
+        sample = ScoringSample.whole(record) if whole else ScoringSample.spread(record, longest)
+        sampler, kept = HoldoutSampler.of(sample.record), Checkpoint(journal)
         cells = [(method, loss) for loss in design.losses for method in design.recipes]
         trials = (_trial(sampler, design, loss) for loss in design.losses)
         outcomes = {}
@@ -49,7 +54,7 @@ class Evaluation:
                 advance()
         if all(outcome.failure for outcome in outcomes.values()):
             raise InputError(f"Every method failed. {next(iter(outcomes.values())).failure}")
-        return cls(prepared, design, sampler, outcomes, kept.resumed)
+        return cls(prepared, design, sample, sampler, outcomes, kept.resumed)
 
     @cached_property
     def by_kind(self) -> pd.DataFrame:
@@ -87,6 +92,7 @@ class Evaluation:
         )
         trials = len(self.design.losses)
         return [
+            *filter(None, [self.sample.note]),
             *warnings_in(self.prepared.findings),
             *(
                 f"{method} failed in {count} of {trials} trials, and is not recommended: {why}"
@@ -115,6 +121,7 @@ def evaluate(
     *,
     level: float = 0.9,
     raw: bool = False,
+    whole: bool = False,
     journal: str | PathLike[str] | None = None,
     scheduler: str | None = None,
     site: SiteSource = None,
@@ -134,6 +141,7 @@ def evaluate(
         seed: The same seed hides the same readings.
         level: The share of true values that the intervals should hold.
         raw: Score a single model's own fill, with no rehearsal, intervals or fallback.
+        whole: Score all of a record of over a million cells, and not a sample of it.
         journal: A file that keeps finished trials, so that an interrupted run resumes.
         scheduler: The address of a Dask scheduler, whose workers then run the cells.
         site: A site file, or its keys as a dict.
@@ -152,7 +160,8 @@ def evaluate(
     """
     check_keywords(evaluate, reading)
     design = Design.of(methods, patterns, rates, repeats, seed, level, raw)
-    found = Evaluation.of(prepare(data, site, covariates, **reading), design, journal, scheduler)
+    prepared = prepare(data, site, covariates, **reading)
+    found = Evaluation.of(prepared, design, journal, scheduler, whole)
     found.scores.attrs["recommended"] = {each.kind: each.method for each in found.advice}
     found.scores.attrs["warnings"] = found.warnings
     return found.scores

@@ -3,7 +3,7 @@
 import json
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from gapmend.engine.scoring_sample import ScoringSample
 from gapmend.inputs.prepared import Prepared
 from gapmend.live.service.address import Address
 from gapmend.live.stream.rows import Change
@@ -38,9 +39,18 @@ class Replay:
     clock: Clock
     lost: Bools
     delays: Ints  # steps
+    note: str = ""  # on what was left out of a large record
 
     @classmethod
-    def of(cls, data: Prepared, loss: float, late: float, delay: int, seed: int) -> "Replay":
+    def of(
+        cls,
+        data: Prepared,
+        loss: float,
+        late: float,
+        delay: int,
+        seed: int,
+        sample_of: Callable[[Record], ScoringSample] = ScoringSample.whole,
+    ) -> "Replay":
         if not (0 <= loss < 1 and 0 <= late <= 1 and delay >= 1 and seed >= 0):
             raise InputError(
                 "--loss and --late are shares, such as 0.1, --delay is at least one step, "
@@ -49,11 +59,13 @@ class Replay:
         if data.record.step is None:
             raise InputError("A stream has a regular step, and these readings have none.")
         rows = max(data.record.segments, key=lambda own: own.stop - own.start)
-        record, rng = data.record.window(rows.start, rows.stop), np.random.default_rng(seed)
+        sample = sample_of(data.record.window(rows.start, rows.stop))
+        record, rng = sample.record, np.random.default_rng(seed)
         shape = record.values.shape
         lost = (rng.random(shape) < loss) & record.known
         delays = (rng.random(shape) < late) * rng.integers(1, delay + 1, shape)
-        return cls(record, data.grid.clock[data.grid.on_grid[rows]], lost, delays)
+        clock = data.grid.clock[data.grid.on_grid[rows][sample.rows]]
+        return cls(record, clock, lost, delays, sample.note)
 
     @property
     def names(self) -> list[str]:
@@ -179,7 +191,7 @@ class ReplayScores:
                 inside = np.mean((lower <= real) & (real <= upper))
                 line += [f"{np.abs(value - real).mean():.3g}", f"{inside:.0%}"]
             lines.append(line)
-        opening = f"Replayed {len(truth):,} rows."
+        opening = f"{replay.note}\nReplayed {len(truth):,} rows.".lstrip()
         if len(lines) == 1:
             return f"{opening} No lost reading was estimated, so there is nothing to score."
         heading = "Mean error on the lost readings, and the share of them inside the interval:"

@@ -116,6 +116,17 @@ class Record:
         values = self.values.take(columns, axis=1)
         return replace(self, values=values, channels=channels, rulings=())
 
+    def with_only(self, rows: Ints) -> Self:
+        """These rows (rising), with a new segment after each break."""
+        breaks = np.flatnonzero(np.diff(rows) > 1) + 1
+        return replace(
+            self,
+            values=self.values[rows],
+            elapsed=self.elapsed[rows],
+            bounds=np.union1d(breaks, rows.searchsorted(self.bounds)),
+            rulings=self.rulings_on(rows),
+        )
+
     def rulings_on(self, rows: Ints) -> tuple[Ruling, ...]:
         """The rulings that touch `rows` (rising), counted among those."""
         moved = ((each, rows.searchsorted([each.start, each.stop])) for each in self.rulings)

@@ -29,9 +29,17 @@ def sample_of(record: Record, longest_gap: int, landmarks: Landmarks | None = No
     budget = max(SAMPLE_CELLS // len(record.channels), FEWEST_ROWS)
     if len(record) <= budget * (4 if record.runs else 1.25):
         return record
-    length = min(
-        int(np.clip(4 * longest_gap, max(budget // WINDOWS, 600), 2 * budget)), len(record)
-    )
+    length = int(np.clip(4 * longest_gap, max(budget // WINDOWS, 600), 2 * budget))
+    chosen = windows_of(record, budget, length, landmarks)
+    _rescue_channels(record, chosen, landmarks)
+    return replace(record.with_only(np.flatnonzero(chosen)), runs=False)
+
+
+def windows_of(
+    record: Record, budget: int, length: int, landmarks: Landmarks | None = None
+) -> Bools:
+    """Marks about `budget` rows, in two or more windows of this length."""
+    length = min(length, len(record))
     count = max(budget // length, 2)
     chosen = np.zeros(len(record), dtype=bool)
     for centre in (
@@ -40,15 +48,7 @@ def sample_of(record: Record, longest_gap: int, landmarks: Landmarks | None = No
     ):
         start = int(np.clip(centre - length / 2, 0, len(record) - length))
         chosen[start : start + length] = True
-    _rescue_channels(record, chosen, landmarks)
-    rows = np.flatnonzero(chosen)
-    breaks = np.flatnonzero(np.diff(rows) > 1) + 1
-    bounds = np.union1d(breaks, np.searchsorted(rows, record.bounds))
-    values, elapsed = record.values[rows], record.elapsed[rows]
-    rulings = record.rulings_on(rows)
-    return replace(
-        record, values=values, elapsed=elapsed, bounds=bounds, runs=False, rulings=rulings
-    )
+    return chosen
 
 
 def _most_volatile(record: Record, length: int) -> float:

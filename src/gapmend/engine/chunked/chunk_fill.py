@@ -11,7 +11,6 @@ from gapmend.engine.chunked.chunk_sizes import (
     ChunkSizes,
     Opener,
     excerpt,
-    with_only,
     without_ruled_out,
 )
 from gapmend.engine.chunked.coarse_trend import GapPart
@@ -82,7 +81,7 @@ def fill_chunk(chunk: Chunk) -> tuple[ChunkResult, ChunkNotes]:
     # A long blackout tells a model nothing, and would take it more memory than anything else.
     heard = np.flatnonzero(np.convolve((long < 0).any(axis=1), [1, 1, 1], "same"))
     heard = heard if len(heard) else np.arange(1)
-    live = window if len(heard) == len(window) else with_only(window, heard)
+    live = window if len(heard) == len(window) else window.with_only(heard)
     # The window cannot judge a gap by the record's length, so that is done afterwards.
     policy = chunk.request.policy
     lenient = replace(policy, max_gap=policy.max_gap or Span(2.0 * chunk.sizes.reach))

@@ -79,15 +79,3 @@ def screened(whole: Record, column: int, start: int, stop: int) -> Cleaned:
     part = excerpt(whole, start, stop)
     rulings = tuple(replace(each, channel=0) for each in part.rulings if each.channel == column)
     return clean(replace(part.select(np.array([column])), rulings=rulings))
-
-
-def with_only(record: Record, rows: Ints) -> Record:
-    """These rows (rising), with a new segment after each break."""
-    breaks = np.flatnonzero(np.diff(rows) > 1) + 1
-    return replace(
-        record,
-        values=record.values[rows],
-        elapsed=record.elapsed[rows],
-        bounds=np.union1d(breaks, rows.searchsorted(record.bounds)),
-        rulings=record.rulings_on(rows),
-    )

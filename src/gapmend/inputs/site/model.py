@@ -65,8 +65,10 @@ class Site(Settings):
         return given if isinstance(given, list | tuple) else [given]
 
     @classmethod
-    def load(cls, source: SiteSource) -> Self:
+    def load(cls, source: SiteSource | Self) -> Self:
         """A site from its file, or from the same keys in a dict."""
+        if isinstance(source, cls):
+            return source
         if source is None or isinstance(source, dict):
             return cls.checked(source or {}, "site")
         path = Path(str(source))
