@@ -13,6 +13,7 @@ from gapmend.record.codes import warnings_in
 from gapmend.record.gaps import Gaps
 from gapmend.results.summary_text import outline
 from gapmend.results.unused_entries import unused_entries
+from gapmend.screening.cleaning import ruled
 from gapmend.support.text import aligned, paragraphs
 
 SHORTEST = (1, 2, 4, 11, 31, 101, 1001)  # of each class of gap, in steps
@@ -23,7 +24,7 @@ def inspect(data: Any, site: SiteSource = None, **reading: Any) -> dict[str, Any
     """Everything about a record that can be said without filling it, as plain JSON values."""
     prepared = prepare_any(data, site, **reading)
     readings, record = prepared.source.readings, prepared.record
-    gaps = Gaps.of(~record.known, record.bounds)
+    gaps = Gaps.of(~record.known & ~ruled(record, "out_of_service"), record.bounds)
     ends = readings.clock[np.array([0, -1])].index()
     own = [
         f"{path} was written by gapmend: it holds estimates."
@@ -59,7 +60,7 @@ def _channels(prepared: Prepared, gaps: Gaps) -> list[dict[str, Any]]:
             "unit": channel.unit,
             "kind": channel.kind,
             "readings": int(known[column]),
-            "missing": len(record) - int(known[column]),
+            "missing": int(gaps.length[gaps.channel == column].sum()),
             "gaps": int(counts[column]),
             "longest_gap": int(longest[column]),
             "minimum": float(low[column]) if known[column] else None,

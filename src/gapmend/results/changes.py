@@ -24,6 +24,7 @@ DOUBTED = "an estimate is kept, but a new fill contradicts it"
 WITHDRAWN = "an estimate is withdrawn"
 LOST = "a measurement is gone or now suspect"
 TROUBLING = (DOUBTED, WITHDRAWN, LOST)
+BARRED = (Reason.VETOED, Reason.NOT_FOR_FILLING, Reason.OUT_OF_SERVICE)
 SAME_TIME = 0.25  # of a step: a late row's own stamp need not be exactly on the grid
 
 
@@ -132,7 +133,7 @@ def _compared(filled: FilledRecord, cells: pd.DataFrame) -> tuple[np.ndarray, np
     on_grid, table = filled.prepared.grid.on_grid, filled.arrays.gap_table
     gap = rows_holding(table, np.searchsorted(on_grid, place[0]), place[1])
     reason = np.append(table["reason"], Reason.NONE)[gap]
-    barred = np.isin(reason, (Reason.VETOED, Reason.NOT_FOR_FILLING)) & (now == "missing")
+    barred = np.isin(reason, BARRED) & (now == "missing")
     arrived, estimated = np.isin(now, ("measured", "suspect")), was == "filled"
     kept = estimated & ~arrived & ~barred & np.isin(place[0], on_grid)
     lower, upper = (each[place] for each in filled.bounds)

@@ -179,12 +179,13 @@ class _Draws:
                 *self.plain.draws(count, seed),
             )
         )
+        bounds = self.arrays.lower, self.arrays.upper
         sigmas = NormalDist().inv_cdf((1 + self.level) / 2)
         for draw in drawn:
             for k, own in self.steps.items():
                 away, levelled = draw[:, k] - value[:, k], self.arrays.values[:, k]
                 was = np.where(away < 0, value[:, k] - lower[:, k], upper[:, k] - value[:, k])
-                now = self.arrays.upper[:, k] - self.arrays.lower[:, k]
+                now = np.abs(np.where(away < 0, *(each[:, k] for each in bounds)) - levelled)
                 away *= np.minimum(now / np.fmax(was, 1e-300), 1)
                 errors = own.reaches / sigmas * rng.standard_normal(len(own.offsets))
                 draw[:, k] = levelled + away + own.so_far(errors, rows)

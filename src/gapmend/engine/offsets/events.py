@@ -22,6 +22,7 @@ MISSTATED = (
     "The readings jump by more or less than the event's stated offset, and the difference stays "
     "in the stitched series. Check its sign and size: it is the new reading less the old."
 )
+MANY_RESETS = 50
 RESET = "the total starts again"
 
 
@@ -102,8 +103,10 @@ class SettledEvents:
         return cls(tuple(rulings), tuple(offsets), tuple(findings))
 
 
-def _estimated(readings: SoundReadings, place: Place, reason: str, level: float) -> Offset:
-    size, reach = offset_across(readings, readings, place.ends, place.row, level)
+def _estimated(
+    readings: SoundReadings, place: Place, reason: str, level: float, briefly: bool = False
+) -> Offset:
+    size, reach = offset_across(readings, readings, place.ends, place.row, level, briefly)
     reach += 0 if place.sure else abs(size)
     return Offset(readings.column, place.row, place.ends, size, reach, "estimated", reason)
 
@@ -146,10 +149,10 @@ def _of_total(readings: SoundReadings, known: Sequence[Offset], level: float) ->
     if not readings.channel.accumulates:
         return
     taken = {each.ends[1] for each in known}
-    for place in resets_of(readings):
+    for place in (resets := resets_of(readings)):
         if place.row not in taken:
             taken.add(place.row)
-            yield _estimated(readings, place, RESET, level)
+            yield _estimated(readings, place, RESET, level, len(resets) > MANY_RESETS)
     for row in set(readings.jump_rows().tolist()) - taken:
         ends = int(readings.rows_from(row - 1, -1, 1)[0]), row
         size = float(np.diff(readings.at(np.array(ends)))[0])

@@ -13,6 +13,7 @@ from gapmend.support.arrays import Floats, Ints
 LONGEST_SPAN = 48  # steps; around a longer gap the readings are thinned
 LONGEST_DAY = 1500  # steps; with more, the daily cycle is a mere trend
 SIDE_STEPS, SIDE_SPANS, SIDE_DAYS = 200, 12, 6  # the longest of these is looked at on each side
+BRIEF_SIDE = 4  # steps, for a total that is reset so often that a close look would be slow
 OVERLAP = 30  # pairs of readings that tie a new sensor to an old one
 
 
@@ -23,7 +24,12 @@ def shortest(channel: Channel, change: Floats) -> Floats:
 
 
 def offset_across(
-    old: SoundReadings, new: SoundReadings, ends: tuple[int, int], row: int, level: float
+    old: SoundReadings,
+    new: SoundReadings,
+    ends: tuple[int, int],
+    row: int,
+    level: float,
+    briefly: bool = False,
 ) -> tuple[float, float]:
     """The offset between the readings at rows `ends`, and its reach. It came at `row`."""
     elapsed, limits = old.source().elapsed, old.limits(row)
@@ -32,13 +38,14 @@ def offset_across(
     span = int(np.clip(round(seconds / max(float(np.median(near)), 1e-12)), 1, LONGEST_SPAN))
     step = seconds / span
     day = round(DAY_SECONDS / step) if 3 <= DAY_SECONDS / max(step, 1e-12) <= LONGEST_DAY else 0
-    away = step * np.arange(max(SIDE_STEPS, SIDE_SPANS * span, SIDE_DAYS * day))
+    side = BRIEF_SIDE if briefly else max(SIDE_STEPS, SIDE_SPANS * span, SIDE_DAYS * day)
+    away = step * np.arange(side)
     before = _sampled(old, ends[0], -away, limits)[::-1]
     after = _sampled(new, ends[1], away, limits)
     size, reach = step_size(before, after, span, day, level)
     if old.channel.accumulates:
         share = (np.array([row - 1, row]) - ends[0]) / (ends[1] - ends[0])
-        size = _of_total(before, after, size, span, share, old is new)
+        size = _of_total(before, after, size, span, share, old.channel if old is new else None)
     finest = max(old.resolution, new.resolution) * LEAST_HALF_WIDTH
     return float(shortest(new.channel, np.array(size))), max(reach, finest)
 
@@ -71,25 +78,32 @@ def _sampled(readings: SoundReadings, row: int, away: Floats, limits: tuple[int,
     read = np.flatnonzero(~np.isnan(values))
     changes = shortest(readings.channel, np.diff(values[read]))
     changes[readings.jumps(np.maximum(rows[read[1:]], rows[read[:-1]]) + limits[0])] = 0
+    if readings.channel.accumulates:  # nor are its other resets movement
+        sizes = np.abs(values[read])
+        earlier, later = (sizes[:-1], sizes[1:])[:: int(np.sign(away[1]))]
+        changes[later < earlier / 2] = 0
     values[read[1:]] = values[0] + np.cumsum(changes)
     return values[: read[-1] + 1]
 
 
 def _of_total(
-    before: Floats, after: Floats, size: float, span: int, share: Floats, same_sensor: bool
+    before: Floats, after: Floats, size: float, span: int, share: Floats, sensor: Channel | None
 ) -> float:
     """A total runs one way. If it was set to zero, its next reading is what it has gained since.
 
     The event came between the two parts `share` of the way from one reading to the next.
+    `sensor` is None if it was replaced.
     """
     sides = [each[~np.isnan(each)] for each in (before, after)]
     course = np.concatenate([sides[0], sides[1] - sides[1][0] + sides[0][-1]])
-    to_zero, rise = same_sensor and abs(after[0]) < abs(before[-1]) / 2, after[0] - before[-1]
+    to_zero, rise = sensor and abs(after[0]) < abs(before[-1]) / 2, after[0] - before[-1]
     sign = np.sign(before[-1]) if to_zero else direction(course)
     moved, gained = max(sign * (rise - size), 0.0), sign * after[0]
     lag = min(span, len(course) - 1)
     most = np.abs(course[lag:] - course[:-lag]).max()
-    if to_zero and 0 <= gained <= most:
+    if to_zero and sensor and sensor.kind == "rain":  # a gauge knows no other start
+        moved = moved * share[0] + gained
+    elif to_zero and 0 <= gained <= most:
         unseen = np.clip(moved * (1 - share[0]) - gained, 0, moved * (share[1] - share[0]))
         moved = moved * share[0] + unseen + gained
     return float(rise - sign * moved)

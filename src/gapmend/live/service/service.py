@@ -247,7 +247,8 @@ def _stream_of(settings: LiveSettings, site: Site, path: Path) -> NumberedStream
             f"{path} lists the channels {listing(settings.names)}, but the model has "
             f"{listing(stream.channels)}. List each of the model's once, or fit another."
         )
-    if site.event or site.exclude or site.confirm or site.veto:
+    has_dates = any(each.installed or each.removed for each in site.channels.values())
+    if site.event or site.exclude or site.confirm or site.veto or has_dates:
         log.info("Rulings on periods apply when the store is filled: gapmend fill %s", path)
     return stream
 

@@ -10,7 +10,6 @@ from gapmend.record.record import DAY_SECONDS
 from gapmend.results.figures.correlation import Correlation
 from gapmend.results.figures.figure import Figure
 from gapmend.results.figures.series import Points, change_between
-from gapmend.results.figures.sums import POWER
 from gapmend.support.arrays import Floats
 
 
@@ -58,7 +57,7 @@ def _reaches(sums: dict[str, Floats]) -> Floats:
     """(below, above) × periods, of the weighted total."""
     reaches = []
     for side in ("below", "above"):
-        of_gaps = (sums[f"power_{side}"] + sums[f"cut_{side}"] ** POWER) ** (1 / POWER)
+        of_gaps = np.sqrt(sums[f"square_{side}"] + sums[f"cut_{side}"] ** 2)
         reaches.append(np.hypot(of_gaps, sums["shared"]) + sums[f"spikes_{side}"])
     return np.array(reaches)
 

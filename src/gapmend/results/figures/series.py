@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
-from gapmend.engine.gap_table import gaps_in, whole_extents
+from gapmend.engine.gap_table import BITS, gaps_in, whole_extents
 from gapmend.engine.offsets.sizing import shortest
 from gapmend.record.channel import Channel
 from gapmend.record.clock import SECOND
-from gapmend.record.codes import OUT_OF_SERVICE, Reason
+from gapmend.record.codes import OUT_OF_SERVICE, Code, Reason
 from gapmend.record.gaps import LONGEST_SHORT_GAP, Gaps
 from gapmend.record.record import Flag
 from gapmend.results.continuous import Steps
@@ -63,6 +64,7 @@ class Series:
     spikes: Floats  # how far a bridged spike, which may be real, lies from the line
     flags: np.ndarray
     in_service: Bools
+    hiding: Gaps  # in which the level may jump, though no offset is known there
     gaps: Gaps  # those filled
     extents: Ints  # (start, stop) × gaps, which may lie beyond these rows
 
@@ -90,7 +92,8 @@ class Series:
         spikes, rows = np.zeros(len(value)), runs[few & (reason == Reason.SPIKE)].cells[0]
         spikes[rows] = np.nan_to_num(shortest(channel, readings[rows] - value[rows]))
         extents = whole_extents(table)[:, flag == Flag.FILLED]
-        return cls(filled, column, value, reaches, spikes, flags, in_service, gaps, extents)
+        hiding = _hiding(filled, column, table, runs)
+        return cls(filled, column, value, reaches, spikes, flags, in_service, hiding, gaps, extents)
 
     @property
     def channel(self) -> Channel:
@@ -124,6 +127,13 @@ class Series:
             jumps.so_far(jumps.sizes.clip(0), rows),
             jumps.so_far((-jumps.sizes).clip(0), rows),
         )
+
+
+def _hiding(filled: FilledRecord, column: int, table: pd.DataFrame, runs: Gaps) -> Gaps:
+    known = np.array([each.row for each in filled.offsets if each.channel == column], np.int64)
+    start, stop = whole_extents(table) + filled.first_row
+    doubted = table["checks"].to_numpy(int) & BITS[Code.JUMP_IN_GAP] > 0
+    return runs[doubted & (known.searchsorted(start) == known.searchsorted(stop, "right"))]
 
 
 def _variance(filled: FilledRecord, column: int, rows: Ints) -> Floats:

@@ -20,8 +20,6 @@ from gapmend.support.arrays import Floats, Ints
 KEYS = ["run", "period", "channel"]
 UNKNOWN = np.inf  # the value of a missing cell at a period's end; NaN says that it has no such cell
 PEAKS = 4  # chances of a peak in a stretch whose errors all go together
-# Errors have heavier tails than a normal's, so many gaps add up to a little more than in squares.
-POWER = 2.0
 
 Columns = dict[str, Floats]
 
@@ -117,7 +115,10 @@ def _counts(series: Series, periods: _Periods) -> Columns:
         "missing": series.in_service & np.isnan(series.value),
         "suspect": series.in_service & (series.flags == Flag.SUSPECT),
     }
-    return {name: periods.total(marked) for name, marked in cells.items()}
+    hiding = np.bincount(periods.owner[series.hiding.cells[0]], minlength=len(periods.starts))
+    return {name: periods.total(marked) for name, marked in cells.items()} | {
+        "hiding": hiding * 1.0
+    }
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,7 +148,7 @@ class _Pieces:
 
 
 def _totals(series: Series, periods: _Periods, by_time: bool) -> Columns:
-    """Reaches add up in `power_`s between gaps, and plainly where errors go `together_`."""
+    """Reaches add up in squares between gaps, and plainly for gaps that are cut between parts."""
     known = ~np.isnan(series.value)
     weights, value = known * (periods.steps if by_time else 1.0), np.where(known, series.value, 0)
     sums = {"weight": periods.total(weights), "total": periods.total(weights * value)}
@@ -161,7 +162,7 @@ def _totals(series: Series, periods: _Periods, by_time: bool) -> Columns:
     shared = series.shared_reach() if series.filled.is_stitched else 0.0
     for side, sign, reaches in zip(("below", "above"), (-1, 1), series.reaches, strict=True):
         own = np.add.reduceat((weights * reaches)[pieces.rows], pieces.opens) * pieces.alike**0.5
-        sums[f"power_{side}"] = periods.of_some(pieces.period, own**POWER * ~pieces.cut)
+        sums[f"square_{side}"] = periods.of_some(pieces.period, own**2 * ~pieces.cut)
         sums[f"cut_{side}"] = periods.of_some(pieces.period, own * pieces.cut)
         doubts = reaches * bridged + np.maximum(sign * series.spikes, 0)
         sums[f"spikes_{side}"] = periods.total(weights * doubts)

@@ -26,6 +26,8 @@ NOTES = {
     "outside": "the record covers only part of this period",
     "idle": "the sensor was in service for only part of this period",
     "suspect": "suspect readings are left out",
+    "skipped": "it runs from a reading before the previous period, which has none",
+    "hiding": "a gap in it may hide a jump",
     "jumps": "it holds a jump that is not declared, and that may not be movement",
 }
 
@@ -144,8 +146,9 @@ class Tabulator:
         closes = (table["period"] == period("max")) & (is_last | (run != run.iloc[-1]))
         if asked := self.schedule.period:  # within it, time without rows is a silence
             opens, closes = opens & (asked.first > first), closes & (asked.last < after - SECOND)
-        early = table["first_stamp"].to_numpy() - first
-        late = after - table["last_stamp"].to_numpy()
+        silent = self.silences.spans.astype(np.float64)
+        early = np.fmin(table["first_stamp"].to_numpy(), silent.min(initial=np.inf)) - first
+        late = after - np.fmax(table["last_stamp"].to_numpy(), silent.max(initial=-np.inf))
         before = np.where(opens & (early >= 0.98 * longest), np.floor(early / usual + 0.02), 0)
         return before + np.where(closes & (late > 1.1 * longest), np.floor(late / usual - 0.1), 0)
 
@@ -153,7 +156,7 @@ class Tabulator:
         """Readings that were due in a silence are missing too."""
         (first, after), channel = self._limits(table), table["channel"].to_numpy(int)
         lost = self.silences.lost(first, after, channel)
-        table = table.assign(idle=table["rows"] - table["cells"])
+        table = table.assign(idle=table["rows"] - table["cells"], skipped=False)
         table = table.assign(cells=table["cells"] + lost, missing=table["missing"] + lost)
         if self.figure.is_movement:
             early = self.silences.lost(first, np.fmin(table["first_stamp"], after), channel)
@@ -168,8 +171,13 @@ class Tabulator:
         )
         self.before = every.groupby("channel").tail(1)
         lasts = [name for name in table.columns if name.startswith("last_")]
-        earlier = every.groupby(["run", "channel"])[lasts].shift().iloc[len(every) - len(table) :]
+        earlier = (
+            every.groupby(["run", "channel"])[["period", *lasts]]
+            .shift()
+            .iloc[len(every) - len(table) :]
+        )
         follows = earlier["last_value"].notna().to_numpy()
+        table = table.assign(skipped=table["period"].to_numpy() - earlier["period"].to_numpy() > 1)
         firsts = {name: name.replace("last_", "first_") for name in lasts}
         return table.assign(
             **{own: np.where(follows, earlier[name], table[own]) for name, own in firsts.items()}
@@ -181,7 +189,7 @@ class Tabulator:
         numbers, jumps = amounts_of(table, self.figure, channels, self.by_length)
         misfits = np.array([self.figure.misfit(each) for each in channels], dtype=object)[column]
         numbers[:, misfits != ""] = np.nan
-        marks = (table.assign(jumps=jumps)[list(NOTES)].to_numpy() > 0) @ (
+        marks = (table.assign(jumps=jumps)[list(NOTES)].to_numpy(float) > 0) @ (
             1 << np.arange(len(NOTES))
         )
         which, kinds = pd.factorize(marks)
