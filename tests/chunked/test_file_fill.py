@@ -10,9 +10,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from logger_files import run
+from report_pages import figures, trace
 
 import gapmend
 from gapmend.jobs import excerpts
+from gapmend.plots import budgets
 from gapmend.results import run_file, writer
 
 STEPS = 5000
@@ -265,18 +267,20 @@ def test_a_report_has_the_whole_records_figures(tmp_path, small_chunks, monkeypa
     table.iloc[2000:, 1], table.iloc[3500, 0] = np.nan, 9e5
     table.to_csv(tmp_path / "site.csv")
     (tmp_path / "site.toml").write_text('[channels.wind]\nkind = "angle"')
-    monkeypatch.setattr(excerpts, "MOST_STRETCHES", 200)
+    monkeypatch.setattr(budgets, "MOST_WHOLE", 600)
+    monkeypatch.setattr(budgets, "MOST_THINNED", 600)
     monkeypatch.setattr(excerpts, "MOST_GAPS", 30)
     compared(
         tmp_path / "site.csv", small_chunks, "--report", "--site", tmp_path / "site.toml", *period
     )
     pages = [(tmp_path / name / "out.report.html").read_text() for name in ("whole", "chunks")]
     for pattern in (
-        r'<section id="measured">.*?</section>',
+        r'<div id="measured">.*?</section>',
         r"[\d.]+% of the expected.*?Filled [^<]*",
-        r"There are [\d,]+ in all",
-        r'<span class="ends.*?</span></span>',
-        r"Suspect readings lie beyond[^<]* See tilt at [^<]*",
+        r"[\d.]+%\s*</td>(?:<td>[\d,]+\s*</td>){4}",  # the counts of each flag
+        r"<caption>[\d,]+ gaps",
+        r'<td class="ticks.*?</td>',
+        r'<figure id="[a-z]+-\d+"',
     ):
         whole, pieced = (re.findall(pattern, page, re.DOTALL) for page in pages)
         assert pieced == whole != []
@@ -346,3 +350,49 @@ def test_a_sensor_with_times_of_its_own_is_left_alone_in_a_large_file_too(tmp_pa
     told = compared(tmp_path / "site.csv", small_chunks, in_blocks=False)
     assert [each["name"] for each in told["channels"]] == ["tilt", "level"]
     assert "left_out" in [each["code"] for each in told["findings"]]
+
+
+def test_a_reports_plots_keep_each_warned_gap_and_draw_none_as_measured(
+    tmp_path, small_chunks, monkeypatch
+):
+    rng, steps = np.random.default_rng(0), np.arange(6000)
+    table = pd.DataFrame(
+        rng.standard_normal((6000, 3)) + [0, 0.1, 0] * steps[:, None],
+        pd.date_range("2024-01-01", periods=6000, freq="h", name="time"),
+        ["tilt", "slip", "crack"],
+    ).mask(rng.random((6000, 3)) < 0.02)
+    table.iloc[3000:, 1] -= 200
+    table.to_csv(tmp_path / "site.csv")
+    (tmp_path / "site.toml").write_text(
+        "[channels.tilt]\ntriggers = [{above = 2}]\n"
+        '[[event]]\ntime = 2024-05-05T00:00:00\nchannels = "slip"\noffset = -200\nreason = "reset"'
+    )
+    for name in ("MOST_WHOLE", "MOST_THINNED"):
+        monkeypatch.setattr(budgets, name, 400)
+    small_chunks()
+    monkeypatch.setattr("gapmend.jobs.file_fill.FileFill.run", None)  # it must not be read whole
+    assert (
+        run(
+            "fill",
+            tmp_path / "site.csv",
+            "--method",
+            "linear",
+            "--site",
+            tmp_path / "site.toml",
+            "--report",
+        )
+        == 0
+    )
+    drawn = figures((tmp_path / "site.filled.report.html").read_text("utf-8"))
+    gaps = pd.read_csv(tmp_path / "site.filled.gaps.csv", keep_default_na=False)
+    warned = pd.to_datetime(gaps.query("channel == 'tilt' and warning != ''")["start"])
+    assert "Thinned" in drawn["sensor-1"]["note"]
+    assert len(warned) > 50
+    for name in ("filled, to check", "90% interval"):
+        assert np.isin(warned, trace(drawn["sensor-1"], name)["x"]).all()
+    line = table["tilt"].isna().cumsum().reindex(trace(drawn["sensor-1"], "measured")["x"])
+    assert line.diff().max() == 0
+    assert np.nanmax(trace(drawn["movement-2"], "measured")["y"]) == pytest.approx(600, abs=4)
+    assert np.nanmedian(trace(drawn["velocity-2-86400000"], "from readings")["y"]) == pytest.approx(
+        2.4, abs=1.5
+    )

@@ -68,7 +68,7 @@ class Renderer:
     def __call__(self, part: Part) -> tuple[Rendered, Excerpt | None]:
         filled = self._filled(part)
         (folder := self.mapped.folder / f"part-{part.start}").mkdir()
-        excerpt = Excerpt.of(filled, part.start, self.rows) if self.for_report else None
+        excerpt = Excerpt.of(filled, self.mapped(), self.rows) if self.for_report else None
         return self.writer.render(filled, folder, part.portion), excerpt
 
     def _filled(self, part: Part) -> FilledRecord:

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from gapmend.plots.figures import Figure, axis, figure
-from gapmend.plots.marks import Mark, level_line, mark_traces
+from gapmend.plots.marks import Mark, level_lines, mark_traces
 from gapmend.plots.readings import OFF_SCALE, WITH_GAPS, Traces
-from gapmend.plots.thinning import WARNED, Points
+from gapmend.plots.thinning import MOST_WARNED, WARNED, Points
 from gapmend.plots.time_axis import Span, TimeAxis
 from gapmend.record.record import Flag
 
@@ -30,33 +30,39 @@ class ChannelPlot:
     level: float  # of the intervals
     triggers: Mapping[str, float] = field(default_factory=dict)  # by label
     marks: Sequence[Mark] = ()
+    sound: str = "measured"  # what to call the values that rest on readings alone
+    height: int = HEIGHT
+    fits_band: bool = True  # or else a wide interval runs off the plot, until it is zoomed
 
-    def figure(self, span: Span | None = None, most: int = WINDOW_POINTS) -> Figure:
+    def figure(
+        self, span: Span | None = None, most: int = WINDOW_POINTS, most_warned: int = MOST_WARNED
+    ) -> Figure:
         """The window, in about `most` points. Its `note` says what could not be drawn."""
         points = self.points
         if span is not None:  # with a row more at each end, so that lines reach the frame
             rows = self.time_axis.rows(span)
             points = points[max(rows.start - 1, 0) : rows.stop + 1]
-        points, window = points.thinned(most), span or self.time_axis.whole
-        traces = Traces(points, self.time_axis)
+        points, window = points.thinned(most, most_warned), span or self.time_axis.whole
+        traces = Traces(points, self.time_axis, self.level, self.sound)
         suspects = traces.suspects(*self._scale) if (points.flags == Flag.SUSPECT).any() else []
-        data = [*traces.unfilled(), *traces.readings(), *traces.fills(self.level), *suspects]
+        data = [*traces.unfilled(), *traces.readings(), *traces.fills(), *suspects]
         drawn = figure(
             data + mark_traces(self.marks, self.time_axis, window),
             self.time_axis.axis(window),
             axis(self.unit),
-            HEIGHT,
+            self.height,
             margin={"l": 64, "r": 8, "t": 22, "b": 36},
             legend={"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"},
             hovermode="closest",
             yaxis2={"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True},
             shapes=[
                 *self.time_axis.run_marks(),
-                *(level_line(*each) for each in self.triggers.items()),
+                *level_lines(self.triggers),
             ],
-            meta={"whole": list(self.time_axis.whole)},
+            meta={"whole": list(self.time_axis.whole), "fitsBand": self.fits_band},
         )
-        return drawn | {"note": _note(points, [each["name"] for each in data])}
+        notes = _notes(points, [each["name"] for each in data])
+        return drawn | {"notes": notes, "note": " ".join(notes)}
 
     @cached_property
     def _scale(self) -> tuple[float, float]:
@@ -70,11 +76,11 @@ class ChannelPlot:
         return low - room, high + room
 
 
-def _note(points: Points, names: list[str]) -> str:
+def _notes(points: Points, names: list[str]) -> list[str]:
     notes = ["Thinned to the highest and lowest of each stretch."] * points.is_thinned
     notes += [text for name, text in NOTES.items() if name in names]
     if points.merges_warned:
         notes.append(
             "The gaps to check are too many to draw each one: the widest intervals are shown."
         )
-    return " ".join(notes)
+    return notes

@@ -1,7 +1,8 @@
 """Findings and trigger levels, as they are marked on a plot."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from textwrap import wrap
 from typing import Any
 
@@ -57,9 +58,12 @@ def mark_traces(marks: Sequence[Mark], time_axis: TimeAxis, window: Span) -> lis
             | {
                 "name": "findings",
                 "mode": "markers+text",
-                "meta": {"findings": [each.key for each in seen]},
+                "meta": {
+                    "findings": [each.key for each in seen],
+                    "labels": [plain(each.label) for each in seen],
+                    "starts": spans[:, 0].tolist(),
+                },
                 "marker": {"color": colour, "symbol": symbol, "size": 6 if grade == "note" else 9},
-                "text": [plain(each.label) for each in seen],
                 "textposition": "bottom center",
                 "textfont": {"color": colour, "size": 10},
                 "hovertext": ["<br>".join(map(plain, wrap(m.text, HOVER_WIDTH))) for m in seen],
@@ -69,15 +73,24 @@ def mark_traces(marks: Sequence[Mark], time_axis: TimeAxis, window: Span) -> lis
     return traces
 
 
-def level_line(label: str, level: float) -> dict[str, Any]:
-    words = {"text": plain(label), "font": {"color": RED, "size": 10}}
-    return {
+def level_lines(levels: Mapping[str, float]) -> list[dict[str, Any]]:
+    """Neighbours have their labels at different places, in case they lie close."""
+    line = {
         "type": "line",
         "xref": "paper",
         "x0": 0,
         "x1": 1,
-        "y0": level,
-        "y1": level,
         "line": {"color": RED, "width": 1, "dash": "longdash"},
-        "label": words | {"textposition": "start", "yanchor": "bottom"},
     }
+    words = {"font": {"color": RED, "size": 10}, "yanchor": "bottom"}
+    return [
+        line
+        | {
+            "y0": levels[label],
+            "y1": levels[label],
+            "label": words | {"text": plain(label), "textposition": place},
+        }
+        for label, place in zip(
+            sorted(levels, key=levels.__getitem__), cycle(("start", "middle", "end"))
+        )
+    ]

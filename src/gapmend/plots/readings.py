@@ -15,10 +15,13 @@ from gapmend.plots.time_axis import TimeAxis
 from gapmend.record.record import Flag
 from gapmend.support.arrays import Bools, Floats, Ints
 
-MOST_RINGS = 300  # more would hide the band, and are slow to paint
+FEW_RINGS = 100  # more are drawn smaller
+MOST_RINGS = 300  # more would hide the band, and are slow to paint; all can still be hovered over
+NARROW = 0.003  # of the time shown
 WITH_GAPS = "with short gaps"
 TO_CHECK = "filled, to check"
 OFF_SCALE = "suspect, off the scale"
+DOT = {"color": INK, "size": 3}
 HOVER = "%{x}<br><b>%{y}</b>"
 INTERVAL = " interval %{customdata[0]:.7~g} to %{customdata[1]:.7~g}"
 
@@ -29,6 +32,8 @@ class Traces:
 
     points: Points
     time_axis: TimeAxis
+    level: float
+    sound: str
 
     def readings(self) -> list[Trace]:
         points = self.points
@@ -36,16 +41,29 @@ class Traces:
         joined = measured & _before(measured) & only(points.skipped, Flag.MEASURED)
         line, bridged = with_breaks(*stretches(joined)), self._across_short_gaps(measured, joined)
         alone = np.setdiff1d(np.flatnonzero(measured), np.concatenate([line, bridged]))
-        hover = {"hovertemplate": HOVER + "<br>measured<extra></extra>"}
-        own = hover | {"legendgroup": "measured", "legendrank": 1}
-        dots = {"marker": {"color": INK, "size": 3}, "showlegend": not len(line)}
-        return [
-            *self._trace(
-                WITH_GAPS, bridged, line={"color": PALE, "width": 1}, legendrank=2, **hover
+        own = {"legendgroup": self.sound, "legendrank": 1}
+        looks: list[tuple[str, Ints, Trace]] = [
+            (WITH_GAPS, bridged, {"line": {"color": PALE, "width": 1}, "legendrank": 2}),
+            (self.sound, line, own | {"line": {"color": INK, "width": 1.2}}),
+            (
+                self.sound,
+                alone,
+                own | {"mode": "markers", "marker": DOT, "showlegend": not len(line)},
             ),
-            *self._trace("measured", line, line={"color": INK, "width": 1.2}, **own),
-            *self._trace("measured", alone, mode="markers", **dots, **own),
         ]
+        return [
+            trace
+            for name, path, look in looks
+            for trace in self._trace(name, path, **look, **self._hover(self.sound, path))
+        ]
+
+    def _hover(self, flag: str, path: Ints) -> Trace:
+        """A reading has an interval too, once an estimated offset is taken out of it."""
+        bounds = np.column_stack([at(self.points.lower, path), at(self.points.upper, path)])
+        if flag == self.sound and not (bounds[:, 0] < bounds[:, 1]).any():
+            return {"hovertemplate": f"{HOVER}<br>{flag}<extra></extra>"}
+        template = f"{HOVER}<br>{100 * self.level:g}%{INTERVAL}<br>{flag}<extra></extra>"
+        return {"hovertemplate": template, "customdata": packed(bounds)}
 
     def _across_short_gaps(self, measured: Bools, joined: Bools) -> Ints:
         """The path between readings that have both other readings and gaps between them."""
@@ -60,15 +78,21 @@ class Traces:
         places, stretch = stretches(mixed)
         return with_breaks(own[places], stretch)
 
-    def fills(self, level: float) -> list[Trace]:
-        points, name = self.points, f"{100 * level:g}% interval"
+    def fills(self) -> list[Trace]:
+        points, name = self.points, f"{100 * self.level:g}% interval"
         filled = np.isin(points.flags, (Flag.FILLED, WARNED))
         sound = filled | (points.flags == Flag.MEASURED)
         joined = sound & _before(sound) & (filled | _before(filled))
-        own = stretches(joined & only(points.skipped, Flag.FILLED, WARNED), filled)
-        around, back = outlines(*own)
+        joined &= only(points.skipped, Flag.FILLED, WARNED)
+        own, wide = stretches(joined, filled), sound & (points.lower < points.upper)
+        if (wide & ~filled).any():  # the band goes on among the readings
+            joined |= (
+                wide & _before(wide) & only(points.skipped, Flag.MEASURED, Flag.FILLED, WARNED)
+            )
+        around, back = outlines(*stretches(joined, filled))
         band = {
             "y": packed(np.where(back, at(points.lower, around), at(points.upper, around))),
+            "meta": {"band": True},
             "fill": "toself",
             "fillcolor": "rgba(230,140,40,0.25)",
             "line": {"color": "rgba(196,90,0,0.5)", "width": 0.7},
@@ -77,21 +101,25 @@ class Traces:
         return [
             *self._trace(name, around, hoverinfo="skip", legendrank=5, **band),
             *self._trace("", with_breaks(*own), hoverinfo="skip", legendgroup="filled", **line),
-            *self._estimates("filled", Flag.FILLED, level, "circle-open"),
-            *self._estimates(TO_CHECK, WARNED, level, "diamond"),
+            *self._estimates("filled", Flag.FILLED, "circle-open"),
+            *self._estimates(TO_CHECK, WARNED, "diamond"),
         ]
 
-    def _estimates(self, name: str, flag: int, level: float, symbol: str) -> list[Trace]:
+    def _estimates(self, name: str, flag: int, symbol: str) -> list[Trace]:
         own = np.flatnonzero(self.points.flags == flag)
-        look: dict[str, Any] = {"marker": {"symbol": symbol, "size": 5, "color": ORANGE}}
-        if len(own) > MOST_RINGS:
-            look["marker"] |= {"maxdisplayed": MOST_RINGS // 3, "size": 4}
+        size = 3 + 2 * (len(own) < FEW_RINGS) + (flag == WARNED)
+        marker = {
+            "symbol": symbol,
+            "size": size,
+            "color": ORANGE,
+            "line": {"width": 0.7 * (flag != WARNED)},
+        }
+        look = {"marker": marker | {"maxdisplayed": MOST_RINGS * (len(own) > MOST_RINGS)}}
         return self._trace(
             name,
             own,
             mode="markers",
-            customdata=packed(np.column_stack([self.points.lower[own], self.points.upper[own]])),
-            hovertemplate=f"{HOVER}<br>{100 * level:g}%{INTERVAL}<br>{name}<extra></extra>",
+            **self._hover(name, own),
             legendgroup=name,
             legendrank=3 + (flag == WARNED),
             **look,
@@ -125,7 +153,7 @@ class Traces:
         ]
 
     def unfilled(self) -> list[Trace]:
-        """Hatching over each gap left missing; a tick on the floor for one too short to keep."""
+        """Hatching over each gap left missing; a tick on the floor for one too short for that."""
         missing, pure = self.points.flags == Flag.MISSING, only(self.points.skipped, Flag.MISSING)
         own, stretch = stretches(missing & _before(missing) & pure, missing)
         if not len(own):
@@ -135,8 +163,9 @@ class Traces:
         left = first - (pure[first] & (first > 0))
         right = last + np.append(pure[1:], False)[last]
         corners = np.column_stack([left, left, right, right, np.full(len(left), BREAK)]).ravel()
-        resolved = (first < last) | (right - left == 2) | (first == 0) | (last == len(pure) - 1)
-        heights = np.outer(np.where(resolved, 1, 0.06), [0, 1, 1, 0, np.nan]).ravel()
+        x = self.points.x
+        is_wide = x[right] - x[left] > NARROW * (x[-1] - x[0])
+        heights = np.outer(np.where(is_wide, 1, 0.07), [0, 1, 1, 0, np.nan]).ravel()
         return self._trace(
             "left missing",
             corners,
@@ -145,7 +174,7 @@ class Traces:
             hoverinfo="skip",
             fill="toself",
             fillcolor="rgba(0,0,0,0)",
-            line={"color": "rgba(119,130,140,0.45)", "width": 0.6},
+            line={"color": "rgba(119,130,140,0.7)", "width": 0.7},
             fillpattern={"shape": "/", "size": 7, "solidity": 0.12, "fgcolor": GREY},
         )
 

@@ -5,30 +5,21 @@ from typing import Any
 
 import plotly.graph_objects as go
 
+from gapmend.plots.budgets import most_points, most_warned
 from gapmend.plots.channel_plot import HEIGHT, ChannelPlot
 from gapmend.plots.figures import plain, unpacked
-
-MOST_WHOLE = 20_000  # a channel of more rows is thinned,
-MOST_THINNED = 6_000  # to this many points, since a dense zigzag is slow to paint
-FEWEST = 400
-ALL_POINTS = 200_000  # of all channels
-
-
-def most_points(rows: int, channels: int) -> int:
-    """For each plot of a page that cannot fetch more when it is zoomed."""
-    most = MOST_WHOLE if rows <= MOST_WHOLE else MOST_THINNED
-    return max(min(most, ALL_POINTS // channels), FEWEST)
 
 
 def stacked_figure(plots: Mapping[str, ChannelPlot]) -> Any:
     traces, shapes, axes, named = [], [], {}, {None}
+    warned = most_warned(plot.points for plot in plots.values())
     for place, (name, plot) in enumerate(plots.items()):
-        drawn = plot.figure(most=most_points(len(plot.points), len(plots)))
+        drawn = plot.figure(None, most_points(len(plot.points), len(plots)), warned)
         layout, ids = drawn["layout"], {"y": f"y{2 * place + 2}", "y2": f"y{2 * place + 3}"}
         top = 1 - place / len(plots)
         axes[f"yaxis{2 * place + 2}"] = layout["yaxis"] | {
             "domain": [max(top - 0.92 / len(plots), 0), top],
-            "title": {"text": plain(with_unit(name, plot.unit))},
+            "title": {"text": plain(_with_unit(name, plot.unit))},
         }
         axes[f"yaxis{2 * place + 3}"] = layout["yaxis2"] | {"overlaying": ids["y"]}
         shapes += [{"yref": ids["y"]} | shape for shape in layout["shapes"]]
@@ -47,6 +38,6 @@ def stacked_figure(plots: Mapping[str, ChannelPlot]) -> Any:
     return go.Figure(traces, shared | axes | whole | {"template": "plotly_white"})
 
 
-def with_unit(name: str, unit: str) -> str:
+def _with_unit(name: str, unit: str) -> str:
     said = name.rstrip(")]").endswith(tuple(mark + unit for mark in "_ (["))
     return name if said or not unit else f"{name}, {unit}"

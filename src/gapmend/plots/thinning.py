@@ -11,8 +11,9 @@ from gapmend.record.record import Flag
 from gapmend.support.arrays import Bools, Floats, Ints
 from gapmend.support.compute import kernel
 
-WARNED = len(Flag)  # a flag for plots alone: filled, in a gap that has a finding
-FLAGS = WARNED + 1
+# Flags for plots alone: filled, in a gap that has a finding; and no gap, but nothing to draw.
+WARNED, BLANK = len(Flag), len(Flag) + 1
+FLAGS = BLANK + 1
 NEW_SEGMENT = 1 << FLAGS  # among the bits of `Points.skipped`
 MOST_WARNED = 2000  # gaps of one plot that are drawn singly
 
@@ -118,9 +119,9 @@ def kept_rows(
         for row in range(cuts[cut], cuts[cut + 1]):
             flag, low, high = flags[row], lower[row], upper[row]
             first = peaks[flag, 0] < 0
-            if first or (flag != Flag.MISSING and low < extremes[flag, 0]):
+            if first or low < extremes[flag, 0]:
                 peaks[flag, 0], extremes[flag, 0] = row, low
-            if first or (flag != Flag.MISSING and high > extremes[flag, 1]):
+            if first or high > extremes[flag, 1]:
                 peaks[flag, 1], extremes[flag, 1] = row, high
         for row in peaks.ravel():
             if row >= 0:

@@ -72,7 +72,7 @@ class TimeAxis:
         if times.dtype.kind != "M":
             return times.to_numpy(float)
         wall = times.dt.tz_localize(None).dt.as_unit("ns").astype(np.int64).to_numpy()
-        return wall / (1e6 if self.dated else SECOND)
+        return np.asarray(wall / (1e6 if self.dated else SECOND))
 
     def packed(self, places: Floats) -> dict[str, Any]:
         return packed(places, exact=True, dated=self.dated)

@@ -10,16 +10,17 @@ from gapmend.evaluation.cell import excerpt_rows
 from gapmend.evaluation.comparison import Evaluation
 from gapmend.evaluation.design import Loss, describe
 from gapmend.evaluation.patterns import PATTERNS
-from gapmend.evaluation.ranking import by_channel, standings
+from gapmend.evaluation.ranking import KINDS, by_channel, over_repeats, pooled, standings
 from gapmend.evaluation.summary import KEY, cells_of, standing_tables, trial_title
 from gapmend.plots.figures import BLUE, INK, Figure, axis, figure, log_axis, packed, plain, styled
 from gapmend.plots.time_axis import TimeAxis
-from gapmend.report.page import FigureSet, Rows, provenance_rows, render
+from gapmend.report.page import FigureSet, Plot, Table, cut_note, provenance_rows, render
 from gapmend.results.summary_text import outline
 from gapmend.support.text import counted
 
-OFF_THE_SCALE = 10  # times a straight line's error
-MOST_ROWS = 5000  # of all the channels' tables
+OFF_THE_SCALE = 3  # times a straight line's error
+MOST_ROWS = 600  # of all the channels' tables
+RELATIVE = "Mean error as a share of a straight line's"
 OWN_UNITS = {
     "mae": "MAE",
     "mse": "MSE",
@@ -38,7 +39,8 @@ def evaluation_page(found: Evaluation, inputs: Sequence[Mapping[str, Any]]) -> b
         **{name: getattr(design, name) for name in ("rates", "repeats", "seed", "level")},
         "raw_fills": design.raw,
     }
-    channels = _channels(found)
+    channels, total = _channels(found), found.scores["channel"].nunique()
+    seconds = _by_method(table, "seconds", "seconds")
     return render(
         "evaluation.html",
         title=", ".join(each["name"] for each in inputs[:3]),
@@ -46,23 +48,50 @@ def evaluation_page(found: Evaluation, inputs: Sequence[Mapping[str, Any]]) -> b
         advice=found.advice,
         extent=f"{counted(len(design.recipes), 'method')} on {counted(len(design.losses), 'set')}",
         warnings=found.warnings,
-        standings=standing_tables(found.scores),
         key=KEY,
-        errors=[
-            FigureSet(
-                f"Pattern {pattern}",
-                {"Mean error as a share of a straight line's": _errors(own, list(design.recipes))},
-            )
-            for pattern, own in table.groupby("pattern", sort=False)
-        ],
+        lengths=_lengths(found),
+        errors=_patterns(found, table),
         channels=channels,
-        left_out=found.scores["channel"].nunique() - len(channels),
+        left_out=cut_note(len(channels), total, "The table of scores has them all.", "channels"),
         curves=_curves(found),
-        times=[
-            FigureSet("", {"Seconds to fit and fill once": _by_method(table, "seconds", "seconds")})
-        ],
+        times=[FigureSet("", [Plot("seconds", "Seconds to fit and fill once", seconds)])],
         provenance=provenance_rows(found.prepared, inputs, settings),
     )
+
+
+def _lengths(found: Evaluation) -> list[FigureSet]:
+    """The scores for each kind of gap, on which its recommendation rests."""
+    sets = []
+    for kind, title in KINDS.items():
+        own = found.by_kind[found.by_kind["kind"] == kind]
+        if own.empty:
+            continue
+        spreads = over_repeats(pooled(own, ["method", "repeat"]), ["method"], ["relative_mae"])
+        table = pooled(own, ["method"]).merge(spreads.drop(columns="relative_mae"))
+        rows = cells_of(
+            table.sort_values("relative_mae"), {"relative_mae": "MAE"}, ["coverage", "fallback"]
+        )
+        plot = Plot(
+            f"length-{kind}", RELATIVE, _by_method(table, "relative_mae", "", OFF_THE_SCALE)
+        )
+        caption = f"{title}: {table['cells'].max():,.0f} hidden readings"
+        sets.append(FigureSet(title, [plot], [Table(rows[0], rows[1:], caption=caption)]))
+    return sets
+
+
+def _patterns(found: Evaluation, table: pd.DataFrame) -> list[FigureSet]:
+    scores, methods = found.scores, list(found.design.recipes)
+    return [
+        FigureSet(
+            f"Pattern {pattern}",
+            [Plot(f"pattern-{number}", RELATIVE, _errors(own, methods))],
+            [
+                Table(rows[0], rows[1:], caption=caption)
+                for caption, rows in standing_tables(scores[scores["pattern"] == pattern]).items()
+            ],
+        )
+        for number, (pattern, own) in enumerate(table.groupby("pattern", sort=False))
+    ]
 
 
 def _spread(table: pd.DataFrame, column: str) -> dict[str, Any]:
@@ -75,25 +104,39 @@ def _series(number: int, method: str, x: Any, y: Any, in_scale: bool) -> dict[st
     return styled(number, name, x, y, "lines") | {"visible": in_scale or "legendonly"}
 
 
-def _by_method(table: pd.DataFrame, column: str, title: str) -> Figure:
-    """A dot for each method, the lowest on top."""
+def _by_method(table: pd.DataFrame, column: str, title: str, limit: float = np.inf) -> Figure:
+    """A dot for each method, the lowest on top. One beyond `limit` stands at the edge."""
     means = table.groupby("method")[[column, f"{column}_sd"]].mean().sort_values(column)
-    dots = {
-        "x": packed(means[column]),
-        "y": [plain(str(name)) for name in means.index],
-        "error_x": _spread(means, column),
-        "mode": "markers",
-        "marker": {"color": BLUE, "size": 9},
+    near, far = means[means[column] <= limit], means[means[column] > limit]
+    edge = 1.15 * np.max((near[column] + near[f"{column}_sd"].fillna(0)).to_numpy(), initial=1)
+    dots = {"x": packed(near[column]), "error_x": _spread(near, column), "mode": "markers"}
+    arrows = {
+        "x": [edge] * len(far),
+        "mode": "markers+text",
+        "text": [f"{amount:.3g}, off the scale" for amount in far[column]],
+        "textposition": "middle left",
+        "hoverinfo": "text",
     }
-    names = axis("", type="category", autorange="reversed")
-    return figure(
-        [dots], log_axis(title, means[column]), names, 90 + 28 * len(means), showlegend=False
+    traces = [
+        own
+        | {
+            "y": [plain(str(name)) for name in rows.index],
+            "marker": {"color": BLUE, "size": 9, "symbol": symbol},
+        }
+        for own, rows, symbol in ((dots, near, "circle"), (arrows, far, "triangle-right"))
+    ]
+    scale = (
+        log_axis(title, means[column]) if np.isinf(limit) else axis(title, range=[0, 1.03 * edge])
     )
+    names = axis("", type="category", autorange="reversed")
+    return figure(traces, scale, names, 80 + 26 * len(means), showlegend=False)
 
 
 def _errors(table: pd.DataFrame, methods: list[str]) -> Figure:
     if table["rate"].nunique() == 1:
-        return _by_method(table, "relative_mae", f"at {100 * table['rate'].iloc[0]:g}% hidden")
+        return _by_method(
+            table, "relative_mae", f"at {100 * table['rate'].iloc[0]:g}% hidden", OFF_THE_SCALE
+        )
     hopeless = table.groupby("method")["relative_mae"].transform("min") > OFF_THE_SCALE
     traces = [
         _series(
@@ -123,20 +166,26 @@ def _channels(found: Evaluation) -> list[FigureSet]:
     for name, table in by_channel(found.scores).groupby("channel", sort=False):
         if (rows_so_far := rows_so_far + len(table)) > MOST_ROWS and panels:
             break
-        unit = table["unit"].iloc[0]
-        tables = {
-            trial_title(own["pattern"].iloc[0], own["rate"].iloc[0])
-            + f", in {unit}" * bool(unit): _own_units(own)
+        unit = f", in {table['unit'].iloc[0]}" * bool(table["unit"].iloc[0])
+        tables = [
+            _own_units(
+                own, f"{name}{unit}. {trial_title(own['pattern'].iloc[0], own['rate'].iloc[0])}"
+            )
             for _, own in table.groupby(["pattern", "rate"], sort=False)
-        }
-        panels.append(FigureSet(str(name), figures.get(str(name), {}), tables))
+        ]
+        plots = [
+            Plot(f"channel-{len(panels)}-{k}", str(name), drawn, remark)
+            for k, (remark, drawn) in enumerate(figures.get(str(name), {}).items())
+        ]
+        panels.append(FigureSet("", plots, tables))
     return panels
 
 
-def _own_units(table: pd.DataFrame) -> Rows:
+def _own_units(table: pd.DataFrame, caption: str) -> Table:
     """With each spread under its figure, so that the table fits a page."""
     rows = cells_of(table.sort_values("mae"), OWN_UNITS, ["coverage"])
-    return [[name, *(cell.replace(" ±", "\n±") for cell in cells)] for name, *cells in rows]
+    body = [[name, *(cell.replace(" ±", "\n±") for cell in cells)] for name, *cells in rows[1:]]
+    return Table(rows[0], body, caption=caption)
 
 
 def _excerpt(
@@ -162,7 +211,7 @@ def _excerpt(
             inside = (fill[hidden] > low - room) & (fill[hidden] < high + room)
             traces.append(_series(number, method, [], fill, bool(inside.any())) | {"x": x})
     return figure(
-        traces, time_axis.axis(), axis(channel.unit, range=[low - room, high + room]), 360
+        traces, time_axis.axis(), axis(channel.unit, range=[low - room, high + room]), 300
     )
 
 
@@ -173,7 +222,7 @@ def _curves(found: Evaluation) -> list[FigureSet]:
         if outcome.curves and loss.repeat == 1:
             name = f"{loss.pattern} {100 * loss.rate:g}%"
             curves.setdefault(method, {})[name] = max(outcome.curves.values(), key=len)
-    panels = []
+    panels: list[FigureSet] = []
     for method, own in curves.items():
         mode = "lines+markers" if max(map(len, own.values())) <= 40 else "lines"
         traces = [
@@ -182,5 +231,6 @@ def _curves(found: Evaluation) -> list[FigureSet]:
         ]
         scores = log_axis("", np.concatenate(list(own.values()))) | {"rangemode": "normal"}
         drawn = figure(traces, axis("epoch"), scores)
-        panels.append(FigureSet(method, {"Error on held-back readings during training": drawn}))
+        remark = "error on held-back readings during training"
+        panels.append(FigureSet("", [Plot(f"curve-{len(panels)}", method, drawn, remark)]))
     return panels

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from importlib.resources import files
 from typing import Any
 
 import numpy as np
@@ -12,20 +13,53 @@ from plotly.offline import get_plotlyjs
 from gapmend import __version__
 from gapmend.inputs.prepared import Prepared
 from gapmend.plots.figures import Figure
+from gapmend.plots.time_axis import Span
+from gapmend.results.findings import time_text
 
-MOST_PRINTED = 24  # panels of one picker
 LONGEST_FACT = 600  # characters
 
-Rows = Sequence[Sequence[str]]  # a table: its heading, then its body
+
+@dataclass(frozen=True)
+class Link:
+    """To a place in the page. A plot is also zoomed to `span`."""
+
+    text: str
+    target: str
+    span: Span | None = None
+
+
+Cell = str | Sequence[Link | str]  # the later lines of a text are set smaller
+
+
+@dataclass(frozen=True)
+class Table:
+    """It prints as it shows. Where rows were left out, `cut` says so."""
+
+    heading: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    words: Sequence[int] = (0,)  # the columns that hold text, and not figures
+    caption: str = ""
+    cut: str = ""
+    attributes: Sequence[Mapping[str, Any]] = ()  # of each row
+
+
+@dataclass(frozen=True)
+class Plot:
+    key: str
+    title: str
+    figure: Figure
+    remark: str = ""
+    links: Sequence[Link | str] = ()  # to its findings
+    column: int | None = None  # by which it follows the table of sensors when that is sorted
 
 
 @dataclass(frozen=True)
 class FigureSet:
-    """What a picker shows for one choice. Each figure has a caption."""
+    """Plots and tables about one thing."""
 
     label: str
-    figures: dict[str, Figure]
-    tables: Mapping[str, Rows] = field(default_factory=dict)
+    plots: Sequence[Plot]
+    tables: Sequence[Table] = field(default_factory=list)
 
 
 def render(template: str, **content: Any) -> bytes:
@@ -37,10 +71,25 @@ def render(template: str, **content: Any) -> bytes:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    stack = (files("gapmend.plots") / "static" / "stack.js").read_text("utf-8")
     page = environment.get_template(template).render(
-        plotly=get_plotlyjs(), version=__version__, most_printed=MOST_PRINTED, **content
+        plotly=get_plotlyjs(), stack_script=stack, version=__version__, **content
     )
     return page.encode("utf-8", "replace")
+
+
+def cut_note(shown: int, total: int, rest: str, things: str = "rows") -> str:
+    """Nothing, if nothing was left out."""
+    return f"{shown:,} of the {total:,} {things} are shown. {rest}" if shown < total else ""
+
+
+def some_links(links: Sequence[Link], most: int) -> list[Link | str]:
+    return [*links[:most], *[f"and {len(links) - most:,} more"] * (len(links) > most)]
+
+
+def span_text(start: Any, end: Any) -> str:
+    return time_text(start) + f"\nto {time_text(end)}" * bool(start != end)
 
 
 def places_for(amounts: Sequence[float], finest: float) -> int | None:

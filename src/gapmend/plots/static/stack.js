@@ -169,7 +169,7 @@ class PlotStack {
     }
     const series = figure.data
       .filter((trace) => !trace.yaxis && trace.x?.packed && trace.y?.packed)
-      .map(({ x, y, mode }) => [PlotStack.unpacked({ ...x, dated: false }), PlotStack.unpacked(y), mode]);
+      .map(({ x, y, mode, meta }) => ({ x: PlotStack.unpacked({ ...x, dated: false }), y: PlotStack.unpacked(y), mode, ...meta }));
     return { ...figure, data: figure.data.map(PlotStack.#opened), series };
   }
 
@@ -178,7 +178,11 @@ class PlotStack {
     const layout = { ...structuredClone(figure.layout), width: plot.width };
     const linked = Boolean(layout.meta?.whole);
     if (linked) this.#link(layout, figure, key);
-    if (this.#paper) layout.font.size = 10;
+    if (this.#paper || plot.width < 500) {
+      layout.font.size = 10;
+      layout.margin.l = 48;
+    }
+    if (this.#paper && linked) layout.height *= 0.85;
     const isNew = !element.data;
     const painted = Plotly.react(element, figure.data, layout, linked ? PlotStack.CONFIG : { displayModeBar: false });
     if (isNew && linked) this.#listen(plot);
@@ -192,11 +196,31 @@ class PlotStack {
     const levels = this.span ? [] : layout.shapes.filter((shape) => shape.xref === "paper").map((shape) => shape.y0);
     Object.assign(layout, { dragmode: this.#dragmode, selectdirection: "h" });
     layout.xaxis.range = onAxis(span);
-    Object.assign(layout.yaxis, { range: PlotStack.#rangeOf(figure.series, span, levels), fixedrange: true });
+    const inScale = figure.series.filter(({ band }) => !band || this.span || layout.meta.fitsBand);
+    Object.assign(layout.yaxis, { range: PlotStack.#rangeOf(inScale, span, levels), fixedrange: true });
+    PlotStack.#label(figure.data, span, (span[1] - span[0]) / layout.width);
     if (this.#highlight?.key === key && this.span) {
       const [x0, x1] = onAxis(this.#highlight.span);
       const look = { fillcolor: "rgba(11,106,168,0.07)", line: { color: "rgba(11,106,168,0.5)", width: 1 } };
       layout.shapes.push({ type: "rect", layer: "below", yref: "paper", x0, x1, y0: 0, y1: 1, ...look });
+    }
+  }
+
+  // The labels of findings that lie close together are written as one.
+  static #label(traces, [start, end], perPixel) {
+    const marks = traces.flatMap((trace) => {
+      if (!trace.meta?.findings) return [];
+      trace.text = trace.meta.labels.map(() => "");
+      return trace.meta.labels.map((label, k) => ({ trace, k, label, x: trace.meta.starts[k] }));
+    });
+    const groups = [];
+    for (const mark of marks.filter(({ label, x }) => label && x >= start && x <= end).sort((a, b) => a.x - b.x)) {
+      if (mark.x - groups.at(-1)?.[0].x < 40 * perPixel) groups.at(-1).push(mark);
+      else groups.push([mark]);
+    }
+    for (const group of groups) {
+      const labels = group.map(({ label }) => label).sort((a, b) => a - b);
+      group[0].trace.text[group[0].k] = labels.slice(0, 3).join(",") + (labels.length > 3 ? "…" : "");
     }
   }
 
@@ -207,7 +231,7 @@ class PlotStack {
       if (y < low) low = y;
       if (y > high) high = y;
     };
-    for (const [x, y, mode] of series) {
+    for (const { x, y, mode } of series) {
       for (let k = 0; k < x.length; k++) {
         if (x[k] >= start && x[k] <= end) take(y[k]);
         for (const edge of mode === "lines" ? [start, end] : []) {

@@ -1,53 +1,41 @@
 "use strict";
 const PAPER_WIDTH = 670; // pixels between the margins of A4 and Letter
+const all = (selector) => [...document.querySelectorAll(selector)];
 
-// Dates become text, because Plotly would move plain numbers into the reader's own time zone.
-function unpack(key, value) {
-  if (value?.packed === undefined) return value;
-  const bytes = Uint8Array.from(atob(value.packed), (character) => character.charCodeAt(0));
-  const numbers = new (value.single ? Float32Array : Float64Array)(bytes.buffer);
-  if (value.pairs) return Array.from({ length: numbers.length / 2 }, (_, k) => [numbers[2 * k], numbers[2 * k + 1]]);
-  if (!value.dated) return numbers;
-  return Array.from(numbers, (ms) => (isNaN(ms) ? null : new Date(ms).toISOString().slice(0, -1)));
-}
-
-function draw(panel, onPaper) {
-  for (const figure of panel.querySelectorAll("figure")) {
-    const plot = figure.querySelector(onPaper ? ".on-paper" : ".on-screen");
-    if (plot.data) {
-      if (!onPaper) Plotly.Plots.resize(plot);
-      continue;
-    }
-    const { data, layout } = JSON.parse(figure.querySelector("script").textContent, unpack);
-    if (onPaper) {
-      const half = figure.previousElementSibling && layout.height < 300;
-      layout.width = PAPER_WIDTH / (half ? 2 : 1) - 4;
-      layout.height *= layout.yaxis.type === "category" ? 0.8 : 0.58;
-      layout.margin = { ...layout.margin, t: 20, b: 20 };
-      layout.font.size = 10;
-    } else {
-      plot.style.height = `${layout.height}px`;
-    }
-    Plotly.newPlot(plot, data, layout, {
-      staticPlot: onPaper,
-      responsive: !onPaper,
-      displaylogo: false,
-      modeBarButtons: [["zoom2d", "pan2d", "zoomIn2d", "zoomOut2d", "resetScale2d"]],
-    });
-  }
-}
-
-for (const picker of document.querySelectorAll(".picker")) {
-  const select = picker.querySelector("select");
-  const panels = picker.querySelectorAll(".panel");
-  const show = () => {
-    panels.forEach((panel, k) => panel.classList.toggle("chosen", k === select.selectedIndex));
-    draw(panels[select.selectedIndex], false);
-  };
-  select.addEventListener("change", show);
-  show();
-}
-
-addEventListener("beforeprint", () => {
-  for (const panel of document.querySelectorAll(".printed, .chosen")) draw(panel, true);
+const stack = new PlotStack({
+  figure: (key) => JSON.parse(document.getElementById(key).querySelector("script").textContent),
+  onFinding: (number) => (location.hash = `finding-${number}`),
+  onZoom: (span) => all(".zoomed").forEach((note) => (note.hidden = !span)),
 });
+for (const plot of all(".plot")) stack.add(plot, plot.parentElement.id);
+for (const button of all("[data-move]")) button.addEventListener("click", () => stack.move(button.dataset.move));
+addEventListener("beforeprint", () => stack.onPaper(PAPER_WIDTH));
+addEventListener("afterprint", () => stack.onPaper(null));
+
+// The link is followed first, so that Back returns to the finding.
+for (const link of all("a[data-span]")) {
+  const span = link.dataset.span.split(" ").map(Number);
+  link.addEventListener("click", () => setTimeout(() => stack.show(link.hash.slice(1), span)));
+}
+
+// Every list of sensors follows the order of the table that is sorted.
+function sortBy(heading) {
+  const sign = heading.ariaSort === "ascending" ? -1 : 1;
+  for (const each of heading.parentElement.children) each.ariaSort = null;
+  heading.ariaSort = sign > 0 ? "ascending" : "descending";
+  const text = (row) => row.cells[heading.cellIndex].textContent.trim();
+  const amount = (row) => parseFloat(text(row).replaceAll(",", "")) || 0;
+  const compare = (a, b) =>
+    heading.cellIndex ? amount(a) - amount(b) : text(a).localeCompare(text(b), undefined, { numeric: true });
+  const rows = [...heading.closest("table").tBodies[0].rows].sort((a, b) => sign * compare(a, b));
+  const rank = new Map(rows.map((row, place) => [row.dataset.column, place]));
+  const sorted = all("[data-column]").sort((a, b) => rank.get(b.dataset.column) - rank.get(a.dataset.column));
+  for (const each of sorted) each.parentElement.prepend(each);
+}
+for (const button of all(".sortable th button")) button.addEventListener("click", () => sortBy(button.parentElement));
+
+const contents = document.querySelector("nav");
+for (const part of contents ? all("main > section, #appendix") : []) {
+  const textContent = part.id === "appendix" ? "Appendices" : part.querySelector("h2").textContent;
+  contents.append(Object.assign(document.createElement("a"), { href: `#${part.id}`, textContent }));
+}

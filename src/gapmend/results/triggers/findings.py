@@ -98,7 +98,7 @@ def _message(found: Exceedances, basis: Basis, own: pd.DataFrame, worst: "pd.Ser
 
 
 def title_of(channel: Channel, trigger: Trigger) -> str:
-    condition = f"{trigger.condition} {_unit(channel, trigger)}".strip()
+    condition = f"{trigger.condition} {unit_of(channel, trigger)}".strip()
     return f"Trigger {trigger.name} ({condition})" if trigger.name else f"The trigger {condition}"
 
 
@@ -106,10 +106,10 @@ def amount(channel: Channel, trigger: Trigger, value: float) -> str:
     """With enough digits to tell it from the level."""
     apart = max(abs(value - trigger.level), 1e-9 * abs(value), 1e-300)
     digits = int(np.clip(np.log10(max(abs(value), apart) / apart) + 3, 4, 12))
-    return f"{float(f'{value:.{digits}g}'):.12g} {_unit(channel, trigger)}".strip()
+    return f"{float(f'{value:.{digits}g}'):.12g} {unit_of(channel, trigger)}".strip()
 
 
-def _unit(channel: Channel, trigger: Trigger) -> str:
+def unit_of(channel: Channel, trigger: Trigger) -> str:
     return f"{channel.unit} a day".strip() if trigger.on == "rate" else channel.unit
 
 

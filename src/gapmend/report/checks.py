@@ -1,44 +1,37 @@
-"""One channel's figures: its readings and fills, its rehearsed error, and its spectrum."""
+"""Plots that show how good a channel's fills are: its rehearsed error, and its spectrum."""
 
 import numpy as np
 
 from gapmend.methods.baselines import interpolate
-from gapmend.plots.figures import (
-    Figure,
-    axis,
-    figure,
-    log_axis,
-    styled,
-)
-from gapmend.plots.stacked import most_points
+from gapmend.plots.figures import Figure, axis, figure, log_axis, styled
 from gapmend.record.record import Flag, Record
-from gapmend.report.page import FigureSet
-from gapmend.results.filled_record import FilledRecord
-from gapmend.results.plotted import RecordPlots
+from gapmend.report.page import Plot, cut_note
 from gapmend.results.report_data import ReportData
 from gapmend.results.summary import Summary
 from gapmend.support.arrays import Floats
 
+MOST_CHANNELS = 24
 VIBRATION_STEP = 0.2  # seconds, at most
 WINDOWS = (64, 1024)  # steps in a window of the spectrum
 MOST_WINDOWS = 128
 
 
-def channel_panels(data: ReportData, columns: list[int]) -> list[FigureSet]:
-    plots, panels = RecordPlots.of(data.shown, data.summary.findings), []
-    most = most_points(len(plots.time_axis.places), len(columns))
-    for column in columns:
-        channel, drawn = plots.channels[column], plots.figure(column, most=most)
-        caption = f"Readings and fills. {drawn['note']}"
+def check_plots(data: ReportData) -> tuple[list[Plot], str]:
+    """For the channels with the most estimates; and a sentence, if others are left out."""
+    summary, plots = data.summary, []
+    filled = summary.totals.cells[:, Flag.FILLED]
+    for column in np.sort(np.argsort(-filled, kind="stable")[:MOST_CHANNELS]).tolist():
         figures = {
-            caption: drawn,
-            "Error on hidden readings, by gap length": _rehearsed(data.summary, column),
-            "Spectrum": _spectrum(data.unthinned, column, most // 4),
+            "error by gap length": _rehearsed(summary, column),
+            "spectrum": _spectrum(data, column),
         }
-        panels.append(
-            FigureSet(channel.name, {text: each for text, each in figures.items() if each})
-        )
-    return panels
+        plots += [
+            Plot(f"check-{column + 1}-{k}", summary.channels[column].name, drawn, what)
+            for k, (what, drawn) in enumerate(figures.items())
+            if drawn
+        ]
+    cut = cut_note(MOST_CHANNELS, len(filled), "They have the most estimates.", "sensors")
+    return plots, cut * bool(plots)
 
 
 def _rehearsed(summary: Summary, column: int) -> Figure | None:
@@ -52,18 +45,18 @@ def _rehearsed(summary: Summary, column: int) -> Figure | None:
         [styled(k, name, own["steps"], errors) for k, (name, errors) in enumerate(series.items())],
         axis("gaps of up to this many steps", type="log", tickvals=own["steps"].tolist()),
         log_axis("mean error" + f", {unit}" * bool(unit), own[["error", "linear_error"]]),
-        height=260,
+        height=210,
     )
 
 
-def _spectrum(shown: FilledRecord, column: int, most: int) -> Figure | None:
+def _spectrum(data: ReportData, column: int) -> Figure | None:
     """Welch's estimate, with the fill and with straight lines, and where nothing was lost."""
-    record = shown.prepared.record
+    (record, all_flags), notes = data.unthinned, data.summary.prepared.notes
     longest = int(np.diff(record.bounds).max())
-    if not record.step or record.step > VIBRATION_STEP or "steps_seconds" in shown.prepared.notes:
+    if not record.step or record.step > VIBRATION_STEP or "steps_seconds" in notes:
         return None
-    size = min(2 ** int(np.log2(max(min(longest // 8, 4 * most), 1))), WINDOWS[1])
-    values, flags = shown.arrays.values[:, column], shown.arrays.flags[:, column]
+    size = min(2 ** int(np.log2(max(longest // 8, 1))), WINDOWS[1])
+    values, flags = record.values[:, column], all_flags[:, column]
     if size < WINDOWS[0] or not (flags == Flag.MEASURED).any():
         return None
     starts = np.concatenate(
@@ -86,7 +79,7 @@ def _spectrum(shown: FilledRecord, column: int, most: int) -> Figure | None:
         [styled(k, name, hertz, power, "lines") for k, (name, power) in enumerate(powers.items())],
         axis("Hz"),
         log_axis(f"({unit})²/Hz" if unit else "power per Hz", powers["as filled"]),
-        height=260,
+        height=210,
     )
 
 
