@@ -56,3 +56,13 @@ def test_together_reads_no_large_file_whole(loggers, small_chunks, monkeypatch):
         assert {each["channel"] for each in told["findings"] + told["rehearsal"]} <= {"", *names}
         assert len(told["covariates"]) == 1
         assert (filled[names[0]][own.index] - own).abs().mean() < own.std() / 3
+
+
+def test_a_large_table_on_two_clocks_gets_no_false_gaps(loggers, small_chunks, tmp_path):
+    fast, slow = (pd.read_csv(path, index_col=0) for path in loggers[:2])
+    fast["tilt"] = pd.Series(slow["tilt"].to_numpy(), fast.index[5::6][: len(slow)])
+    fast.to_csv(path := tmp_path / "joined.csv")
+    small_chunks()
+    assert run("fill", path, "--method", "linear") == 0
+    gaps = pd.DataFrame(json.loads(path.with_suffix(".filled.run.json").read_bytes())["gaps"])
+    assert gaps.query("channel == 'tilt' and flag == 'filled'")["steps"].tolist() == [12]

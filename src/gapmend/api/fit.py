@@ -1,5 +1,6 @@
 """`gapmend.fit` and `gapmend.load`: fit once, and fill other data from the same sensors."""
 
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -11,7 +12,8 @@ from gapmend.engine.policy import Policy
 from gapmend.engine.request import Request
 from gapmend.engine.saved_model import SavedModel, pace_text
 from gapmend.inputs.covariates.other_files import OtherFiles
-from gapmend.inputs.prepared import prepare
+from gapmend.inputs.prepared import Prepared, prepare
+from gapmend.inputs.runs import stacked, with_covariates
 from gapmend.inputs.site import SiteSource
 from gapmend.io.atomic import save_whole
 from gapmend.io.options import check_keywords
@@ -36,12 +38,15 @@ class SiteModel:
     @property
     def channels(self) -> list[str]:
         """The names of the channels that it was fitted to."""
-        return [each.name for each in self._saved.channels if not each.aligned]
+        return [
+            each.name for own in self._saved.clocks for each in own.channels if not each.aligned
+        ]
 
     @property
     def covariates(self) -> list[str]:
         """The names of the channels of other files that it was fitted with, and needs."""
-        return [each.name for each in self._saved.channels if each.aligned]
+        names = {each.name: None for own in self._saved.clocks for each in own.channels}
+        return [name for name in names if name not in self.channels]
 
     @property
     def members(self) -> dict[str, Fitted]:
@@ -56,8 +61,12 @@ class SiteModel:
     @property
     def warnings(self) -> tuple[str, ...]:
         """What the model could not learn."""
-        columns, channels = self._saved.model.columns, self._saved.channels
-        left_out = [c.name for k, c in enumerate(channels) if c.fillable and k not in columns]
+        left_out = [
+            each.name
+            for own in self._saved.clocks
+            for column, each in enumerate(own.channels)
+            if each.fillable and column not in own.model.columns
+        ]
         text = f"Too few differing readings of {listing(left_out)}, which get straight lines."
         return (text,) if left_out else ()
 
@@ -114,7 +123,7 @@ class SiteModel:
 
     def __repr__(self) -> str:
         model = self._saved.model
-        pace = pace_text(model.step)
+        pace = " and ".join(pace_text(each.model.step) for each in self._saved.clocks)
         pace += f", with the covariates {listing(self.covariates)}" * bool(self.covariates)
         return f"Model ({model.recipe.name}) of {listing(self.channels)}, {pace}."
 
@@ -154,8 +163,13 @@ def fit(
     """
     check_keywords(fit, reading)
     recipe = recipe_of(method)
-    record = prepare(data, site, covariates, **reading).with_covariates
-    return SiteModel(SavedModel.of(record, recipe, seed))
+    return fitted_to([prepare(data, site, covariates, **reading)], recipe, seed)
+
+
+def fitted_to(runs: Sequence[Prepared], recipe: Recipe, seed: int) -> SiteModel:
+    """One record, which may be on several clocks; or several runs on one."""
+    records = [each.with_covariates for each in runs[0].clocks] or [stacked(with_covariates(runs))]
+    return SiteModel(SavedModel.of_clocks(records, recipe, seed))
 
 
 def load(path: str | PathLike[str]) -> SiteModel:

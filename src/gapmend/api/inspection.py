@@ -1,5 +1,6 @@
 """`gapmend inspect`: how a file was read, its channels, and its gaps by length."""
 
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,11 @@ def inspect(data: Any, site: SiteSource = None, **reading: Any) -> dict[str, Any
     """Everything about a record that can be said without filling it, as plain JSON values."""
     prepared = prepare_any(data, site, **reading)
     readings, record = prepared.source.readings, prepared.record
-    gaps = Gaps.of(~record.known & ~ruled(record, "out_of_service"), record.bounds)
+    clocks = prepared.clocks or (prepared,)
+    gaps = [
+        Gaps.of(~own.known & ~ruled(own, "out_of_service"), own.bounds)
+        for own in (each.record for each in clocks)
+    ]
     ends = readings.clock[np.array([0, -1])].index()
     own = [
         f"{path} was written by gapmend: it holds estimates."
@@ -38,10 +43,12 @@ def inspect(data: Any, site: SiteSource = None, **reading: Any) -> dict[str, Any
         "last_time": ends[1].isoformat() if readings.clock.dated else float(ends[1]),
         "step_seconds": record.step,
         "absent_rows": prepared.notes["absent_rows"],
-        "missing_cells": int(np.isnan(readings.values).sum()),
+        "missing_cells": sum(int(np.isnan(own.source.readings.values).sum()) for own in clocks),
         "reading": prepared.notes,
-        "channels": _channels(prepared, gaps),
-        "gaps_by_length": _by_length(gaps),
+        "channels": [row for each in zip(clocks, gaps, strict=True) for row in _channels(*each)],
+        "gaps_by_length": _by_length(
+            Gaps(*map(np.concatenate, zip(*map(astuple, gaps), strict=True)))
+        ),
         "set_aside": [vars(row) for row in readings.set_aside],
         "warnings": [*own, *warnings_in(prepared.findings)],
         "notes": [each.message for each in unused_entries(prepared)],

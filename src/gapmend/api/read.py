@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from gapmend.inputs.covariates.other_files import input_options
 from gapmend.inputs.site import Site, SiteSource
+from gapmend.inputs.site.shares import input_options
 from gapmend.inputs.sources import open_files, paths_in
 from gapmend.io.options import check_keywords
 from gapmend.io.own_outputs import HOLDS_ESTIMATES, flags_estimates, is_own_output

@@ -46,7 +46,7 @@ class GapFiller(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type:
         self.seed = seed
 
     def fit(self, X: Any, y: object = None) -> Self:
-        self.model_ = fit(self._table(X, reset=True), self.method, self.seed)
+        self.model_ = fit(self._table(X, reset=True), self.method, self.seed, clocks="one")
         return self
 
     def transform(self, X: Any) -> Floats:

@@ -27,9 +27,8 @@ def fit(
     **reading: Any,
 ) -> None:
     """Fit a model once, to fill other files with `gapmend fill --model`."""
-    from gapmend.api.fit import SiteModel
-    from gapmend.engine.saved_model import SavedModel
-    from gapmend.inputs.runs import prepare_runs, stacked, with_covariates
+    from gapmend.api.fit import fitted_to
+    from gapmend.inputs.runs import prepare_runs
     from gapmend.io.atomic import check_writable
     from gapmend.jobs.planning import find_inputs
     from gapmend.record.codes import warnings_in
@@ -47,7 +46,7 @@ def fit(
     with progress_bars(f"Fitting to {paths[0].name}"):
         parts = prepare_runs(records, site, others, **reading)
         check_writable([output], list(parts[0].sources))
-        model = SiteModel(SavedModel.of(stacked(with_covariates(parts)), recipe, seed))
+        model = fitted_to(parts, recipe, seed)
     model.save(output, overwrite)
     say(repr(model))
     for warning in (

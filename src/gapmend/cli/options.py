@@ -115,6 +115,7 @@ READING: dict[str, tuple[Any, str, str]] = {
     "sensor": (_MANY, "COLUMN", "The column that names the sensor, in a table with a row for each "
                "sensor and time. Repeatable."),
     "runs": (str, "COLUMN", "The column that names each row's recording, such as a load test."),
+    "clocks": (str, "one", "Every channel is due in every row, even one that is read less often."),
     "separator": (str, "CHAR", "The character between cells, or tab, or space."),
     "decimal": (str, ".|,", "The decimal mark."),
     "encoding": (str, "NAME", "The text encoding, such as cp1250."),

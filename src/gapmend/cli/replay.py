@@ -61,7 +61,7 @@ def replay(
         raise InputError(
             "With --broker, the model and max_gap are set in gapmend live's site file."
         )
-    prepared = prepare(file, site, False, **reading)
+    prepared = prepare(file, site, False, **reading | {"clocks": "one"})
     stretch = partial(ScoringSample.stretch, every_channel=bool(model))
     sample_of = ScoringSample.whole if whole or broker else stretch
     played = Replay.of(prepared, loss, late, delay, seed, sample_of)

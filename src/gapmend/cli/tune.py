@@ -63,7 +63,7 @@ def tune(
     inputs = [path.expanduser() for path in inputs]
     target = destination(inputs, output, f".{recipe.name}.tuned.json")
     prepared = prepare(inputs, site, options.other_files(covariates, no_covariates), **reading)
-    record, journal = prepared.with_covariates, target.with_suffix(".journal")
+    record, journal = prepared.main_clock.with_covariates, target.with_suffix(".journal")
     check_writable([target, journal], [*prepared.sources, *filter(None, [site])])
     if not search.sampled:
         say(

@@ -22,8 +22,12 @@ class Request:
     saved: SavedModel | None = None  # to fill with, in place of a new fit
 
     @property
-    def fitted_channels(self) -> tuple[Channel, ...] | None:
-        return self.saved.channels if self.saved else None
+    def fitted_channels(self) -> tuple[tuple[Channel, ...], ...]:
+        """A saved model's, for each of its clocks."""
+        return tuple(each.channels for each in self.saved.clocks) if self.saved else ()
+
+    def for_clock(self, number: int) -> Self:
+        return replace(self, saved=self.saved.clocks[number]) if self.saved else self
 
     def matched(self, record: Record) -> tuple[Self, Record]:
         """The request and the record, once a saved model has been matched to its channels."""

@@ -1,5 +1,6 @@
 """A model that is kept for other data from the same sensors, and what those data must match."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from math import isclose
 from typing import Self
@@ -22,6 +23,16 @@ STEP_TOLERANCE = 0.01  # loggers' clocks differ a little
 class SavedModel:
     model: Model
     channels: tuple[Channel, ...]
+    others: "tuple[SavedModel, ...]" = ()  # for a table on several clocks, those after the first
+
+    @property
+    def clocks(self) -> "tuple[SavedModel, ...]":
+        return replace(self, others=()), *self.others
+
+    @classmethod
+    def of_clocks(cls, records: Sequence[Record], recipe: Recipe, seed: int) -> Self:
+        first, *others = (cls.of(each, recipe, seed) for each in records)
+        return replace(first, others=tuple(others))
 
     @classmethod
     def of(cls, record: Record, recipe: Recipe, seed: int) -> Self:

@@ -42,6 +42,7 @@ class Evaluation:
         scheduler: str | None = None,
         whole: bool = False,
     ) -> Self:
+        prepared = prepared.main_clock
         record, longest = prepared.with_covariates, max(p.steps or 0 for p in design.patterns)
         sample = ScoringSample.whole(record) if whole else ScoringSample.spread(record, longest)
         sampler, kept = HoldoutSampler.of(sample.record), Checkpoint(journal)

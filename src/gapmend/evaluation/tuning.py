@@ -217,4 +217,6 @@ def tune(
     """
     check_keywords(tune, reading)
     search = Search.of(method, space, pattern, loss, folds, budget, trials, seed)
-    return Tuning.of(prepare(data, site, covariates, **reading).with_covariates, search, journal)
+    return Tuning.of(
+        prepare(data, site, covariates, **reading).main_clock.with_covariates, search, journal
+    )

@@ -19,9 +19,10 @@ def prepare_runs(
     records: Sequence[Any], site: SiteSource, others: OtherFiles, **reading: Any
 ) -> list[Prepared]:
     """The covariates of all are lined up as the first's are."""
+    reading |= {"clocks": "one"} if len(records) > 1 and len(others.fitted) < 2 else {}
     first = prepare(records[0], site, others, **reading)
-    if first.covariates and others.fitted is None:
-        others = replace(others, fitted=first.covariates.record.channels)
+    if first.covariates and not others.fitted:
+        others = replace(others, fitted=(first.record.channels + first.covariates.record.channels,))
     return [first, *(prepare(each, site, others, **reading) for each in records[1:])]
 
 

@@ -36,6 +36,7 @@ class ReadOptions(Settings):
     carry: Texts = ()
     sensor: Texts = ()
     runs: str | None = None
+    clocks: Literal["one"] | None = None  # every channel is due in every row
 
     def updated(self, given: dict[str, Any]) -> Self:
         """These options, overridden by those in `given` that are set."""

@@ -239,6 +239,12 @@ class Turns:
             usual[:, sensor] = np.interp(elapsed, elapsed[read], steady)
         return cls(lags, usual, was_read, int(np.gcd.reduce(ticks, initial=MINUTE)), width)
 
+    def of_cells(self, rows: Ints, channels: Ints) -> Self:
+        """For some of the rounds and channels."""
+        cells = np.ix_(rows, channels // self.width)
+        lags, usual, was_read = (each[cells] for each in (self.lags, self.usual, self.was_read))
+        return type(self)(lags, usual, was_read, self.resolution, 1)
+
     def of_channels(self, clock: Clock, reading: Ints, restored: Bools, channel: Ints) -> Clock:
         """As `times`, for channels."""
         return self.times(clock, reading, restored, channel // self.width)

@@ -12,8 +12,9 @@ from gapmend.engine.chunked.plan import ChunkPlan
 from gapmend.engine.filled_arrays import findings_of, rows_of_first
 from gapmend.engine.offsets.events import SettledEvents, with_jumps
 from gapmend.engine.request import Request
-from gapmend.inputs.covariates.other_files import input_options, title_of
+from gapmend.inputs.covariates.other_files import title_of
 from gapmend.inputs.site import Site
+from gapmend.inputs.site.shares import input_options
 from gapmend.io.atomic import scratch_beside
 from gapmend.io.large.chaining import chained, may_be_chained
 from gapmend.io.writing import kind_of
@@ -39,6 +40,7 @@ from gapmend.support.workers import Workers
 def is_for_chunks(work: FileFill, job: Job) -> bool:
     """Whether the job is one large record, and asks for nothing that needs all its rows at once."""
     needs_whole = len(job.inputs) > 1 or work.previous or kind_of(job.outputs[0].data) == "xlsx"
+    needs_whole = needs_whole or len(work.request.fitted_channels) > 1
     return not needs_whole and may_be_chained(job.inputs[0], block_rows)
 
 
@@ -49,6 +51,7 @@ def fill_file_in_chunks(
     outputs = job.outputs[0]
     site = Site.load(work.site)
     options = input_options(site, job.inputs[0], work.reading)
+    options = options.updated({"clocks": "one" if work.request.saved else None})
     with scratch_beside(outputs.data) as folder:
         paths = [path.absolute() for path in job.inputs[0]]
         if not (blocks := chained(paths, options, block_rows, folder)):

@@ -12,6 +12,7 @@ import numpy as np
 
 from gapmend.engine.chunked.chunk_sizes import ChunkSizes
 from gapmend.inputs.grid import lay_grid
+from gapmend.inputs.outer_join.recognition import clocks_in
 from gapmend.inputs.prepared import Prepared
 from gapmend.inputs.schedule import LONG_PAUSE, Pauses, kind_of_pauses
 from gapmend.inputs.site import Site
@@ -117,6 +118,7 @@ class _Laid:
     notes: dict[str, Any]
     findings: tuple[Finding, ...]
     set_aside: tuple[SetAside, ...]
+    has_clocks: bool  # its channels keep to several
 
 
 @dataclass(frozen=True)
@@ -181,6 +183,8 @@ class DiskCache:
             laid.append(
                 replace(each, record=_emptied(record), sample=sample, times=times[:0].copy())
             )
+        if 4 * sum(each.has_clocks for each in laid) > len(laid):
+            raise NotInBlocks
         outline = _outline(laid, starts, np.unique([*bounds, starts[-1]]))
         mapped = MappedRecord(folder, outline, laid[0].zone, times.dtype)
         stamps = np.array([each.stamps for each in laid])
@@ -219,6 +223,7 @@ def _lay(reader: Reader, folder: Path, blocks: int, job: tuple[Block, int]) -> _
         prepared.notes if job[0].last else _without_last_row(prepared, reader.options),
         prepared.findings,
         readings.set_aside,
+        not reader.options.clocks and bool(clocks_in(readings)),
     )
 
 

@@ -27,7 +27,8 @@ from gapmend.results.writer import Writer, provenance_of
 FILLING_BYTES = 50  # of memory for each cell of a record that is read whole, at the least
 IN_CHUNKS = (
     "Split the data. A file of any size can be filled in chunks if it has a column for each "
-    "channel, is in time order with no overlap, and needs no --previous, --as-runs or xlsx output."
+    "channel, is on one clock and in time order with no overlap, and needs no --previous, "
+    "--as-runs or xlsx output."
 )
 
 

@@ -71,7 +71,9 @@ class Scratch:
         if not loggers:
             return mapped
         target = self.timed(mapped)
-        covariates, values = line_up(loggers, target, title, request.fitted_channels)
+        covariates, values = line_up(
+            loggers, target, title, request.saved.channels if request.saved else ()
+        )
         blocks = target.blocks(len(covariates.record.channels))
         widened = self.store(np.hstack([mapped().values[rows], values()[rows]]) for rows in blocks)
         return replace(mapped, covariates=covariates, widened=widened)

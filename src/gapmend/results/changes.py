@@ -51,6 +51,8 @@ def keeping(filled: FilledRecord, runs: Sequence[PreviousRun]) -> FilledRecord:
     """The result with issued estimates in place. Where runs overlap, the last one given holds."""
     if not runs:
         return filled
+    if filled.clocks:
+        return _keeping_on_clocks(filled, runs)
     findings, tables = list(filled.findings), []
     covered = np.zeros(len(filled.times), dtype=bool)
     for earlier in reversed(runs):
@@ -71,6 +73,42 @@ def keeping(filled: FilledRecord, runs: Sequence[PreviousRun]) -> FilledRecord:
             Finding(Code.CHANGED_SINCE_ISSUED, message, len(times), "", times.min(), times.max())
         )
     return replace(after, findings=tuple(findings), changes=changes)
+
+
+def _keeping_on_clocks(filled: FilledRecord, runs: Sequence[PreviousRun]) -> FilledRecord:
+    for earlier in runs:
+        check_follows(filled.prepared, filled.request.policy.level, earlier)
+    kept = [
+        keeping(own, [share for each in runs if (share := _share_of(each, own, filled))])
+        for own in filled.clocks
+    ]
+    none = pd.DataFrame(columns=["row", "column", "flag", *NUMBERS])
+    tables = [each.changes for each in kept if each.changes is not None]
+    changes = pd.concat(tables or [_change_table(filled, none, np.zeros(0, str))])
+    changes = changes.sort_values("time", kind="stable", ignore_index=True)
+    return replace(FilledRecord.on_clocks(filled.prepared, kept, filled.request), changes=changes)
+
+
+def _share_of(earlier: PreviousRun, own: FilledRecord, table: FilledRecord) -> PreviousRun | None:
+    """What was issued for one of a table's clocks, if anything."""
+    stamps, cells = stamps_of(own.prepared.grid.clock), earlier.cells
+    names = [name for name in _columns(own) if name in earlier.units]
+    unspoken = (
+        [] if earlier.spans else [max(earlier.first, stamps[0]), min(earlier.last, stamps[-1])]
+    )
+    span = next((earlier.spans[name] for name in names if name in earlier.spans), unspoken)
+    if not (names and span) or span[0] > stamps[-1] or span[1] < stamps[0]:
+        return None
+    is_other_row = cells["stamp"].isin(stamps_of(table.prepared.grid.clock))
+    not_due = (is_other_row | (cells["flag"] == "missing")) & ~cells["stamp"].isin(stamps)
+    elsewhere = _columns(table).keys() - names
+    return replace(
+        earlier,
+        first=int(span[0]),
+        last=int(span[1]),
+        measured={name: own for name, own in earlier.measured.items() if name not in elsewhere},
+        cells=cells[~not_due & cells["stamp"].between(*span)],
+    )
 
 
 def _columns(filled: FilledRecord) -> dict[str, int]:

@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from gapmend.engine.gap_table import PLACE
 from gapmend.record.gaps import LONGEST_SHORT_GAP
 from gapmend.record.record import Flag
 from gapmend.rehearsal.blend import COVERAGES, SCORED_LEVEL
@@ -23,11 +22,11 @@ def filled_cells(filled: FilledRecord) -> "pd.Series[int]":
     """How many, by channel, kind of gap, and its length rounded up to 1, 2, 4, … steps."""
     table = filled.arrays.gap_table
     own = np.flatnonzero(table["flag"] == Flag.FILLED)
-    channel, start, stop = (table[name].to_numpy(int)[own] for name in PLACE)
-    length = stop - start if filled.spans is None else filled.spans["steps"].to_numpy(int)[own]
+    channel, here = table["channel"].to_numpy(int)[own], filled.gap_steps[own]
+    length = here if filled.spans is None else filled.spans["steps"].to_numpy(int)[own]
     steps = 2 ** np.ceil(np.log2(length)).astype(np.int64)
     sorts = [channel, table["kind"].to_numpy(object)[own], steps]
-    return pd.Series(stop - start).groupby(sorts).sum().rename_axis(SORT_OF_GAP)
+    return pd.Series(here).groupby(sorts).sum().rename_axis(SORT_OF_GAP)
 
 
 def at_level(scores: pd.DataFrame, level: float) -> pd.DataFrame:

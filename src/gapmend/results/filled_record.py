@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from gapmend.engine.filled_arrays import FilledArrays
 from gapmend.engine.gap_table import PLACE, reason_texts, rows_holding, warning_texts
 from gapmend.engine.offsets.events import Offset, SettledEvents, with_jumps
 from gapmend.engine.request import Request
+from gapmend.inputs.outer_join.merging import Placing, joint_arrays, joint_record
 from gapmend.inputs.prepared import Prepared
 from gapmend.inputs.runs import stacked, unstacked, with_covariates
 from gapmend.io.restoring import FLAG_NAMES
@@ -26,6 +28,7 @@ from gapmend.support.arrays import Bools, Floats, Ints
 from gapmend.support.errors import check_count
 
 OFF_GRID = "an extra row between scheduled readings, not a gap"
+NOT_DUE = "not due: the row is of another clock, and this is no gap"
 
 Spelling = Callable[[Any, np.ndarray], Any]  # makes a column from some texts, and each row's choice
 
@@ -57,12 +60,18 @@ class FilledRecord:
     offsets: tuple[Offset, ...] = ()  # all the record's, by its rows
     is_stitched: bool = False
     between_steps: Floats | None = None  # the rows off the grid, where they are not as read
+    # For a table on several clocks, the fill of each that has rows here. In `arrays`, a gap then
+    # spans other clocks' rows too, and a cell that is not due is missing but in no gap.
+    clocks: "tuple[FilledRecord, ...]" = ()
 
     @classmethod
     def of(cls, parts: Sequence[Prepared], request: Request) -> list[Self]:
         """Fill one record, or several as runs of the same sensors."""
         if request.saved and len(parts) > 1:
             return [each for part in parts for each in cls.of([part], request)]
+        if own := parts[0].clocks:
+            fills = [cls.of([each], request.for_clock(k))[0] for k, each in enumerate(own)]
+            return [cls.on_clocks(parts[0], fills, request)]
         parts, events = zip(*(_settled(part, request) for part in parts), strict=True)
         widened = with_covariates(parts)
         request, record = request.matched(stacked(widened))
@@ -79,6 +88,59 @@ class FilledRecord:
         offsets = with_jumps(events.offsets, arrays.findings, record.channels, part.times_at)
         return cls(part, arrays, request, part.findings + found, offsets=offsets)
 
+    @classmethod
+    def on_clocks(cls, table: Prepared, fills: "Sequence[FilledRecord]", request: Request) -> Self:
+        """A table's fill, from those of its clocks."""
+        placings = [Placing.of(each.prepared.grid, table.grid) for each in fills]
+        record = joint_record(table.record, [each.prepared.record for each in fills], placings)
+        arrays = joint_arrays(record.values.shape, [each._for_grid for each in fills], placings)
+        findings = dict.fromkeys(chain(table.findings, *(each.findings for each in fills)))
+        offsets = (
+            replace(each, channel=int(placing.columns[each.channel]))
+            for own, placing in zip(fills, placings, strict=True)
+            for each in own.offsets
+        )
+        joint = cls(replace(table, record=record), arrays, request, tuple(findings))
+        return replace(joint, offsets=tuple(offsets), clocks=tuple(fills))
+
+    @property
+    def _for_grid(self) -> FilledArrays:
+        """With the rows between steps."""
+        (lower, upper), draws = self.bounds, self.arrays.draws
+        return replace(
+            self.arrays,
+            values=self.values,
+            lower=lower,
+            upper=upper,
+            flags=self.flags,
+            draws=lambda count, seed: list(map(self.all_rows, draws(count, seed))),
+        )
+
+    @cached_property
+    def due(self) -> Bools:
+        """For each cell of `arrays`: its channel's clock has a step there."""
+        due = np.full(self.arrays.flags.shape, not self.clocks)
+        for placing in (Placing.of(each.prepared.grid, self.prepared.grid) for each in self.clocks):
+            due[np.ix_(placing.steps, placing.columns)] = True
+        return due
+
+    @property
+    def gap_steps(self) -> Ints:
+        """The steps that each row of the gap table has here."""
+        if self.clocks:
+            return self._by_channel([each.gap_steps for each in self.clocks])
+        table = self.arrays.gap_table
+        return table["stop"].to_numpy(int) - table["start"].to_numpy(int)
+
+    def _by_channel(self, per_gap: Sequence[np.ndarray]) -> np.ndarray:
+        """An array for the rows of the gap table, from one for each clock's."""
+        placings = (Placing.of(each.prepared.grid, self.prepared.grid) for each in self.clocks)
+        columns = [
+            placing.columns[each.arrays.gap_table["channel"].to_numpy(int)]
+            for each, placing in zip(self.clocks, placings, strict=True)
+        ]
+        return np.concatenate(per_gap)[np.concatenate(columns).argsort(kind="stable")]
+
     @property
     def channels(self) -> tuple[Channel, ...]:
         return self.prepared.record.channels
@@ -93,7 +155,12 @@ class FilledRecord:
         if period is None:
             return whole
         start, stop = np.flatnonzero(period.holds(stamps_of(grid.clock)))[[0, -1]] + [0, 1]
-        return replace(whole.rows(start, stop), cut=(period, whole))
+        part = whole.rows(start, stop)
+        if whole.clocks:
+            own = [each.within(period) for each in whole.clocks if period.has_rows(each.prepared)]
+            arrays = self.on_clocks(part.prepared, own, self.request).arrays
+            part = replace(part, arrays=arrays, clocks=tuple(own))
+        return replace(part, cut=(period, whole))
 
     def rows(self, start: int, stop: int) -> "FilledRecord":
         """Some of the grid's rows."""
@@ -179,7 +246,7 @@ class FilledRecord:
             named[name] = self.prepared.cell_clock(
                 self.prepared.grid.on_grid[rows], channel
             ).index()
-        return named | {"steps": stop - start}
+        return named | {"steps": self.gap_steps[chosen]}
 
     @cached_property
     def gaps(self) -> pd.DataFrame:
@@ -209,7 +276,11 @@ class FilledRecord:
 
     @cached_property
     def _reasons(self) -> tuple[Any, Ints]:
-        return reason_texts(self.arrays.gap_table)
+        if not self.clocks:
+            return reason_texts(self.arrays.gap_table)
+        own = [texts[which] for texts, which in (each._reasons for each in self.clocks)]
+        which, texts = pd.factorize(self._by_channel(own))
+        return texts, which
 
     @cached_property
     def _methods(self) -> tuple[Any, Ints]:
@@ -228,8 +299,12 @@ class FilledRecord:
         table, grid = self.arrays.gap_table, self.prepared.grid
         step = np.full(len(grid), -1)
         step[grid.on_grid] = np.arange(len(grid.on_grid))
-        gap = np.where(step[rows] < 0, len(table), rows_holding(table, step[rows], channels))
-        told = {"method": (*self._methods, ""), "reason": (*self._reasons, OFF_GRID)}
+        in_gap = self.due[rows, channels] if self.clocks else step[rows] >= 0
+        gap = np.where(in_gap, rows_holding(table, step[rows], channels), len(table))
+        told = {
+            "method": (*self._methods, ""),
+            "reason": (*self._reasons, NOT_DUE if self.clocks else OFF_GRID),
+        }
         numbers = zip(("value", "lower", "upper"), (self.values, *self.bounds), strict=True)
         return pd.DataFrame(
             {

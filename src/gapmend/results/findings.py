@@ -30,6 +30,8 @@ def gap_findings(filled: FilledRecord) -> pd.DataFrame:
     `count` is 0 for the rest of a gap that an earlier part began. `worst` is when the largest
     starts, once several are taken together.
     """
+    if filled.clocks:
+        return pd.concat(map(gap_findings, filled.clocks), ignore_index=True)
     table = filled.arrays.gap_table
     doubtful = (table["flag"] != Flag.FILLED) | (table["checks"] != 0)
     listed = np.flatnonzero(doubtful & (table["reason"] != Reason.OUT_OF_SERVICE))

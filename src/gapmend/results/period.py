@@ -30,7 +30,7 @@ class Period:
             raise InputError("Separate recordings have no common time. Leave out --from and --to.")
         clock = prepared.grid.clock
         period = cls.asked(clock, start, end)
-        if not period.holds(stamps_of(clock)[prepared.grid.on_grid]).any():
+        if not any(map(period.has_rows, prepared.clocks or [prepared])):
             raise InputError(
                 f"There is no row from {' to '.join(_ends(clock, start, end))}: the record runs "
                 f"from {clock.label(0)} to {clock.label(-1)}. Check the period, and the logger."
@@ -49,6 +49,9 @@ class Period:
 
     def holds(self, stamps: Ints) -> np.ndarray:
         return np.asarray((stamps >= self.first) & (stamps <= self.last))
+
+    def has_rows(self, prepared: Prepared) -> bool:
+        return bool(self.holds(stamps_of(prepared.grid.clock)[prepared.grid.on_grid]).any())
 
     def silences(self, prepared: Prepared, steps: int) -> list[tuple[int, int, int]]:
         """Stretches of the period for which the grid has no rows: (from, to, steps lost)."""

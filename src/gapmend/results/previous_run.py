@@ -42,6 +42,15 @@ def statement(filled: FilledRecord) -> dict[str, Any]:
         "first": int(stamps.min()),
         "last": int(stamps.max()),
         "measured": checksums(stamps, filled.values, filled.flags == Flag.MEASURED),
+    } | ({"spans": _spans(filled)} if filled.clocks else {})
+
+
+def _spans(filled: FilledRecord) -> dict[str, list[int]]:
+    """The first and last stamp of each channel's clock."""
+    return {
+        channel.name: stamps_of(own.prepared.grid.clock)[[0, -1]].tolist()
+        for own in filled.clocks
+        for channel in own.channels
     }
 
 
@@ -63,6 +72,7 @@ class PreviousRun:
     units: dict[str, str]  # by channel
     measured: dict[str, str]  # each channel's checksum
     cells: pd.DataFrame  # the estimates file, with each row's `stamp`
+    spans: dict[str, list[int]]  # for a table on several clocks; see `_spans`
 
     @classmethod
     def load(cls, given: Path) -> Self:
@@ -97,7 +107,7 @@ class PreviousRun:
             )
         fingerprint = {"name": path.name, "sha256": digest(path)}
         cells = _cells(estimates, span[0], list(units))
-        return cls(path, fingerprint, level, *span, units, measured, cells)
+        return cls(path, fingerprint, level, *span, units, measured, cells, told.get("spans", {}))
 
 
 def _estimates_beside(path: Path, run: dict[str, Any]) -> Path:

@@ -393,7 +393,9 @@ def codes_to_act_on(result: Result) -> list[str]:
     """Those not acknowledged. Most results have none, which is seen without a summary."""
     filled = result._filled
     guarded = any(channel.triggers for channel in filled.channels)
-    if not guarded and all(each.code.severity != "act" for each in filled.findings):
+    if not (guarded or filled.clocks) and all(
+        each.code.severity != "act" for each in filled.findings
+    ):
         return []
     return unanswered(result._summary.findings).query("severity == 'act'")["code"].tolist()
 

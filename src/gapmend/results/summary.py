@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from gapmend.engine.gap_table import PLACE
 from gapmend.engine.offsets.events import Offset
 from gapmend.engine.request import Request
 from gapmend.inputs.prepared import Prepared
@@ -34,7 +33,7 @@ from gapmend.results.movement import net_changes, offset_table
 from gapmend.results.outages import gathered, parts_of, with_outages
 from gapmend.results.period import Period
 from gapmend.results.rulings import acknowledged, clock_of, without_declared
-from gapmend.results.silences import Silences
+from gapmend.results.silences import Silences, silent_clocks
 from gapmend.results.told_once import ending_by, with_extremes_in_suspects, without_silent_gaps
 from gapmend.results.triggers.exceedances import Pieces, pieces_of
 from gapmend.results.triggers.outcome import TriggerOutcome
@@ -54,7 +53,7 @@ ASSUMED_KINDS = {
 class Totals:
     """What is counted in some rows. Those of a large record's parts add up."""
 
-    steps: int
+    steps: Ints  # of each channel
     gaps: Ints  # channels × flags
     cells: Ints
     idle: Ints  # channels × flags: those of the cells that are outside the dates in service
@@ -66,12 +65,13 @@ class Totals:
 
     @classmethod
     def of(cls, filled: FilledRecord) -> Self:
-        channel, start, stop, flag = filled.arrays.gap_table[[*PLACE, "flag"]].to_numpy(int).T
-        steps, width = filled.arrays.values.shape
+        channel, flag = filled.arrays.gap_table[["channel", "flag"]].to_numpy(int).T
+        (rows, width), lengths = filled.arrays.values.shape, filled.gap_steps
+        steps = filled.due.sum(axis=0) if filled.clocks else np.full(width, rows)
         is_idle = filled.arrays.gap_table["reason"].isin(OUT_OF_SERVICE).to_numpy()
         gaps, cells, idle = (
             np.bincount(channel * len(Flag) + flag, each, width * len(Flag)).reshape(width, -1)
-            for each in (filled.starts_here, stop - start, (stop - start) * is_idle)
+            for each in (filled.starts_here, lengths, lengths * is_idle)
         )
         cells[:, Flag.MEASURED] = steps - cells.sum(axis=1)
         cells[:, Flag.MISSING] -= idle[:, Flag.MISSING]
@@ -127,7 +127,7 @@ class Summary:
     @cached_property
     def silences(self) -> list[tuple[int, int, int]]:
         period = self.period or Period.of(self.prepared, None, None)
-        return period.silences(self.prepared, self.steps)
+        return [] if self.prepared.clocks else period.silences(self.prepared, self.steps)
 
     @cached_property
     def triggers(self) -> TriggerOutcome:
@@ -145,6 +145,7 @@ class Summary:
         step = prepared.record.step or np.ptp(clock.ticks) / SECOND / self.steps
         found = [*self.noted, *_assumptions(self.channels), *stats.findings()]
         found += self.triggers.assumptions
+        found += silent_clocks(prepared, self.period) if prepared.clocks else ()
         ends = clock[np.array([0, -1])]
         if period := self.period:
             found += period.findings(prepared, self.silences)

@@ -215,6 +215,8 @@ def outline(prepared: Prepared) -> str:
     pace = "at irregular times"
     if record.step:
         pace = "every " + " or ".join(map(duration_text, notes.get("steps_seconds", [record.step])))
+    if prepared.clocks:
+        pace = f"on {len(prepared.clocks)} clocks"
     if "bursts" in notes:
         pace += f" in {notes['bursts']} bursts"
     extras = {

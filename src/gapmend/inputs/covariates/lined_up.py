@@ -14,14 +14,13 @@ from gapmend.inputs.covariates.checks import (
     check_names,
     lack_of_overlap,
 )
-from gapmend.inputs.covariates.other_files import Logger
+from gapmend.inputs.covariates.other_files import OTHER_CLOCK, Logger
 from gapmend.inputs.covariates.series import Series
-from gapmend.inputs.covariates.timed_record import SAMPLED_ROWS, Opener, TimedRecord
+from gapmend.inputs.covariates.timed_record import Opener, TimedRecord
 from gapmend.record.channel import Alignment, Channel
 from gapmend.record.clock import DAY, duration_text, stamps_of
 from gapmend.record.codes import Code, Finding, warnings_in
 from gapmend.record.record import Record
-from gapmend.screening.channel_kinds import is_running_total
 from gapmend.support.arrays import Floats
 from gapmend.support.errors import InputError
 from gapmend.support.text import listing
@@ -69,6 +68,13 @@ class Covariates:
     files: tuple[CovariateFile, ...]
     findings: tuple[Finding, ...] = ()
 
+    @classmethod
+    def of_table(cls, record: Record, clocks: Sequence[Self]) -> Self:
+        """What is told of those of a table on several clocks. Each clock has its own values."""
+        files = [file for each in clocks for file in each.files if file.title != OTHER_CLOCK.title]
+        findings = dict.fromkeys(finding for each in clocks for finding in each.findings)
+        return cls(record.select(np.arange(0)), tuple(dict.fromkeys(files)), tuple(findings))
+
     @property
     def paths(self) -> tuple[Path, ...]:
         return tuple(path.absolute() for file in self.files for path in file.paths)
@@ -88,13 +94,13 @@ class Covariates:
 
 
 def line_up(
-    loggers: Sequence[Logger], target: TimedRecord, title: str, fitted: Sequence[Channel] | None
+    loggers: Sequence[Logger], target: TimedRecord, title: str, fitted: Sequence[Channel]
 ) -> tuple[Covariates, Opener]:
     """The covariates without their values, and those, as the `target` stores them.
 
     With a model's `fitted` channels, only its covariates are used, and just as they were then.
     """
-    known = None if fitted is None else {each.name: each for each in fitted if each.aligned}
+    known = {each.name: each for each in fitted if each.aligned} if fitted else None
     usable, unused, findings = _sorted_out(loggers, target, title, known)
     names = [(each.file.title, [_name(each, c) for c in each.timed.channels]) for each in usable]
     check_names([(title, [each.name for each in target.channels]), *names])
@@ -205,8 +211,7 @@ def _described(logger: Logger, column: int, known: dict[str, Channel]) -> Channe
             channel = replace(channel, minimum=max(channel.minimum, np.nextafter(code, 0)))
     if fitted := known.get(channel.name):
         return replace(channel, kind=fitted.kind, turn=fitted.turn)
-    values = logger.timed.record().values
-    if channel.kind == "rain" and is_running_total(values[: 100 * SAMPLED_ROWS, column]):
+    if channel.kind == "rain" and channel.running_total:
         return replace(channel, kind="cumulative")
     return channel
 

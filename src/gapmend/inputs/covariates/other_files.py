@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from gapmend.inputs.covariates.timed_record import TimedRecord
-from gapmend.inputs.grid import lay_grid
 from gapmend.inputs.opening import open_source, refuse_flagged
+from gapmend.inputs.outer_join.splitting import on_each_clock
 from gapmend.inputs.site import Site
 from gapmend.inputs.site.files import CovariateOptions, ListedFile
-from gapmend.inputs.site.shares import share_of
+from gapmend.inputs.site.shares import have_one_file, share_of
 from gapmend.inputs.sources import paths_in
 from gapmend.io.options import ReadOptions
 from gapmend.io.own_outputs import refuse_own_output
@@ -38,13 +38,16 @@ class OtherFile:
         return tuple(paths_in(self.data))
 
     def is_among(self, paths: Sequence[Path]) -> bool:
-        return not {each.resolve() for each in self.paths}.isdisjoint(map(Path.resolve, paths))
+        return have_one_file(self.paths, paths)
 
     def read_options(self, site: Site, reading: dict[str, Any]) -> ReadOptions:
         if self.alike:
             return site.read.updated(self.options.reading).updated(reading)
         shared = site.read.updated(reading).model_dump(include=SITE_WIDE, exclude_defaults=True)
         return ReadOptions().updated(shared | self.options.reading)
+
+
+OTHER_CLOCK = OtherFile("another clock of the table", None, CovariateOptions(), required=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,11 +67,13 @@ def read_whole(file: OtherFile, site: Site, options: ReadOptions) -> list[Logger
             "It came from an earlier fill, and its estimates would pass for measurements. "
             "Give the original readings instead."
         )
-    grid = lay_grid(source.readings, source.place)
-    clock, names = grid.clock[grid.on_grid], [each.name for each in grid.record.channels]
-    record = with_kinds(share_of(site, names, None).apply(grid.record, clock))
-    findings = source.readings.findings + grid.findings
-    return [Logger(file, TimedRecord.of(record, clock), grid.notes, findings)]
+    loggers = []
+    for _, grid in on_each_clock(source, options):
+        clock, names = grid.clock[grid.on_grid], [each.name for each in grid.record.channels]
+        record = with_kinds(share_of(site, names, None).apply(grid.record, clock))
+        findings = source.readings.findings + grid.findings
+        loggers.append(Logger(file, TimedRecord.of(record, clock), grid.notes, findings))
+    return loggers
 
 
 @dataclass(frozen=True)
@@ -78,11 +83,12 @@ class OtherFiles:
     given: tuple[Any, ...] = ()  # paths, tables, or dicts of a `file` and its options
     together: tuple[tuple[Path, ...], ...] = ()  # the loggers that are filled with the input
     wanted: bool = True  # if not, even the listed files are left out
-    fitted: tuple[Channel, ...] | None = None  # of a model, which settles what is used and how
+    # A model's channels on each of its clocks, which settle what is used and how.
+    fitted: tuple[tuple[Channel, ...], ...] = ()
     reader: Callable[[OtherFile, Site, ReadOptions], list[Logger]] = read_whole
 
     @classmethod
-    def of(cls, covariates: Any, fitted: tuple[Channel, ...] | None = None) -> Self:
+    def of(cls, covariates: Any, fitted: tuple[tuple[Channel, ...], ...] = ()) -> Self:
         """From what a user gives as `covariates`."""
         if isinstance(covariates, cls):
             return covariates
@@ -129,12 +135,6 @@ class OtherFiles:
         if site.covariates and not self.wanted:
             return None
         return [channel.name for each in loggers for channel in each.timed.channels]
-
-
-def input_options(site: Site, inputs: Sequence[Path], reading: dict[str, Any]) -> ReadOptions:
-    """A file that the site file lists is read with its entry's options when it is filled too."""
-    listed = (each for each in site.covariates if _listed(each).is_among(inputs))
-    return site.read.updated(next(listed, CovariateOptions()).reading).updated(reading)
 
 
 def title_of(paths: Sequence[Path]) -> str:

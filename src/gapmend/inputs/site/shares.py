@@ -1,11 +1,13 @@
 """One file's share of a site file that speaks of the channels of several."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from pathlib import Path
 from typing import Any
 
 from gapmend.inputs.site.entries import Entry, TimedRuling
 from gapmend.inputs.site.model import Site
 from gapmend.inputs.site.names import is_named
+from gapmend.io.options import ReadOptions
 
 
 def share_of(site: Site, own: Collection[str], others: Collection[str] | None) -> Site:
@@ -37,3 +39,13 @@ def share_of(site: Site, own: Collection[str], others: Collection[str] | None) -
     }
     channels = {pattern: each for pattern, each in site.channels.items() if is_kept(pattern)}
     return site.model_copy(update=entries | {"channels": channels})
+
+
+def input_options(site: Site, inputs: Sequence[Path], reading: dict[str, Any]) -> ReadOptions:
+    """A file that the site file lists is read with its entry's options when it is filled too."""
+    own = (each.reading for each in site.covariates if have_one_file(each.paths, inputs))
+    return site.read.updated(next(own, {})).updated(reading)
+
+
+def have_one_file(paths: Sequence[Path], others: Sequence[Path]) -> bool:
+    return not {each.resolve() for each in paths}.isdisjoint(map(Path.resolve, others))

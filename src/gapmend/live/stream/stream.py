@@ -107,6 +107,11 @@ class Stream:
                 "stream cannot take from other files. Fit one with --no-covariates."
             )
         given = saved_request(model, Policy()).saved if model else None
+        if given and given.others:
+            raise InputError(
+                "The model was fitted to a table on several clocks, and a stream has one. "
+                "Fit one with --clocks one."
+            )
         self.step = _step_of(given, step)
         usual_gap = max(given.model.longest_gap, ALWAYS_REHEARSABLE) if given else WARMING_GAP
         max_gap = usual_gap if max_gap is None else max_gap

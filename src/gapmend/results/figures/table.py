@@ -210,6 +210,8 @@ class Tabulator:
 
 def figure_table(filled: FilledRecord, figure: Figure) -> pd.DataFrame:
     """For a whole record or a period, in memory: see `Result.aggregate`."""
+    if filled.clocks:
+        return _of_clocks(filled, figure)
     whole, period = filled.whole, filled.cut[0] if filled.cut else None
     schedule = Schedule(whole.prepared, len(whole.prepared.record), period)
     tabulator = Tabulator.of(figure, schedule, filled.arrays.by_length)
@@ -221,3 +223,12 @@ def figure_table(filled: FilledRecord, figure: Figure) -> pd.DataFrame:
         for k, part in enumerate(parts)
     ]
     return pd.concat(tables, ignore_index=True)
+
+
+def _of_clocks(filled: FilledRecord, figure: Figure) -> pd.DataFrame:
+    """A clock whose step is longer than the figure's period has no rows, unless all are so."""
+    steps = {each: each.prepared.record.step or 0 for each in filled.clocks}
+    quick = [each for each, step in steps.items() if figure.period.seconds(step) >= 0.9 * step]
+    table = pd.concat([figure_table(each, figure) for each in quick or filled.clocks])
+    columns = table["channel"].map({each.name: k for k, each in enumerate(filled.channels)})
+    return table.iloc[np.lexsort((columns, table["time"].rank()))].reset_index(drop=True)

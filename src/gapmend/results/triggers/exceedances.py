@@ -79,6 +79,8 @@ def _stretches(series: Watched, bases: Ints, runs: Ints, trigger: Trigger) -> di
 
 
 def pieces_of(filled: FilledRecord) -> tuple[Pieces, ...]:
+    if filled.clocks:
+        return tuple(each for own in filled.clocks for each in pieces_of(own))
     return tuple(
         Pieces.of(filled, column, channel, trigger)
         for column, channel in enumerate(directed(filled.whole.prepared.record))
