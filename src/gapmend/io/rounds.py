@@ -242,8 +242,8 @@ class Turns:
     def of_cells(self, rows: Ints, channels: Ints) -> Self:
         """For some of the rounds and channels."""
         cells = np.ix_(rows, channels // self.width)
-        lags, usual, was_read = (each[cells] for each in (self.lags, self.usual, self.was_read))
-        return type(self)(lags, usual, was_read, self.resolution, 1)
+        lags, usual = self.lags[cells], self.usual[cells]
+        return type(self)(lags, usual, self.was_read[cells], self.resolution, 1)
 
     def of_channels(self, clock: Clock, reading: Ints, restored: Bools, channel: Ints) -> Clock:
         """As `times`, for channels."""

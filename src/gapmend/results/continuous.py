@@ -70,9 +70,9 @@ def stitched(filled: FilledRecord) -> FilledRecord:
 
 def _stitch(filled: FilledRecord) -> FilledRecord:
     if filled.clocks:
-        own = tuple(map(stitched, filled.clocks))
-        arrays = FilledRecord.on_clocks(filled.prepared, own, filled.request).arrays
-        return replace(filled, arrays=arrays, clocks=own, is_stitched=True)
+        clocks = tuple(map(stitched, filled.clocks))
+        arrays = FilledRecord.on_clocks(filled.prepared, clocks, filled.request).arrays
+        return replace(filled, arrays=arrays, clocks=clocks, is_stitched=True)
     handovers = [
         each.moved(-filled.first_row) for each in filled.offsets if each.continues is not None
     ]

@@ -130,7 +130,7 @@ class FilledRecord:
         if self.clocks:
             return self._by_channel([each.gap_steps for each in self.clocks])
         table = self.arrays.gap_table
-        return table["stop"].to_numpy(int) - table["start"].to_numpy(int)
+        return (table["stop"] - table["start"]).to_numpy(np.int64)
 
     def _by_channel(self, per_gap: Sequence[np.ndarray]) -> np.ndarray:
         """An array for the rows of the gap table, from one for each clock's."""

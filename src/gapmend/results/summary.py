@@ -53,7 +53,7 @@ ASSUMED_KINDS = {
 class Totals:
     """What is counted in some rows. Those of a large record's parts add up."""
 
-    steps: Ints  # of each channel
+    steps: int
     gaps: Ints  # channels × flags
     cells: Ints
     idle: Ints  # channels × flags: those of the cells that are outside the dates in service
@@ -66,14 +66,14 @@ class Totals:
     @classmethod
     def of(cls, filled: FilledRecord) -> Self:
         channel, flag = filled.arrays.gap_table[["channel", "flag"]].to_numpy(int).T
-        (rows, width), lengths = filled.arrays.values.shape, filled.gap_steps
-        steps = filled.due.sum(axis=0) if filled.clocks else np.full(width, rows)
+        (steps, width), lengths = filled.arrays.values.shape, filled.gap_steps
+        due = filled.due.sum(axis=0) if filled.clocks else steps
         is_idle = filled.arrays.gap_table["reason"].isin(OUT_OF_SERVICE).to_numpy()
         gaps, cells, idle = (
             np.bincount(channel * len(Flag) + flag, each, width * len(Flag)).reshape(width, -1)
             for each in (filled.starts_here, lengths, lengths * is_idle)
         )
-        cells[:, Flag.MEASURED] = steps - cells.sum(axis=1)
+        cells[:, Flag.MEASURED] = due - cells.sum(axis=1)
         cells[:, Flag.MISSING] -= idle[:, Flag.MISSING]
         findings, own = condensed([gap_findings(filled)]), ChannelStats.of(filled)
         counts = steps, gaps.astype(int), cells.astype(int), idle.astype(int)
@@ -189,7 +189,7 @@ class Summary:
         table.insert(1, "unit", [channel.unit for channel in self.channels])
         silences = Silences.of(self.prepared, self.steps, self.period)
         silent = silences.lost(-np.inf, np.inf, np.arange(len(cells)))
-        expected = self.totals.steps - self.totals.idle.sum(axis=1) + silent
+        expected = cells.sum(axis=1) - self.totals.idle[:, : Flag.MISSING].sum(axis=1) + silent
         table["availability"] = table["measured"] / np.where(expected > 0, expected, np.nan)
         for name, which in {"last": LAST, "minimum": LOWEST, "maximum": HIGHEST}.items():
             table[name], table[f"{name}_time"] = stats.measured(which)

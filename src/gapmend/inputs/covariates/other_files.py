@@ -107,7 +107,10 @@ class OtherFiles:
         if not self.wanted:
             return []
         given = [_given(each, number) for number, each in enumerate(self.given, 1)]
-        loggers = [replace(_listed(ListedFile(file=paths)), alike=True) for paths in self.together]
+        loggers = [
+            replace(_listed(ListedFile.model_validate(paths)), alike=True)
+            for paths in self.together
+        ]
         found: list[OtherFile] = []
         for file in (*given, *loggers, *map(_listed, site.covariates)):
             twins = [k for k, each in enumerate(found) if each.is_among(file.paths)]

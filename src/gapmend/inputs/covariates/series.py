@@ -60,7 +60,7 @@ class Series:
                 values[:, column] = self._total(periods, column)
             elif channel.kind == "status":
                 values[:, column] = self._latest(periods.stamps, column)
-        return values
+        return np.asarray(values)
 
     def _from(self, times: Ints) -> tuple[Ints, Ints]:
         """The first row at or after each time, else the last; and how much later that is."""

@@ -92,7 +92,7 @@ def clocks_as_fitted(readings: Readings, fitted: Sequence[Sequence[Channel]]) ->
 
 def _grouped(ticks: Ints, read: Bools) -> list[list[int]]:
     clocks: dict[Cadence, list[int]] = {}
-    irregular, rest = [], []
+    irregular, rest = [], list[int]()
     for column in np.argsort(-np.count_nonzero(read, axis=0), kind="stable").tolist():
         if own := Cadence.of(ticks, read[:, column]):
             alike = next((each for each in clocks if each.is_like(own)), own)

@@ -98,7 +98,7 @@ def _laid(
         if column in columns
     )
     channels = tuple(readings.channels[column] for column in columns)
-    own = Readings(readings.clock[rows], readings.values[np.ix_(rows, columns)], channels)
+    own = Readings(readings.clock[rows], readings.values[np.ix_(rows, np.array(columns))], channels)
     turns = readings.turns and readings.turns.of_cells(rows, np.array(columns))
     own = replace(own, out_of_range=marks, turns=turns)
     return own, lay_grid(own, lambda row: place(int(rows[row])))
