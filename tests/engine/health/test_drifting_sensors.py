@@ -114,6 +114,15 @@ def test_what_all_the_channels_do_together_is_no_drift():
     assert drifts(gauges() + np.outer(5 * ramp(800, 1000), [1, 1.2, 1.4, 1.6])).empty
 
 
+def test_a_movement_is_no_drift_if_a_neighbour_that_later_died_shared_it():
+    table = gauges(3)
+    table["c"] += np.random.default_rng(5).normal(0, 2, ROWS)  # it follows only loosely
+    table[["a", "b"]] += np.outer(30 * ramp(500, 600), [1, 1.2])
+    site = {"channels": {"c": {"kind": "covariate"}}}
+    assert drifts(table.assign(b=table["b"][:900]), site).empty
+    assert drifts(table.drop(columns="b"), site)["channel"].tolist() == ["a"]
+
+
 def test_independent_random_walks_and_vibration_raise_none(drifting):
     assert drifts(np.random.default_rng(0).normal(size=(ROWS, 30)).cumsum(axis=0)).empty
     assert drifts(drifting.set_axis(pd.Index(np.arange(ROWS) / 100, name="time"))).empty

@@ -75,7 +75,8 @@ class Regression:
         if not neighbours or len(bins) < max(FEWEST_BINS, 6 * breaks.sum()):
             return None
         stretch = np.cumsum(breaks)[bins]
-        fixed = np.column_stack([stretch[:, None] == np.unique(stretch), followers.season[bins]])
+        levels = stretch[:, None] == np.flatnonzero(np.bincount(stretch))
+        fixed = np.column_stack([levels, followers.season[bins]])
         sums = np.einsum("cbr,br->bc", followers.values[every], shared.astype(float))
         found = cls(
             followers, channel, neighbours, shared, bins, fixed, sums[bins] / counts[bins, None]
@@ -181,6 +182,19 @@ def suspects_of(fit: Regression, found: Departure) -> dict[int, tuple[float, flo
     return {every[k]: (float(gains[k]), float(sizes[k])) for k in np.flatnonzero(leaned_on)}
 
 
+def is_shared(fit: Regression, found: Departure) -> bool:
+    """Whether a close neighbour that is not in the regression, being faulty or dead, went along."""
+    for other in fit.followers.closest(fit.channel):
+        if other not in fit.neighbours and (
+            wider := Regression.of(fit.followers, fit.channel, [other, *fit.neighbours])
+        ):
+            terms = found.terms[fit.bins.searchsorted(wider.bins).clip(max=len(fit.bins) - 1)]
+            _, size = suspects_of(wider, replace(found, terms=terms))[fit.channel]
+            if np.ptp(terms[:, 1]) > 0.25 and CLEAR * abs(size) < abs(found.size):
+                return True
+    return False
+
+
 def _habit(fit: Regression, shapes: Floats) -> Floats:
     """Bins × 1: the one that fits best beside a ramp, or zeros if none is clearly there."""
     times = fit.followers.times[fit.bins] - fit.followers.times[fit.bins[0]]
@@ -202,9 +216,10 @@ def _habit(fit: Regression, shapes: Floats) -> Floats:
 
 def _passing(fit: Regression) -> Departure | None:
     """The stretch of the greatest departure, if it ends and no other is nearly as great."""
-    sizes = np.abs(fit.residual - np.median(fit.residual))
+    middle = len(fit.bins) // 2
+    sizes = np.abs(fit.residual - np.sort(fit.residual)[middle])
     peak = int(sizes.argmax())
-    if sizes[peak] < PASSING * np.median(sizes):
+    if sizes[peak] <= PASSING * np.sort(sizes)[middle]:
         return None
     start, stop = next(run for run in runs_in(sizes > sizes[peak] / 4) if run[1] > peak)
     places, margin = np.arange(len(sizes)), 1 + (stop - start) // 4
@@ -225,6 +240,8 @@ def _passing(fit: Regression) -> Departure | None:
 
 def _less(series: Floats, term: Floats) -> Floats:
     """What one term (bins × 1) does not explain."""
+    if not term.any():
+        return series
     return np.asarray(series - term @ (term.T @ series) / ((term.T @ term)[0, 0] + 1e-9))
 
 
@@ -245,4 +262,6 @@ def _standard_errors(signal: Floats, errors: Floats) -> float:
         memory = min(memory + (1 + 3 * memory) / both.shape[1], 1)  # Kendall's bias
         own, noise = both[:, 1:] - memory * both[:, :-1]
         ratios.append(len(noise) * (own @ own) / (noise @ noise + 1e-30))
+        if ratios[-1] < CLEAR**2:  # no term counts with less, so the rest need not be tried
+            break
     return float(np.sqrt(min(ratios)))

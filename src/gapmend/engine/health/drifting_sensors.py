@@ -1,7 +1,7 @@
 """Sensors that depart from neighbours which they used to follow, and which of them it was."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from gapmend.engine.health.departures import (
     Regression,
     dated,
     departure_in,
+    is_shared,
     suspects_of,
 )
 from gapmend.engine.health.followers import Followers
@@ -73,30 +74,35 @@ def _drifts(followers: Followers, judged: Bools) -> Iterator[_Drift]:
     ramps, sound = Ramps.of(followers.times, ONSETS, LENGTHS), np.ones(len(judged), dtype=bool)
     least = np.sqrt(EVIDENCE**2 + 4 * np.log(max(len(judged) / 10, 1)))
     found: dict[int, tuple[Regression, Departure]] = {}
-    stale = np.flatnonzero(judged).tolist()
+    eligible = set(stale := np.flatnonzero(judged).tolist())
     while True:
         fits = (Regression.of(followers, k, followers.neighbours(k, sound)) for k in stale)
-        found |= {fit.channel: (fit, departure_in(fit, ramps)) for fit in fits if fit}
+        found |= {fit.channel: (fit, _own_departure(fit, ramps, least)) for fit in fits if fit}
         if not (clear := [each for each in found.values() if each[1].evidence > least]):
             return
         fit, departure = max(clear, key=lambda each: each[1].gain)
+        departure = dated(fit, departure)
         # Another channel's own neighbours may show that it has not moved.
         cleared = {k for k, (_, own) in found.items() if own.gain < AS_LIKELY * departure.gain}
-        departure = dated(fit, departure)
-        suspects = {
-            k: each
-            for k, each in suspects_of(fit, departure).items()
-            if judged[k] and k not in cleared
-        }
-        most = max(gain for gain, _ in suspects.values())
-        enough = min(most, AS_LIKELY * most)  # rounding may leave it below 0
-        sizes = {k: size for k, (gain, size) in suspects.items() if gain >= enough}
-        yield _Drift(
-            departure, sizes, [k for k in (fit.channel, *fit.neighbours) if k not in sizes]
-        )
-        sound[list(sizes)] = False
+        yield (drift := _attributed(fit, departure, eligible - cleared))
+        sound[list(drift.sizes)] = False
         stale = [k for k, (own, _) in found.items() if sound[k] and not sound[own.neighbours].all()]
         found = {k: each for k, each in found.items() if sound[k] and k not in stale}
+
+
+def _own_departure(fit: Regression, ramps: Ramps, least: float) -> Departure:
+    """One that a close neighbour shared counts for nothing."""
+    found = departure_in(fit, ramps)
+    shared = found.evidence > least and is_shared(fit, found)
+    return replace(found, gain=0, evidence=0) if shared else found
+
+
+def _attributed(fit: Regression, departure: Departure, eligible: Container[int]) -> _Drift:
+    suspects = {k: each for k, each in suspects_of(fit, departure).items() if k in eligible}
+    most = max(gain for gain, _ in suspects.values())
+    enough = min(most, AS_LIKELY * most)  # rounding may leave it below 0
+    sizes = {k: size for k, (gain, size) in suspects.items() if gain >= enough}
+    return _Drift(departure, sizes, [k for k in (fit.channel, *fit.neighbours) if k not in sizes])
 
 
 def _message(drift: _Drift, channels: Sequence[Channel]) -> str:

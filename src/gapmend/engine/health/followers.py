@@ -1,6 +1,7 @@
 """Which channels follow which, judged on a sample of rows that is small for any record."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from gapmend.screening.cleaning import Cleaned
 from gapmend.support.arrays import TINY, Bools, Floats, Ints
 
 BINS = 256  # stretches of the record, over each of which a departure is averaged
-BIN_ROWS = 8  # that are sampled from each, at most
+BIN_ROWS = 8  # that are sampled from each, at most; they fit in a byte
 LAGS = (1, 8, 32)  # sampled rows over which changes are compared
 FOLLOWS = 5.0  # standard errors by which a channel's changes must be correlated with another's
 HELPS = 2.5  # likewise, for its further neighbours
@@ -61,20 +62,29 @@ class Followers:
             likeness=likeness,
         )
 
+    @cached_property
+    def _known_bits(self) -> np.ndarray:
+        """Channels × bins, with a bit for each sampled row."""
+        return np.packbits(self.known, axis=2)[..., 0]
+
+    def closest(self, channel: int) -> list[int]:
+        """Those that it follows, closest first, however little of the record they have."""
+        order = np.argsort(-self.likeness[channel], kind="stable")[:MOST_NEIGHBOURS]
+        return [int(other) for other in order if self.likeness[channel, other] >= FOLLOWS]
+
     def neighbours(self, channel: int, allowed: Bools) -> list[int]:
         """Those that it follows most closely, closest first.
 
         One that misses much of the channel's record, or its end, serves only for want of others.
         """
-        likeness, shared = self.likeness[channel] * allowed, self.known[channel]
+        likeness, shared = self.likeness[channel] * allowed, self._known_bits[channel]
         closest = np.argsort(-likeness, kind="stable")[: 2 * MOST_NEIGHBOURS]
         if likeness[closest[0]] < FOLLOWS:
             return []
-        bins, chosen = np.flatnonzero(shared.any(axis=1)), list[int]()
+        bins, chosen = np.flatnonzero(shared), list[int]()
         for other in closest[likeness[closest] > HELPS].tolist():
-            both = shared & self.known[other]
-            kept = both.any(axis=1)[bins]
-            if np.count_nonzero(kept) >= COVERAGE * len(bins) and kept[-3:].any():
+            both = shared & self._known_bits[other]
+            if np.count_nonzero(both) >= COVERAGE * len(bins) and np.count_nonzero(both[bins[-3:]]):
                 chosen, shared = [*chosen, other], both
             if len(chosen) == MOST_NEIGHBOURS:
                 break
@@ -87,7 +97,7 @@ def _sampled(steps: int) -> Ints:
     count = min(steps // each, BINS) * each
     edges = np.arange(count + 1) * steps // count
     offsets = (np.arange(count) ** 2 * GOLDEN % 1 * np.diff(edges)).astype(np.int64)
-    return (edges[:-1] + offsets).reshape(-1, each)
+    return np.asarray(edges[:-1] + offsets).reshape(-1, each)
 
 
 def _mean(values: Floats, known: Bools) -> Floats:
