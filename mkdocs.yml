@@ -38,6 +38,7 @@ nav:
       - trust.md
       - findings.md
       - site.md
+      - triggers.md
       - figures.md
       - report.md
   - Your data:

@@ -122,6 +122,14 @@ def test_a_gap_has_a_probability_below_one_or_none_if_it_is_left_missing():
     assert "not known in 1 place" in result.summary()
 
 
+def test_a_passing_in_the_gap_before_the_first_reading_past_it_is_dated():
+    table = flood()
+    table.iloc[180:190] = np.nan
+    (line,) = (each for each in fill(table, [RED]).warnings if "red" in each)
+    assert f"from {TIMES[190]:%F}" in line
+    assert f"Estimates from {TIMES[180]:%F}" in line
+
+
 def test_an_estimate_cannot_pass_a_level_that_the_channel_cannot():
     table = flood()
     table.iloc[195:205] = np.nan

@@ -15,7 +15,7 @@ from gapmend.results.triggers.exceedances import Exceedances
 from gapmend.results.triggers.watched import Basis
 from gapmend.support.text import counted
 
-LEAST_TO_ACT_ON = 0.1  # the probability in a gap
+LEAST_TO_ACT_ON = 0.05  # the probability in a gap; that of a level at the end of a 90% interval
 CHATTER = 12  # exceedances with no more safe readings than this between them are one finding
 
 Row = dict[str, Any]  # of a table of findings
@@ -29,6 +29,7 @@ def trigger_findings(
         row
         for basis in (Basis.MEASURED, Basis.SUSPECT, Basis.ESTIMATED)
         for each in found
+        if basis in each.table["basis"].to_numpy()
         for row in _findings(each, basis, entries)
     ]
     for row in rows:
@@ -79,10 +80,11 @@ def _message(found: Exceedances, basis: Basis, own: pd.DataFrame, worst: "pd.Ser
     peak = amount(found.channel, found.trigger, worst["peak"])
     peak += f" at {time_text(worst['peak_time'])}" * bool(start != end)
     if basis == Basis.ESTIMATED:
-        chance = f"{min(worst['probability'], 0.99):.0%}"
+        chance = _percent(worst["probability"])
         where = f" at {time_text(worst['start'])}, and less in the others" * (len(own) > 1)
+        places = counted(len(own), "gap" if found.trigger.on == "value" else "estimated period")
         return (
-            f"{title} may have been passed unseen in {counted(len(own), 'gap')} {when}. "
+            f"{title} may have been passed unseen in {places} {when}. "
             f"The probability is {chance}{where}."
         )
     if basis == Basis.SUSPECT:
@@ -94,7 +96,24 @@ def _message(found: Exceedances, basis: Basis, own: pd.DataFrame, worst: "pd.Ser
     ends = {"first": own["safe"].iloc[0] == 0, "last": own["safe"].iloc[-1] == found.safe}
     past = " and ".join(end for end, is_past in ends.items() if is_past)
     open_ended = f" It is past at the {past} reading here." * bool(past)
-    return f"{title} was passed{times} {when}, with a peak of {peak}.{open_ended}"
+    return f"{title} was passed{times} {when}, with a peak of {peak}.{open_ended}" + _earlier(
+        found, own
+    )
+
+
+def _earlier(found: Exceedances, own: pd.DataFrame) -> str:
+    """Estimates that lead up to the first reading past the level may date the passing sooner."""
+    table, first = found.table, own.iloc[0]
+    before = table[(table["safe"] == first["safe"]) & (table["run"] == first["run"])]
+    before = before[(before["start"] < first["start"]) & (before["probability"] >= LEAST_TO_ACT_ON)]
+    if before.empty:
+        return ""
+    since, chance = time_text(before["start"].min()), _percent(before["probability"].max())
+    return f" Estimates from {since} give a probability of {chance} that it was passed sooner."
+
+
+def _percent(probability: float) -> str:
+    return f"{min(probability, 0.99):.0%}"
 
 
 def title_of(channel: Channel, trigger: Trigger) -> str:
