@@ -80,11 +80,12 @@ def sizes(folder):
             print(f"| {steps:,} × {channels} |", *(f"{each:.1f} |" for each in row))
 
 
-def thinning(folder, data):
+def thinning(folder, data, length):
     """Count what the report's own traces show of the footbridge's strains, with 2% lost."""
     table = pd.read_parquet(data / "scb-footbridge-strain.parquet").set_index("time")
-    result = gapmend.fill(table.mask(np.random.default_rng(0).random(table.shape) < 0.02))
-    gapmend.write_report(result, path := Path(folder, "strain.html"))
+    starts = np.random.default_rng(0).random((len(table) // length, table.shape[1])) < 0.02
+    result = gapmend.fill(table.mask(starts.repeat(length, axis=0)))
+    gapmend.write_report(result, path := Path(folder, f"strain-{length}.html"))
     drawn = figures(path.read_text("utf-8"))
     warned, lost, crossed = result.gaps.query("flag == 'filled' and warning != ''"), 0, 0
     for number, name in enumerate(table, 1):
@@ -101,7 +102,7 @@ def thinning(folder, data):
         crossed += np.count_nonzero(
             (np.minimum(line[:-1], line[1:]) >= 0) & (np.diff(before[line]) > 0)
         )
-    print(f"{lost} of {len(warned)} warned gaps lack a fill or an interval.")
+    print(f"Gaps of {length}: {lost} of {len(warned)} warned gaps lack a fill or an interval.")
     print(f"The measured line crosses a gap {crossed} times. {path.stat().st_size / 1e6:.1f} MB.")
 
 
@@ -110,4 +111,7 @@ if __name__ == "__main__":
     parser.add_argument("--data", type=Path, help="check the thinning on the measured records")
     data = parser.parse_args().data
     with tempfile.TemporaryDirectory() as folder:
-        thinning(folder, data) if data else sizes(folder)
+        if not data:
+            sizes(folder)
+        for length in (1, 20) if data else ():
+            thinning(folder, data, length)

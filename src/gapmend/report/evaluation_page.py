@@ -20,7 +20,7 @@ from gapmend.support.text import counted
 
 OFF_THE_SCALE = 3  # times a straight line's error
 MOST_ROWS = 600  # of all the channels' tables
-RELATIVE = "Mean error as a share of a straight line's"
+RELATIVE = "mean error as a share of a straight line's"
 OWN_UNITS = {
     "mae": "MAE",
     "mse": "MSE",
@@ -54,7 +54,7 @@ def evaluation_page(found: Evaluation, inputs: Sequence[Mapping[str, Any]]) -> b
         channels=channels,
         left_out=cut_note(len(channels), total, "The table of scores has them all.", "channels"),
         curves=_curves(found),
-        times=[FigureSet("", [Plot("seconds", "Seconds to fit and fill once", seconds)])],
+        times=[FigureSet([Plot("seconds", "Seconds to fit and fill once", seconds)])],
         provenance=provenance_rows(found.prepared, inputs, settings),
     )
 
@@ -72,10 +72,10 @@ def _lengths(found: Evaluation) -> list[FigureSet]:
             table.sort_values("relative_mae"), {"relative_mae": "MAE"}, ["coverage", "fallback"]
         )
         plot = Plot(
-            f"length-{kind}", RELATIVE, _by_method(table, "relative_mae", "", OFF_THE_SCALE)
+            f"length-{kind}", title, _by_method(table, "relative_mae", RELATIVE, OFF_THE_SCALE)
         )
-        caption = f"{title}: {table['cells'].max():,.0f} hidden readings"
-        sets.append(FigureSet(title, [plot], [Table(rows[0], rows[1:], caption=caption)]))
+        caption = f"{title}: {table['cells'].max():,.0f} readings hidden"
+        sets.append(FigureSet([plot], [Table(rows[0], rows[1:], caption=caption)]))
     return sets
 
 
@@ -83,8 +83,7 @@ def _patterns(found: Evaluation, table: pd.DataFrame) -> list[FigureSet]:
     scores, methods = found.scores, list(found.design.recipes)
     return [
         FigureSet(
-            f"Pattern {pattern}",
-            [Plot(f"pattern-{number}", RELATIVE, _errors(own, methods))],
+            [Plot(f"pattern-{number}", f"Pattern {pattern}", _errors(own, methods), RELATIVE)],
             [
                 Table(rows[0], rows[1:], caption=caption)
                 for caption, rows in standing_tables(scores[scores["pattern"] == pattern]).items()
@@ -149,7 +148,7 @@ def _errors(table: pd.DataFrame, methods: list[str]) -> Figure:
     rates = axis(
         "% of the readings hidden", tickvals=(100 * table["rate"].unique()).round(6).tolist()
     )
-    return figure(traces, rates, log_axis("", table["relative_mae"][~hopeless]), 400)
+    return figure(traces, rates, log_axis("", table["relative_mae"][~hopeless]), 320)
 
 
 def _channels(found: Evaluation) -> list[FigureSet]:
@@ -177,7 +176,7 @@ def _channels(found: Evaluation) -> list[FigureSet]:
             Plot(f"channel-{len(panels)}-{k}", str(name), drawn, remark)
             for k, (remark, drawn) in enumerate(figures.get(str(name), {}).items())
         ]
-        panels.append(FigureSet("", plots, tables))
+        panels.append(FigureSet(plots, tables))
     return panels
 
 
@@ -195,7 +194,7 @@ def _excerpt(
         found.sampler.record.channels[column],
         found.sampler.record.values[rows, column],
     )
-    x = time_axis.packed(time_axis.places[found.prepared.grid.on_grid[rows]])
+    x = time_axis.packed(time_axis.places[found.prepared.grid.on_grid[found.sample.rows[rows]]])
     near = np.convolve(hidden, [1, 1, 1])[1:-1] > 0
     traces: list[dict[str, Any]] = [
         {"name": "seen", "x": x, "y": packed(np.where(hidden, np.nan, truth)), "mode": "lines"}
@@ -232,5 +231,5 @@ def _curves(found: Evaluation) -> list[FigureSet]:
         scores = log_axis("", np.concatenate(list(own.values()))) | {"rangemode": "normal"}
         drawn = figure(traces, axis("epoch"), scores)
         remark = "error on held-back readings during training"
-        panels.append(FigureSet("", [Plot(f"curve-{len(panels)}", method, drawn, remark)]))
+        panels.append(FigureSet([Plot(f"curve-{len(panels)}", method, drawn, remark)]))
     return panels

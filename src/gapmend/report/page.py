@@ -57,7 +57,6 @@ class Plot:
 class FigureSet:
     """Plots and tables about one thing."""
 
-    label: str
     plots: Sequence[Plot]
     tables: Sequence[Table] = field(default_factory=list)
 
