@@ -10,6 +10,8 @@ from small_sites import waves
 import gapmend
 from gapmend.record.codes import Code
 from gapmend.report.wording import OWN_WORDS, PLAIN_WORDS
+from gapmend.results.plotted import RecordPlots
+from gapmend.results.result import filled_record
 
 OPTIONS = r"--[a-z]|site file|max_gap|\w = |\d% \+"
 
@@ -184,3 +186,23 @@ def test_odd_records_get_a_report_that_is_the_same_each_time(data, words, tmp_pa
     for _ in range(2):  # a report that differed would be refused
         gapmend.write_report(gapmend.fill(data, "linear"), tmp_path / "report.html")
     assert words in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_table_on_two_clocks_is_drawn_clock_by_clock(written):
+    slow, fast = waves(200)[["east"]], waves(200)[["north"]].resample("10min").interpolate()
+    slow.iloc[50:55] = np.nan
+    table = slow.shift(freq="5min").join(fast, how="outer")
+    weather = waves(200)[["up"]].rename(columns={"up": "air_temp"})
+    result = gapmend.fill(table, "linear", covariates=weather)
+    page = written(result)
+    drawn = figures(page)
+    assert [key for key in drawn if "check" not in key] == ["sensor-1", "sensor-2", "covariate-1"]
+    assert len(trace(drawn["sensor-1"], "measured")["x"]) == 195 + 1  # with one break
+    assert [each["name"] for each in drawn["sensor-2"]["data"] if "yaxis" not in each] == [
+        "measured"
+    ]
+    assert 'class="missing" d="M' not in page
+    assert "every 1 h or 10 min" in text(page)
+    plots = RecordPlots.of(filled_record(result), result.findings)
+    span = plots.time_axis.places_of(pd.Series(slow.index[[100, 110]]))
+    assert len(trace(plots.figure(0, tuple(span)), "measured")["x"]) == 12

@@ -1,7 +1,7 @@
 """One channel's plot for any window, shared by the report, the review page and `Result.plot`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -40,7 +40,7 @@ class ChannelPlot:
         """The window, in about `most` points. Its `note` says what could not be drawn."""
         points = self.points
         if span is not None:  # with a row more at each end, so that lines reach the frame
-            rows = self.time_axis.rows(span)
+            rows = self._own_axis.rows(span)
             points = points[max(rows.start - 1, 0) : rows.stop + 1]
         points, window = points.thinned(most, most_warned), span or self.time_axis.whole
         traces = Traces(points, self.time_axis, self.level, self.sound)
@@ -63,6 +63,12 @@ class ChannelPlot:
         )
         notes = _notes(points, [each["name"] for each in data])
         return drawn | {"notes": notes, "note": " ".join(notes)}
+
+    @cached_property
+    def _own_axis(self) -> TimeAxis:
+        """A rate, or a channel on its own clock, has fewer rows than the record."""
+        is_same = self.points.x is self.time_axis.places
+        return self.time_axis if is_same else replace(self.time_axis, places=self.points.x)
 
     @cached_property
     def _scale(self) -> tuple[float, float]:

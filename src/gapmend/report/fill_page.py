@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gapmend.inputs.prepared import Prepared
 from gapmend.inputs.site.report_heading import ReportHeading
 from gapmend.io.atomic import save_whole
 from gapmend.record.clock import duration_text
@@ -80,7 +81,7 @@ def fill_page(
         status=Status.of(summary),
         findings=findings.table(),
         note_count=counted(notes, "note") * bool(notes),
-        triggers=triggers_table(summary),
+        triggers=triggers_table(data),
         exceedances=exceedances_table(data, plots.trigger_plot),
         movement=plots.movement(),
         has_drivers=bool(plots.overview.drivers),
@@ -105,22 +106,27 @@ def _heading(
     files, prepared = listing((each["name"] for each in inputs), 3), summary.prepared
     first, last = map(time_text, prepared.grid.clock[np.array([0, -1])].index())
     period = summary.period.label if summary.period else f"{first} to {last}"
-    step, sensors = prepared.record.step, counted(len(summary.channels), "sensor")
-    paces = map(duration_text, prepared.notes.get("steps_seconds", [step] if step else []))
+    if prepared.record.runs:
+        period = counted(len(prepared.source.readings.run_names), "run")
     title = heading.title or heading.site or files or "Monitoring record"
     particulars = {
         "Site": heading.site * (heading.site != title),
-        "Period": counted(len(prepared.source.readings.run_names), "run")
-        if prepared.record.runs
-        else period,
-        "Readings": f"{sensors}, every {' or '.join(paces)}"
-        if step
-        else f"{sensors}, at irregular times",
+        "Period": period,
+        "Readings": f"{counted(len(summary.channels), 'sensor')}, {_pace(prepared)}",
         "Data": files * (files != title),
         "Prepared by": heading.author,
     }
     paragraphs = re.split(r"\n\s*\n", heading.notes.strip())
     return {"title": title, "particulars": particulars, "notes": list(filter(None, paragraphs))}
+
+
+def _pace(prepared: Prepared) -> str:
+    clocks = [each for each in prepared.clocks or (prepared,) if each.record.step]
+    steps = (
+        step for each in clocks for step in each.notes.get("steps_seconds", [each.record.step])
+    )
+    paces = " or ".join(dict.fromkeys(map(duration_text, steps)))
+    return f"every {paces}" if paces else "at irregular times"
 
 
 def _appendix(data: ReportData, provenance: Mapping[str, Any]) -> dict[str, Any]:

@@ -12,8 +12,9 @@ from gapmend.record.codes import Code
 from gapmend.report.page import Cell, Link, Table, cut_note, some_links, span_text
 from gapmend.report.wording import GRADES, OWN_WORDS, PLAIN_WORDS, WHY_MISSING, title_of
 from gapmend.results.findings import GAP_CODES
-from gapmend.results.plotted import column_numbers, columns_named
+from gapmend.results.plotted import columns_named
 from gapmend.results.report_data import ReportData
+from gapmend.results.series_points import column_numbers
 from gapmend.results.summary_text import SIZE_WORDS
 from gapmend.support.text import counted
 

@@ -82,7 +82,9 @@ class ReportPlots:
 
     def trigger_plot(self, column: int, trigger: Trigger) -> str:
         """The key of the plot that has its level."""
-        seconds = rate_seconds(trigger, self.data.summary.prepared.record)
+        seconds = rate_seconds(
+            trigger, self.data.record_of(self.data.summary.channels[column].name)
+        )
         return (
             sensor_key(column)
             if trigger.on == "value"

@@ -13,8 +13,8 @@ from gapmend.report.findings import Row
 from gapmend.report.page import Cell, Link, Table, amount_text, cut_note, places_for, span_text
 from gapmend.results.delivered import Pooled
 from gapmend.results.findings import time_text
-from gapmend.results.plotted import column_numbers
 from gapmend.results.report_data import ReportData
+from gapmend.results.series_points import column_numbers
 from gapmend.results.summary import Summary
 from gapmend.support.text import counted
 

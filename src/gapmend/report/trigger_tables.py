@@ -9,10 +9,8 @@ from gapmend.record.channel import Trigger
 from gapmend.record.clock import duration_text
 from gapmend.report.page import Cell, Link, Table, cut_note, span_text
 from gapmend.results.findings import time_text
-from gapmend.results.plotted import column_numbers
 from gapmend.results.report_data import ReportData
-from gapmend.results.series_points import rate_seconds
-from gapmend.results.summary import Summary
+from gapmend.results.series_points import column_numbers, rate_seconds
 from gapmend.results.triggers.findings import amount, unit_of
 from gapmend.results.triggers.watched import Basis
 from gapmend.support.text import counted
@@ -22,15 +20,15 @@ VIEWS = {"value": "reading", "stitched": "total movement", "rate": "velocity"}
 BASES = {"measured": "Measured", "suspect": "Suspect readings", "estimated": "In a filled gap"}
 
 
-def triggers_table(summary: Summary) -> Table:
+def triggers_table(data: ReportData) -> Table:
     """Every trigger, so that one that was not passed is seen to have been watched."""
     rows = []
-    for each in summary.triggers.found:
+    for each in data.summary.triggers.found:
         trigger, bases = each.trigger, _news(each.table)["basis"].value_counts()
         side = "above" if trigger.sign > 0 else "below"
         level = f"{trigger.level:.10g} {unit_of(each.channel, trigger)}"
         condition = f"{VIEWS[trigger.on].capitalize()} {side} {level}"
-        if seconds := rate_seconds(trigger, summary.prepared.record):
+        if seconds := rate_seconds(trigger, data.record_of(each.channel.name)):
             condition += f"\nover {duration_text(seconds)}"
         rows.append([each.channel.name, trigger.name or "–", condition, _outcome(bases)])
     return Table(["Sensor", "Trigger", "Level", "Outcome"], rows, (0, 1, 2, 3))

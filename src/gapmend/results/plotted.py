@@ -13,7 +13,7 @@ from gapmend.plots.marks import Mark
 from gapmend.plots.time_axis import Span, TimeAxis
 from gapmend.record.channel import Channel, Trigger
 from gapmend.results.filled_record import FilledRecord
-from gapmend.results.series_points import SeriesPoints
+from gapmend.results.series_points import SeriesPoints, column_numbers
 
 MOST_COMMAS = 8  # in one name
 
@@ -67,10 +67,6 @@ def trigger_lines(triggers: Iterable[Trigger]) -> dict[str, float]:
         else f"trigger {each.level:.10g}": each.level
         for each in triggers
     }
-
-
-def column_numbers(channels: Sequence[Channel]) -> dict[str, int]:
-    return {channel.name: column for column, channel in enumerate(channels)}
 
 
 def columns_named(names: str, columns: Mapping[str, int]) -> list[int]:

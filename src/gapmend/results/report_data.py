@@ -14,7 +14,13 @@ from gapmend.record.channel import Channel
 from gapmend.record.clock import stamps_of
 from gapmend.record.record import Record
 from gapmend.results.filled_record import FilledRecord
-from gapmend.results.series_points import Series, SeriesPoints, covariate_series
+from gapmend.results.series_points import (
+    Series,
+    SeriesPoints,
+    column_numbers,
+    covariates_of,
+    rate_series,
+)
 from gapmend.results.summary import Summary
 from gapmend.support.arrays import Ints
 
@@ -37,9 +43,11 @@ class Tally:
         steps, length = len(grid.on_grid), max(total // min(MOST_STRETCHES, MOST_CELLS // width), 1)
         starts = np.union1d(np.arange(0, steps, length), [steps - 1])
         cells = np.repeat(np.arange(len(starts)) * FLAGS, np.diff(starts, append=steps))
+        due = series.filled.due if series.filled.clocks else None
         counts = [
-            np.bincount(cells + series.flags(column)[grid.on_grid], minlength=len(starts) * FLAGS)
+            np.bincount(own if due is None else own[due[:, column]], minlength=len(starts) * FLAGS)
             for column in range(width)
+            for own in [cells + series.flags(column)[grid.on_grid]]
         ]
         stamps = stamps_of(grid.clock[grid.on_grid[starts]])
         return cls(first + starts, stamps, np.reshape(counts, (width, -1, FLAGS)).swapaxes(0, 1))
@@ -75,13 +83,22 @@ class ReportData:
 
     @property
     def covariates(self) -> list[Series]:
-        return covariate_series(self.summary.prepared)
+        return [Series(k, "covariate") for k in range(len(covariates_of(self.summary.prepared)))]
 
     def channel(self, series: Series) -> Channel:
-        others = self.summary.prepared.covariates
-        own = (
-            others.record.channels
-            if others and series.view == "covariate"
-            else self.summary.channels
-        )
-        return own[series.column]
+        is_own = series.view != "covariate"
+        return (self.summary.channels if is_own else covariates_of(self.summary.prepared))[
+            series.column
+        ]
+
+    def record_of(self, name: str) -> Record:
+        """That of a channel's own clock."""
+        records = (each.record for each in self.summary.prepared.clocks)
+        own = (each for each in records if name in column_numbers(each.channels))
+        return next(own, self.summary.prepared.record)
+
+    def rates(self, column: int) -> list[Series]:
+        record = self.record_of(name := self.summary.channels[column].name)
+        steps = self.summary.totals.steps * len(record) // len(self.summary.prepared.record)
+        own = rate_series(record, column_numbers(record.channels)[name], max(steps, 1))
+        return [each._replace(column=column) for each in own]

@@ -1,6 +1,6 @@
 """The series of a fill that can be plotted, as points."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple, Self
@@ -11,7 +11,7 @@ from gapmend.engine.gap_table import PLACE
 from gapmend.inputs.prepared import Prepared
 from gapmend.plots.thinning import BLANK, WARNED, Points
 from gapmend.plots.time_axis import TimeAxis
-from gapmend.record.channel import Trigger, Watched
+from gapmend.record.channel import Channel, Trigger, Watched
 from gapmend.record.codes import Reason
 from gapmend.record.record import DAY_SECONDS, Flag, Record
 from gapmend.results.continuous import stitched
@@ -19,13 +19,7 @@ from gapmend.results.figures.trailing import trailing_rate
 from gapmend.results.filled_record import FilledRecord
 from gapmend.support.arrays import Floats, Ints
 
-RATE_WINDOWS = (
-    10,
-    60,
-    600,
-    3600,
-    *(DAY_SECONDS * days for days in (0.25, 1, 7, 30, 90, 365)),
-)  # seconds
+RATE_WINDOWS = (10, 60, 600, 3600, *(DAY_SECONDS * days for days in (0.25, 1, 7, 30, 90, 365)))
 WINDOWS_IN_SPAN = 600  # at most
 
 
@@ -66,12 +60,18 @@ def every_series(part: FilledRecord, record: Record, steps: int) -> Iterator[Ser
     """All that a report on `steps` rows of a record may draw."""
     for column in range(len(record.channels)):
         yield from (Series(column), Series(column, "stitched"), *rate_series(record, column, steps))
-    yield from covariate_series(part.prepared)
+    yield from (Series(k, "covariate") for k in range(len(covariates_of(part.prepared))))
 
 
-def covariate_series(prepared: Prepared) -> list[Series]:
-    count = len(prepared.covariates.record.channels) if prepared.covariates else 0
-    return [Series(column, "covariate") for column in range(count)]
+def covariates_of(prepared: Prepared) -> list[Channel]:
+    """The channels of other files. On several clocks, each has the table's others among its own."""
+    others = (prepared.clocks or (prepared,))[0].covariates
+    own = column_numbers(prepared.record.channels)
+    return [each for each in others.record.channels if each.name not in own] if others else []
+
+
+def column_numbers(channels: Sequence[Channel]) -> dict[str, int]:
+    return {channel.name: column for column, channel in enumerate(channels)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,13 +88,24 @@ class SeriesPoints:
     def __call__(self, series: Series) -> Points | None:
         """None where there is no such series: a channel without offsets has no stitched one."""
         column, view, seconds = series
+        if view == "covariate":
+            return self._covariate(covariates_of(self.filled.prepared)[column].name)
+        if own := self._clocks.get(self.filled.channels[column].name):
+            return own[0](series._replace(column=own[1]))
         if view == "stitched":
             own = (each for each in self.filled.offsets if each.channel == column)
             has_offsets = any(each.basis != "undeclared" for each in own)
             return self._stitched.recorded(column) if has_offsets else None
-        if view == "rate":
-            return self._rate(column, seconds)
-        return self.recorded(column) if view == "value" else self._covariate(column)
+        return self._rate(column, seconds) if view == "rate" else self.recorded(column)
+
+    @cached_property
+    def _clocks(self) -> "dict[str, tuple[SeriesPoints, int]]":
+        """For a table on several clocks: by a channel's name, its clock and its column there."""
+        return {
+            channel.name: (own, column)
+            for own in map(SeriesPoints.of, self.filled.clocks)
+            for column, channel in enumerate(own.filled.channels)
+        }
 
     @cached_property
     def _stitched(self) -> "SeriesPoints":
@@ -111,13 +122,16 @@ class SeriesPoints:
         x = self.time_axis.places[prepared.grid.on_grid]
         return Points.of(x, numbers, flags, prepared.record.bounds[1:-1])
 
-    def _covariate(self, column: int) -> Points | None:
-        if not (others := self.filled.prepared.covariates):
+    def _covariate(self, name: str) -> Points | None:
+        own = SeriesPoints.of(self.filled.clocks[0]) if self.filled.clocks else self
+        if not (others := own.filled.prepared.covariates):
             return None
-        values = others.record.values[:, column]
-        return self._on_grid([values] * 3, np.isnan(values) * Flag.MISSING)
+        values = others.record.values[:, column_numbers(others.record.channels)[name]]
+        return own._on_grid([values] * 3, np.isnan(values) * Flag.MISSING)
 
     def recorded(self, column: int) -> Points:
+        if own := self._clocks.get(self.filled.channels[column].name):
+            return own[0].recorded(own[1])
         numbers, axis = [each[:, column] for each in self._numbers], self.time_axis
         return Points.of(axis.places, numbers, self.flags(column), axis.bounds[1:-1])
 
@@ -127,9 +141,8 @@ class SeriesPoints:
         for flag, gaps in self._special.items():
             _, start, stop = gaps[gaps[:, 0] == column].T
             lengths = stop - start
-            flags[
-                on_grid[np.arange(lengths.sum()) + np.repeat(stop - lengths.cumsum(), lengths)]
-            ] = flag
+            steps = np.arange(lengths.sum()) + np.repeat(stop - lengths.cumsum(), lengths)
+            flags[on_grid[steps]] = flag
         return flags
 
     @cached_property
