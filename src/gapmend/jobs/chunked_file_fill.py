@@ -26,7 +26,7 @@ from gapmend.jobs.mapped_record import MappedRecord
 from gapmend.jobs.parts import Renderer, parts_of
 from gapmend.jobs.planning import Job
 from gapmend.record.clock import SECOND
-from gapmend.results.figures.files import TablesInParts
+from gapmend.results.figure_files import TablesInParts
 from gapmend.results.figures.table import Schedule
 from gapmend.results.filled_record import timed
 from gapmend.results.period import Period
@@ -65,42 +65,55 @@ def fill_file_in_chunks(
         except NotInBlocks:
             return None
         mapped = scratch.with_covariates(cache.mapped, loggers, title_of(paths), work.request)
-        request, mapped = _matched(work.request, mapped)
-        mapped = replace(mapped, outline=replace(mapped.outline, channels=directed(mapped())))
+        request, mapped, events = _settled(work.request, mapped)
         prepared = mapped.schedule(cache.notes).answered_by(cache.reader.site)
-        schedule = Schedule(prepared, cache.starts[-1], period)
-        writer = replace(
-            work.writer(outputs, provenance), calendars=schedule.calendars(outputs.figures)
+        schedule, writer = (
+            Schedule(prepared, cache.starts[-1], period),
+            work.writer(outputs, provenance),
         )
-        events = SettledEvents.of(mapped, request.policy.level)
-        mapped = replace(mapped, outline=replace(mapped.outline, rulings=events.rulings))
+        writer = replace(writer, calendars=schedule.calendars(outputs.figures))
         plan = ChunkPlan.of(mapped.with_covariates, request, workers, _with_lead_in(mapped, rows))
         stitcher = plan.carry_out(workers, (outputs.draws, request.seed), folder)
-        parts = list(parts_of(cache, rows))
-        figures = TablesInParts.of(outputs, schedule, stitcher.notes.by_length)
         found, channels = stitcher.notes.findings, mapped.outline.channels
         offsets = with_jumps(events.offsets, found, channels, mapped.times)
         render = Renderer(
             writer, request, cache.reader, mapped, period, rows, bool(work.page), stitcher, offsets
         )
-        excerpts: list[Excerpt] = []  # one, of all the parts so far
+        return _write(work, cache, render, events, schedule, workers)
 
-        def rendered() -> Iterator[Rendered]:
-            done = workers.map(render, parts, "Writing", len(parts))
-            for (part, excerpt), planned in zip(done, parts, strict=True):
-                excerpts[:] = [reduce(add, [*excerpts, excerpt])] if excerpt else []
-                yield writer.with_figures(part, figures, folder, planned.portion)
 
-        summary = partial(_summary, cache, render, events)
-        report = work.report(lambda whole: excerpts[0].report_data(mapped, whole), provenance)
-        filled_in = {mapped.outline.channels[k].name for k in stitcher.notes.filled_in}
-        return writer.write(
-            rendered(),
-            summary,
-            report,
-            filled_in,
-            {channels[each.channel].name for each in offsets},
-        )
+def _write(
+    work: FileFill,
+    cache: DiskCache,
+    render: Renderer,
+    events: SettledEvents,
+    schedule: Schedule,
+    workers: Workers,
+) -> Summary:
+    writer, mapped, notes = render.writer, render.mapped, render.stitcher.notes
+    parts = list(parts_of(cache, render.rows))
+    figures = TablesInParts.of(writer.outputs, schedule, notes.by_length)
+    excerpts: list[Excerpt] = []  # one, of all the parts so far
+
+    def rendered() -> Iterator[Rendered]:
+        done = workers.map(render, parts, "Writing", len(parts))
+        for (part, excerpt), planned in zip(done, parts, strict=True):
+            excerpts[:] = [reduce(add, [*excerpts, excerpt])] if excerpt else []
+            yield writer.with_figures(part, figures, mapped.folder, planned.portion)
+
+    summary, channels = partial(_summary, cache, render, events), mapped.outline.channels
+    report = work.report(lambda whole: excerpts[0].report_data(mapped, whole), writer.provenance)
+    filled_in = {channels[column].name for column in notes.filled_in}
+    offset_in = {channels[each.channel].name for each in render.offsets}
+    return writer.write(rendered(), summary, report, filled_in, offset_in)
+
+
+def _settled(request: Request, mapped: MappedRecord) -> tuple[Request, MappedRecord, SettledEvents]:
+    """With what a saved model knows of the channels, each trigger's side and each event's size."""
+    request, mapped = _matched(request, mapped)
+    mapped = replace(mapped, outline=replace(mapped.outline, channels=directed(mapped())))
+    events = SettledEvents.of(mapped, request.policy.level)
+    return request, replace(mapped, outline=replace(mapped.outline, rulings=events.rulings)), events
 
 
 def _matched(request: Request, mapped: MappedRecord) -> tuple[Request, MappedRecord]:

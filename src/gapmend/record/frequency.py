@@ -3,11 +3,10 @@
 import re
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BeforeValidator
 
 from gapmend.record.clock import DAY, SECOND, Clock, stamps_of
 from gapmend.record.durations import span_of
@@ -133,6 +132,3 @@ def _from_wall(wall: Ints, clock: Clock) -> Ints:
     earlier = np.ones(len(wall), dtype=bool)
     times = pd.DatetimeIndex(wall.view("M8[ns]")).tz_localize(clock.zone, earlier, "shift_forward")
     return times.tz_convert(None).to_numpy().view(np.int64)
-
-
-Every = Annotated[Frequency, BeforeValidator(Frequency.of)]

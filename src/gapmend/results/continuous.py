@@ -51,11 +51,11 @@ class Steps:
         """For each row, the sum of an amount for each offset up to it in its run."""
         places = np.array([each.row for each in self.offsets], dtype=np.int64)
         sums = np.append(0.0, np.cumsum(amounts))
-        reached = sums[places.searchsorted(rows, "right")]
+        reached: Floats = sums[places.searchsorted(rows, "right")]
         if not len(self.restarts):
             return reached
         first = self.restarts[self.restarts.searchsorted(rows, "right") - 1]
-        return reached - sums[places.searchsorted(first)]
+        return np.asarray(reached - sums[places.searchsorted(first)])
 
 
 def stitched(filled: FilledRecord) -> FilledRecord:
@@ -76,32 +76,36 @@ def _stitch(filled: FilledRecord) -> FilledRecord:
     handovers = [
         each.moved(-filled.first_row) for each in filled.offsets if each.continues is not None
     ]
-    plain, channels = filled.arrays, filled.channels
     columns = sorted({each.channel for each in filled.offsets if each.basis != "undeclared"})
     steps = {column: Steps.of(filled, column) for column in columns}
-    rows = np.arange(len(plain.values))
-    numbers = [_spliced(each, handovers, rows) for each in (plain.values, plain.lower, plain.upper)]
-    flags, spans, table = _spliced(plain.flags, handovers, rows), filled.spans, plain.gap_table
-    for column, own in steps.items():
-        levelled = _levelled(np.array([each[:, column] for each in numbers]), own, channels[column])
-        for array, series in zip(numbers, levelled, strict=True):
-            array[:, column] = series
+    arrays, spans, earlier = _stitched_cells(filled, handovers, steps), filled.spans, filled.earlier
     if handovers:
-        table = _spliced_gaps(table, handovers)
-        source = table.pop("source")
+        table = _spliced_gaps(arrays.gap_table, handovers)
+        source, arrays = table.pop("source"), replace(arrays, gap_table=table)
         spans = None if spans is None else spans.iloc[source].reset_index(drop=True)
-    value, lower, upper = numbers
-    arrays = replace(plain, values=value, lower=lower, upper=upper, flags=flags, gap_table=table)
-    draws = _Draws(plain, arrays, handovers, steps, filled.request.policy.level)
-    earlier = filled.earlier
+    draws = _Draws(filled.arrays, arrays, handovers, steps, filled.request.policy.level)
     return replace(
         filled,
         arrays=replace(arrays, draws=draws),
         spans=spans,
-        between_steps=_between_steps(filled, handovers, steps, numbers[0]),
+        between_steps=_between_steps(filled, handovers, steps, arrays.values),
         earlier=earlier and (lambda first, last: stitched(earlier(first, last))),
         is_stitched=True,
     )
+
+
+def _stitched_cells(
+    filled: FilledRecord, handovers: Sequence[Offset], steps: dict[int, Steps]
+) -> FilledArrays:
+    plain, rows = filled.arrays, np.arange(len(filled.arrays.values))
+    value, lower, upper, flags = (
+        _spliced(each, handovers, rows)
+        for each in (plain.values, plain.lower, plain.upper, plain.flags)
+    )
+    for k, own in steps.items():
+        numbers = np.array([value[:, k], lower[:, k], upper[:, k]])
+        value[:, k], lower[:, k], upper[:, k] = _levelled(numbers, own, filled.channels[k])
+    return replace(plain, values=value, lower=lower, upper=upper, flags=flags)
 
 
 def _spliced(array: np.ndarray, handovers: Sequence[Offset], rows: Ints) -> np.ndarray:

@@ -44,7 +44,9 @@ def in_service(
 
     return replace(
         arrays,
-        **{name: restored(getattr(arrays, name)) for name in ("values", "lower", "upper")},
+        values=restored(arrays.values),
+        lower=restored(arrays.lower),
+        upper=restored(arrays.upper),
         flags=flags,
         gap_table=table,
         draws=lambda count, seed: list(map(restored, arrays.draws(count, seed))),

@@ -29,7 +29,7 @@ from gapmend.record.frequency import Calendar
 from gapmend.record.record import Flag
 from gapmend.results.annex import OF_A_DRAW, STITCHED, annex_of
 from gapmend.results.continuous import stitched
-from gapmend.results.figures.files import TablesInParts, part_sums, whole_tables
+from gapmend.results.figure_files import TablesInParts, part_sums, whole_tables
 from gapmend.results.figures.sums import PartSums
 from gapmend.results.filled_record import FilledRecord
 from gapmend.results.outputs import CHANGES_SUFFIX, REPORT_SUFFIX, Outputs, fingerprint

@@ -54,7 +54,8 @@ class SettledEvents:
     def of(cls, source: Opener, level: float) -> Self:
         channels, rulings = source().channels, source().rulings
         events: dict[int, list[Ruling]] = defaultdict(list)
-        kept, offsets, findings = [], [], []
+        kept, offsets = [], []
+        findings: list[Finding] = []
         for ruling in rulings:
             if ruling.action == "event" and channels[ruling.channel].has_level:
                 events[ruling.channel].append(ruling)
@@ -78,7 +79,7 @@ class SettledEvents:
         """Events that share a gap, or that are declared twice, have one offset between them."""
         rulings, offsets, findings = [], [], []
         alike: dict[tuple[tuple[int, int], ...], list[Ruling]] = defaultdict(list)
-        places = {}
+        places: dict[tuple[tuple[int, int], ...], list[Place]] = {}
         for event in dict.fromkeys(events):
             found = places_of(readings, event)
             key = tuple(place.ends for place in found)

@@ -39,7 +39,7 @@ def offset_across(
     step = seconds / span
     day = round(DAY_SECONDS / step) if 3 <= DAY_SECONDS / max(step, 1e-12) <= LONGEST_DAY else 0
     side = BRIEF_SIDE if briefly else max(SIDE_STEPS, SIDE_SPANS * span, SIDE_DAYS * day)
-    away = step * np.arange(side)
+    away = np.arange(side, dtype=np.float64) * step
     before = _sampled(old, ends[0], -away, limits)[::-1]
     after = _sampled(new, ends[1], away, limits)
     size, reach = step_size(before, after, span, day, level)

@@ -115,10 +115,8 @@ def _counts(series: Series, periods: _Periods) -> Columns:
         "missing": series.in_service & np.isnan(series.value),
         "suspect": series.in_service & (series.flags == Flag.SUSPECT),
     }
-    hiding = np.bincount(periods.owner[series.hiding.cells[0]], minlength=len(periods.starts))
-    return {name: periods.total(marked) for name, marked in cells.items()} | {
-        "hiding": hiding * 1.0
-    }
+    cells["hiding"] = np.bincount(series.hiding.cells[0], minlength=len(series.value))
+    return {name: periods.total(marked) for name, marked in cells.items()}
 
 
 @dataclass(frozen=True, eq=False)

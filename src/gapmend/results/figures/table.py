@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -135,7 +135,7 @@ class Tabulator:
         numbers = np.setdiff1d(np.concatenate([[], *silent]), table["period"]).astype(np.int64)
         if not len(numbers):
             return table
-        keys = [[0], numbers, range(len(self.schedule.prepared.record.channels))]
+        keys: list[Any] = [[0], numbers, range(len(self.schedule.prepared.record.channels))]
         return merged([table, pd.MultiIndex.from_product(keys, names=KEYS).to_frame(index=False)])
 
     def _outside(self, table: pd.DataFrame, is_first: bool, is_last: bool) -> Floats:
