@@ -14,6 +14,7 @@ from gapmend.rehearsal.gap_context import GapContext, Scales
 from gapmend.rehearsal.intervals import Mixture
 from gapmend.support.arrays import TINY, Bools, Floats, Ints, Texts, no_texts
 from gapmend.support.compute import both
+from gapmend.support.scratch import release_freed
 
 STRAYED = "its fill strayed too far from the readings around the gap"
 NEVER_READ = "the channel is never read at such times, so it could not be checked"
@@ -67,6 +68,7 @@ class BlendFill:
                 partial(_describe, model, mixture, part),
             )
             widths, sure = sized
+            release_freed(record.values.size)
             unit, cells = model.scales.change[part.channel], gaps.cells_of(chosen)
             value[cells] = values_of(mixture, model.scales)
             centre[cells] = mixture.predictions.linear + mixture.offset_from_linear
@@ -103,24 +105,24 @@ def method_text(labels: Sequence[str], shares: Sequence[float]) -> str:
 def _describe(blend: Blend, mixture: Mixture, gaps: Gaps) -> tuple[Floats, Texts, Texts]:
     """Each gap's shares, the methods really used, and what there is to say about that."""
     first = np.cumsum(gaps.length) - gaps.length
-    cells, members = mixture.predictions[first], blend.members
-    planned = blend.weights[cells.channel, cells.regime] > LEAST_SHARE
-    dropped = (planned & ~cells.usable) @ (1 << np.arange(len(members)))
-    keys = (
-        (dropped * len(blend.weights) + cells.channel) * 16 + 2 * cells.regime + cells.unseen
-    ) * (gaps.length.max() + 1) + gaps.length
+    cells, members = mixture.predictions, blend.members
+    channel, regime, unseen = cells.channel[first], cells.regime[first], cells.unseen[first]
+    planned = (blend.weights > LEAST_SHARE)[channel, regime]
+    dropped = (planned & ~cells.usable[first]) @ (1 << np.arange(len(members)))
+    keys = (dropped * len(blend.weights) + channel) * 16 + 2 * regime + unseen
+    keys = keys * (gaps.length.max() + 1) + gaps.length
     _, examples, alike = np.unique(keys, return_index=True, return_inverse=True)
     methods, remarks = no_texts(len(examples)), no_texts(len(examples))
     means = np.add.reduceat(mixture.shares, first) / gaps.length[:, None]
-    facts = (gaps.length, means, cells.unseen, dropped)
-    for number, (length, shares, unseen, bits) in enumerate(
+    facts = (gaps.length, means, unseen, dropped)
+    for number, (length, shares, is_unseen, bits) in enumerate(
         zip(*(each[examples].tolist() for each in facts), strict=True)
     ):
         methods[number] = method_text(list(members), shares)
         used = zip(members.values(), shares, strict=True)
         notes = [member.remark(length) for member, share in used if share > LEAST_SHARE]
         notes += [
-            f"{label} was dropped: {NEVER_READ if unseen else STRAYED}"
+            f"{label} was dropped: {NEVER_READ if is_unseen else STRAYED}"
             for k, label in enumerate(members)
             if bits >> k & 1
         ]

@@ -18,6 +18,7 @@ from gapmend.screening.cleaning import clean
 from gapmend.support.arrays import Ints
 from gapmend.support.compute import sharing_cores
 from gapmend.support.errors import InputError, check_count
+from gapmend.support.scratch import release_freed
 
 MOST_CHANNELS = 2000  # finding those that go together takes their number squared in memory
 ORDERING_ROWS = 2000
@@ -45,6 +46,7 @@ class Model:
     @sharing_cores()
     def fill(self, record: Record, policy: Policy) -> FilledArrays:
         """Fill a record of this model's channels."""
+        release_freed(record.values.size)
         drivers = self.recipe.uses_drivers and self.recipe.assignment() is None
         return fill_gaps(record, policy, self.blend, self.columns, self.longest_gap, drivers)
 

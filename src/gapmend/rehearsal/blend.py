@@ -12,14 +12,14 @@ from gapmend.record.record import Record
 from gapmend.rehearsal.gap_context import GapContext, Scales
 from gapmend.rehearsal.intervals import Calibration, Mixture
 from gapmend.rehearsal.likeness import LIKENESS, likeness
-from gapmend.rehearsal.predictions import REGIMES, Predictions
+from gapmend.rehearsal.predictions import REGIMES, Predictions, in_gaps
 from gapmend.rehearsal.trials import Plan, Rehearsal, rehearse
 from gapmend.rehearsal.weights import shares_of, weigh
 from gapmend.support import progress
 from gapmend.support.arrays import TINY, Floats, Ints
 from gapmend.support.compute import Output, both, side_by_side
 from gapmend.support.errors import FitError
-from gapmend.support.scratch import reusing_scratch
+from gapmend.support.scratch import MANY_CELLS, release_freed, reusing_scratch
 
 KINDS = len(GapKind)
 SCORED_LEVEL = 0.9  # of `coverage`, which is all that a model of format 1 has
@@ -72,6 +72,7 @@ class Blend:
         if plan.general:
             methods = tuple(method.for_other_data() for method in methods)
         rehearsal = rehearse(record, methods, plan, scales)
+        release_freed(whole.values.size)
         failed = {k: fit for k, fit in enumerate(rehearsal.fits) if isinstance(fit, FitError)}
         if len(failed) == len(methods) or (failed and recipe.assignment()):
             raise next(iter(failed.values()))
@@ -104,14 +105,20 @@ class Blend:
     def consult(self, around: GapContext) -> Mixture:
         """Ask every member about the gaps in `around`."""
         members = list(self.members.values())[::-1]  # the slowest first
+        size = around.record.values.size
         with progress.task("Filling", len(members)) as advance, reusing_scratch():
 
             def ask(member: Fitted) -> Estimate:
-                estimate = member.fill(around.record, variance=True)
+                estimate = in_gaps(member.fill(around.record, variance=True), around.gaps)
                 advance()
                 return estimate
 
-            cells = Predictions.of(around, side_by_side(ask, members)[::-1])
+            # One after another, they still share out their own work, and in less memory.
+            estimates = list(map(ask, members)) if size > MANY_CELLS else side_by_side(ask, members)
+        release_freed(size)
+        cells = Predictions.of(around, estimates[::-1])
+        del estimates
+        release_freed(size)
         return Mixture(cells, shares_of(self.weights, cells, self.border))
 
     def deviations(

@@ -5,8 +5,9 @@ volatility around it, the methods' own variances and how far they disagree. The 
 size times a quantile of error ÷ size, taken on gaps that the size model had not seen.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, reduce
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from gapmend.support.arrays import Bools, Floats, Ints
 from gapmend.support.compute import kernel
 
 LEVELS = 1 - np.geomspace(1, 1e-3, 121)
+CELLS_AT_ONCE = 30_000  # their features then stay in the processor's cache
 FEWEST_GAPS = 20  # fewer rehearsed gaps of a kind cannot check its intervals
 RIDGE = 10.0
 POOLED_RIDGE = 200.0  # draws one kind of inner gap towards the slopes that all of them show
@@ -64,6 +66,10 @@ class Mixture:
         levels = (self.offset_from_linear - cells.anchor) / np.where(spacing, spacing, 1)
         levels = np.sign(levels) * np.floor(np.abs(levels) + 0.5 - 1e-6)
         return np.where(spacing > 0, cells.anchor + levels * spacing, self.offset_from_linear)
+
+    def part(self, cells: slice) -> Self:
+        own = self.predictions[cells]
+        return type(self)(replace(own, gap=own.gap - own.gap[:1]), self.shares[cells])
 
     def features(self) -> Floats:
         """Cells × features, all relative to the random walk where they have its unit."""
@@ -237,6 +243,14 @@ class Calibration:
 
     def half_widths(self, mixture: Mixture, level: float) -> tuple[Floats, Bools]:
         """Each cell's half-width, and whether enough gaps like its own were rehearsed."""
+        gap = mixture.predictions.gap
+        cuts = np.unique(gap.searchsorted(gap[::CELLS_AT_ONCE]))  # between whole gaps
+        ends = pairwise([0, *cuts[1:].tolist(), len(gap)])
+        found = [self._half_widths(mixture.part(slice(*each)), level) for each in ends]
+        widths, checked = map(np.concatenate, zip(*found, strict=True))
+        return widths, checked
+
+    def _half_widths(self, mixture: Mixture, level: float) -> tuple[Floats, Bools]:
         cells = mixture.predictions
         features = mixture.features()
         widths = cells.walk * cautious_quantile(level) + np.abs(mixture.offset_from_linear)

@@ -1,7 +1,7 @@
 """What several fitted methods say about the same gaps."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Self
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from gapmend.methods.baselines import interpolate
 from gapmend.methods.contract import Estimate
-from gapmend.record.gaps import GapKind
+from gapmend.record.gaps import GapKind, Gaps
 from gapmend.rehearsal.gap_context import GapContext
 from gapmend.support.arrays import Bools, Floats, Ints
 
@@ -46,14 +46,15 @@ class Predictions:
 
     @classmethod
     def of(cls, around: GapContext, estimates: Sequence[Estimate | None]) -> Self:
+        """The estimates are those `in_gaps`."""
         gaps = around.gaps
         unit = around.scales.change[gaps.cells[1]]
         fills, spreads = np.full((2, len(unit), len(estimates)), np.nan)
         for number, estimate in enumerate(estimates):
             if estimate is not None:
-                fills[:, number] = estimate.mean[gaps.cells] / unit
+                fills[:, number] = estimate.mean / unit
                 if estimate.variance is not None:
-                    spreads[:, number] = np.sqrt(np.abs(estimate.variance[gaps.cells])) / unit
+                    spreads[:, number] = np.sqrt(np.abs(estimate.variance)) / unit
         linear = interpolate(around.record)[gaps.cells] / unit
         literal = np.array([each is not None and each.literal for each in estimates], dtype=bool)
         learnt = np.array([each is None or each.learnt for each in estimates], dtype=bool)
@@ -86,7 +87,7 @@ class Predictions:
     def __len__(self) -> int:
         return len(self.gap)
 
-    def __getitem__(self, cells: Bools | Ints) -> Self:
+    def __getitem__(self, cells: Bools | Ints | slice) -> Self:
         return type(self)(*(getattr(self, field.name)[cells] for field in fields(self)))
 
     @classmethod
@@ -110,6 +111,12 @@ class Predictions:
     def gap_mean(self, per_cell: Floats) -> Floats:
         """For each cell, the mean over its gap."""
         return np.asarray(np.bincount(self.gap, per_cell)[self.gap] / self.cells_in_gap)
+
+
+def in_gaps(estimate: Estimate, gaps: Gaps) -> Estimate:
+    """Only its cells in the gaps. Several methods' whole estimates would fill the memory."""
+    variance = None if estimate.variance is None else estimate.variance[gaps.cells]
+    return replace(estimate, mean=estimate.mean[gaps.cells], variance=variance)
 
 
 def _plausible(around: GapContext, fills: Floats) -> Bools:

@@ -12,11 +12,12 @@ from gapmend.record.masks import Outages, edge_gaps, inner_gaps
 from gapmend.record.record import Record
 from gapmend.rehearsal.gap_context import GapContext, Scales
 from gapmend.rehearsal.holdout import Holdout
-from gapmend.rehearsal.predictions import Predictions
+from gapmend.rehearsal.predictions import Predictions, in_gaps
 from gapmend.support import progress
 from gapmend.support.arrays import Bools, Floats, Ints
 from gapmend.support.compute import side_by_side
 from gapmend.support.errors import FitError
+from gapmend.support.scratch import release_freed
 
 HIDDEN_SHARE = 0.12
 EDGE_SHARE = 0.05
@@ -121,7 +122,7 @@ class Rehearsal:
 def attempt(
     method: Method, trials: Sequence[Holdout], plan: Plan
 ) -> tuple[Fitted | FitError, list[Estimate | None]]:
-    """Fit a method without any trial's hidden cells, and fill each trial."""
+    """Fit a method without any trial's hidden cells, and fill each trial's gaps."""
 
     def fit(record: Record) -> Fitted:
         return method.fit(record, plan.validation(method, record), plan.seed)
@@ -129,10 +130,10 @@ def attempt(
     unseen = np.any([trial.hidden for trial in trials], axis=0)
     try:
         fitted = fit(trials[0].record.without(unseen))
-        gappy = [trial.gappy for trial in trials]
         serves_all = fitted.portable or len(trials) == 1
         return fitted, [
-            (fitted if serves_all else fit(record)).fill(record, variance=True) for record in gappy
+            in_gaps((fitted if serves_all else fit(t.gappy)).fill(t.gappy, variance=True), t.gaps)
+            for t in trials
         ]
     except FitError as error:
         return error, [None] * len(trials)
@@ -193,6 +194,7 @@ def rehearse(record: Record, methods: Sequence[Method], plan: Plan, scales: Scal
         side_by_side(run, cheap)
         for job in costly:
             run(job)
+    release_freed(len(methods) * record.values.size)
 
     def judge(trial: Holdout) -> tuple[Predictions, Floats]:
         return _judged(trial, [estimates.get((k, trial)) for k in range(len(methods))], scales)

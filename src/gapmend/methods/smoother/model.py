@@ -114,8 +114,12 @@ class FittedSmoother(Fitted):
                 _set_columns(variances[rows], group.columns, spread, inside)
 
         self._each_piece(record, start, solve)
-        values, slopes = self.view.restored(means + cycle)
-        return Estimate(values, variances * slopes**2 if variance else None)
+        del start  # all this is done in place, since a wide record's arrays are large
+        means += cycle
+        values, slopes = self.view.restored(means)
+        if variance:
+            variances *= np.square(slopes, out=slopes)
+        return Estimate(values, variances if variance else None)
 
     def deviations(self, record: Record, count: int, rng: np.random.Generator) -> Floats:
         start, cycle = self.view.scored(record)
