@@ -4,10 +4,14 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
 OLDEST := .venv/oldest
 
-.PHONY: demo docs test test-all test-oldest lint pytest
+.PHONY: demo review docs test test-all test-oldest lint pytest
 
 demo: .venv/plain
 	$(BIN)/gapmend demo
+
+review: .venv/plain
+	$(BIN)/python -c "import gapmend; gapmend.simulation.slope_site().save('gapmend-demo')"
+	$(BIN)/gapmend review gapmend-demo
 
 BUILD_DOCS := $(BIN)/zensical build --strict --clean
 

@@ -15,6 +15,7 @@ from gapmend.cli.fit import fit
 from gapmend.cli.inspect import inspect
 from gapmend.cli.live import live
 from gapmend.cli.replay import replay
+from gapmend.cli.review import review
 from gapmend.cli.tune import tune
 from gapmend.support.errors import InputError
 from gapmend.support.memory_cap import fit_under_cap, is_want_of_memory, lack_of_memory
@@ -25,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (fill, fit, inspect, evaluate, tune, live, replay, demo):
+for command in (fill, review, fit, inspect, evaluate, tune, live, replay, demo):
     app.command(cls=Command)(command)
 
 

@@ -42,6 +42,7 @@ def demo(
     say("Open the reports in a browser:")
     for name in site.whole:
         say(f"  {folder / name}.filled.report.html")
+    say(f"Or see the plots, and settle the findings: gapmend review {folder}")
     say("Then try a file of your own: gapmend fill FILE --report")
 
 

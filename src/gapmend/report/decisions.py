@@ -55,13 +55,14 @@ def decisions_table(decisions: tuple[Decision, ...], names: list[str]) -> Table:
     for each in decisions:
         patterns = each.entry.table[1:2] if isinstance(each.entry, Change) else each.entry.channels
         named = [name for name in names if any(is_named(name, own) for own in patterns)]
-        if (named or not each.channels) and (what := "\n".join(_lines(each))):
+        if (named or not each.channels) and (what := "\n".join(decision_lines(each))):
             sensors = listing(named, 8) if each.channels else "all"
             rows.append([what, sensors, each.reason, _text(each.decided) if each.decided else "–"])
     return Table(["Decision", "Sensor", "Reason", "Decided"], rows, (0, 1, 2))
 
 
-def _lines(decision: Decision) -> Iterator[str]:
+def decision_lines(decision: Decision) -> Iterator[str]:
+    """What was decided, and then its details."""
     entry = decision.entry
     if not isinstance(entry, Change):
         yield ACTIONS[decision.table]

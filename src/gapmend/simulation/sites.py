@@ -26,6 +26,7 @@ MOVEMENT_MM, TRIGGER_MM = 24, 20  # of the re-zeroed extensometer
 SITE_FILE = f"""\
 
 covariates = ["crest.csv", "toe.csv", "weather.csv"]
+review = {{ "weather.csv" = "helps" }}
 
 [report]
 title = "Slope monitoring, March to June 2024"

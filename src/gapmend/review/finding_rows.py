@@ -1,0 +1,106 @@
+"""The list of findings, in the page's words."""
+
+from typing import Any
+
+import pandas as pd
+
+from gapmend.engine.gap_table import CHECKS
+from gapmend.record.codes import Code, Reason
+from gapmend.report.wording import PLAIN_WORDS, WHY_MISSING, title_of
+from gapmend.results.findings import GAP_CODES, time_text
+from gapmend.results.summary_text import SIZE_WORDS
+from gapmend.review.deciding import actions_for, has_parts, parts_of
+from gapmend.review.site_view import SiteView
+
+Json = dict[str, Any]
+
+_LONGER = "To fill it all the same, give the channel a longer limit in its settings."
+_SUSPECTS = "Say whether they are right or wrong, under Suspect readings."
+REMEDIES = {
+    Reason.TOO_LONG: _LONGER,
+    Reason.OVER_MAX_GAP: _LONGER,
+    Reason.BEFORE_FIRST_READING: "If the sensor was not there yet, set the date it was installed.",
+    Reason.AFTER_LAST_READING: "If the sensor was taken out, set the date it was removed.",
+    Reason.SUSPECTS_AT_EDGE: _SUSPECTS,
+    Reason.DISPUTED: _SUSPECTS,
+}
+ABOUT_SETTINGS = (Code.UNFILLED, Code.SILENT, Code.ASSUMED, Code.NOT_FOR_FILLING, Code.TRIGGER)
+
+
+def findings_data(view: SiteView, shelf: str, code: str, part_of: int | None, most: int) -> Json:
+    table = view.findings[view.findings["shelf"] == shelf]
+    if part_of is not None:
+        whole = view.findings[view.findings.index == part_of]
+        table = pd.concat([whole[:0], *(parts_of(view, each) for each in whole.itertuples())])
+    titles = table["code"].map({each: title_of(each) for each in table["code"].unique()})
+    codes = [{"code": t, "title": t, "count": int(n)} for t, n in titles.value_counts().items()]
+    table = table[titles == code] if code else table
+    rows = table[:most]
+    spans = {
+        id_: span
+        for plots, own in ((each, rows[rows["logger"] == k]) for k, each in enumerate(view.plots))
+        if len(own)
+        for id_, span in zip(own.index, plots.time_axis.spans(own).tolist(), strict=True)
+    }
+    told = [_finding(view, each) | {"span": spans[each.Index]} for each in rows.itertuples()]
+    return {"rows": told, "total": len(table), "codes": codes}
+
+
+def _finding(view: SiteView, finding: Any) -> Json:
+    logger, names = view.loggers[finding.logger], view.names_in(finding)
+    sensor = view.sensors[f"{logger.title}/{(names or logger.names)[0]}"]
+    size = f"{finding.size:.3g} {sensor.channel.unit}".strip()
+    has_size = names and finding.code in SIZE_WORDS and finding.code != Code.TRIGGER
+    times = list(dict.fromkeys(map(time_text, (finding.start, finding.end))))
+    if all(each[10:16] == " 00:00" for each in times):
+        times = [each[:10] for each in times]
+    when = " to ".join(each[:16] if each[16:17] in ("+", "-") else each for each in times)
+    run = getattr(finding, "run", None)
+    return {
+        "id": finding.Index,
+        "title": title_of(finding.code) + f" ({finding.count:,})" * has_parts(finding),
+        "severity": finding.severity,
+        "acknowledged": finding.settled,
+        "channel": finding.channel or logger.title,
+        "when": when + (f", run {run}" if pd.notna(run) else ""),
+        "size": SIZE_WORDS[finding.code].format(size)
+        if has_size and pd.notna(finding.size)
+        else "",
+        "message": _text(view, finding, names),
+        "is_vague": finding.code in (*CHECKS, Code.SUSPECT) or finding.severity == "note",
+        "about_settings": bool(names) and finding.code in ABOUT_SETTINGS,
+        "actions": actions_for(finding),
+        "several": has_parts(finding),
+        "about_file": not names and finding.code != Code.UNUSED_ENTRY,
+        "runs": logger.filled.prepared.record.runs,
+        "key": sensor.key,
+        "show": _shown_on(view, finding),
+    }
+
+
+def _shown_on(view: SiteView, finding: Any) -> str:
+    """The series that a passed trigger watches; for any other finding, the readings."""
+    triggers = view.loggers[finding.logger].summary.triggers
+    for each in triggers.found if finding.code == Code.TRIGGER else ():
+        if each.channel.name == finding.channel and (each.table["start"] == finding.start).any():
+            return str(each.trigger.on)
+    return "value"
+
+
+def _text(view: SiteView, finding: Any, names: list[str]) -> str:
+    """Its message, unless that speaks of options that the page has other ways to give."""
+    if finding.code == Code.JUMP and not finding.settled:
+        return f"{PLAIN_WORDS[Code.JUMP][1]} If it is real movement, acknowledge it."
+    if finding.code == Code.UNFILLED and not finding.settled:
+        gaps = view.loggers[finding.logger].missing
+        gaps = gaps[(gaps["start"] <= finding.end) & (gaps["end"] >= finding.start)]
+        codes = gaps.loc[gaps["channel"].isin(names), "code"].unique()
+        reasons = [Reason[code.upper()] for code in codes]
+        if texts := [each[r] for r in reasons for each in (WHY_MISSING, REMEDIES) if r in each]:
+            return " ".join(dict.fromkeys(texts))
+    text: str = finding.message
+    return (
+        text[:1].upper() + text[1:]
+        if finding.code in GAP_CODES and finding.code != Code.TRIGGER
+        else text
+    )

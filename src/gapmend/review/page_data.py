@@ -1,0 +1,222 @@
+"""What the page is told, as plain JSON values."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import date
+from importlib.util import find_spec
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from gapmend.inputs.site.decisions import Change, Decision
+from gapmend.inputs.site.names import breadth, is_named
+from gapmend.io.timestamps.numeric_times import UNITS
+from gapmend.methods.registry import METHODS
+from gapmend.record.record import Flag
+from gapmend.report.decisions import decision_lines
+from gapmend.results.outputs import REPORT_SUFFIX
+from gapmend.review.commands import outputs_of, typed
+from gapmend.review.edits import ON_THE_PAGE, stated_in_site
+from gapmend.review.finding_rows import Json
+from gapmend.review.reading import Reading, reconciled
+from gapmend.review.site_files import UPLOAD_LIMIT
+from gapmend.review.site_view import Sensor
+from gapmend.review.workspace import Workspace
+from gapmend.support.errors import InputError
+from gapmend.support.text import listing
+
+SHELVES = ("open", "suspect", "notes", "settled")
+METHOD_NAMES = {
+    "auto": "auto: what gapmend fills with",
+    "linear": "linear: a straight line",
+    "mean": "mean: the channel's average",
+    "pchip": "pchip: a smooth curve",
+}
+FIGURES = {
+    "mean": "Means",
+    "sum": "Totals",
+    "min": "Lowest",
+    "max": "Highest",
+    "change": "Changes",
+    "rate": "Rates per day",
+}
+SIDE_FILES = {"estimates": "estimates with their intervals", "run": "record of the run"}
+
+
+def site_data(work: Workspace) -> Json:
+    files, view, fill = work.files, work.view, work.fill
+    site = work.inputs.site if work.inputs else None
+    errors = [*work.errors.values(), *(fill.errors if fill and work.standing != "outdated" else ())]
+    counts, commands = view.findings["shelf"].value_counts(), work.commands
+    return {
+        "version": work.version,
+        "drawing": work.drawing,
+        "standing": work.standing,
+        "errors": list(filter(None, errors)),
+        "can_retry": bool(work.errors["fill"]),
+        "can_dismiss": bool(work.errors["request"]),
+        "name": (site and site.report.site) or (files.named or [files.folder or Path()])[0].name,
+        **_places(work),
+        "files": _files(work),
+        "time_units": {unit: words for unit, (*_, words) in UNITS.items()},
+        "channels": _channels(work),
+        "extent": view.extent,
+        "axis_note": f"Times are in {view.zone}" if view.zone else "",
+        "counts": {shelf: int(counts.get(shelf, 0)) for shelf in SHELVES},
+        "methods": _methods(),
+        "trial": work.trial and _trial(*work.trial),
+        "decisions": _decisions(site.decisions if site else ()),
+        "report": site.report.model_dump() if site else {},
+        "options": work.options.model_dump(),
+        "may_be_workbook": any(each.may_be_workbook for each in commands),
+        "usual_period": view.usual_period,
+        "command": "\n".join(each.text() for each in commands),
+        "outputs": _outputs(work),
+        "outdated": bool(work.written and not work.outputs),
+    }
+
+
+def _places(work: Workspace) -> Json:
+    files = work.files
+    return {
+        "home": str(files.home),
+        "earlier": files.earlier(),
+        "folder": files.folder and str(files.folder),
+        "site_file": str(files.site_file) if files.folder else "",
+        "reopen": typed(["gapmend", "review", *files.arguments()]),
+        "upload_limit": UPLOAD_LIMIT,
+    }
+
+
+def _files(work: Workspace) -> list[Json]:
+    """One that has changed since it was read has only its name."""
+    if not work.inputs:
+        return []
+    is_current = work.fill and work.standing != "outdated"
+    read = reconciled(work.fill.readings, work.fill.inputs.site) if work.fill else []
+    known = {each.file: each for each in read if is_current or not (each.questions or each.error)}
+    waiting = "Reading…" * bool(work.workers["fill"].job)
+    unread = work.inputs.site.read
+    return [_file(known.get(f) or Reading(f, unread, outline=waiting)) for f in work.inputs.files]
+
+
+def _file(read: Reading) -> Json:
+    told = {key: getattr(read, key) for key in ("outline", "facts", "sample", "warnings", "error")}
+    return told | {
+        "name": read.file.name,
+        "role": read.file.role,
+        "reading": read.options.model_dump(exclude_defaults=True),
+        "questions": [
+            {"text": text, "answers": [each._asdict() for each in answers]}
+            for text, answers in read.questions
+        ],
+    }
+
+
+def _channels(work: Workspace) -> list[Json]:
+    tables: Json = {}
+    with suppress(InputError):
+        tables = stated_in_site(work).get("channels", {}) if work.inputs else {}
+    patterns = sorted((each for each in tables if breadth(each)), key=breadth, reverse=True)
+    own = {
+        name.replace("\\*", "*").replace("\\?", "?"): name for name in tables if not breadth(name)
+    }
+
+    def settings(name: str) -> Json:
+        named = [*(each for each in patterns if is_named(name, each)), own.get(name, "")]
+        stated = {key: value for each in named for key, value in tables.get(each, {}).items()}
+        return {key: str(each) if isinstance(each, date) else each for key, each in stated.items()}
+
+    return [
+        _channel(each) | {"settings": settings(each.channel.name)}
+        for each in work.view.sensors.values()
+    ]
+
+
+def _channel(sensor: Sensor) -> Json:
+    logger, channel, axis = sensor.logger, sensor.channel, sensor.plots.time_axis
+    cells = logger.summary.totals.cells[sensor.column]
+    counts = [f"{cells[flag]:,} {flag.name.lower()}" for flag in Flag if cells[flag]]
+    return {
+        "key": sensor.key,
+        "name": channel.name,
+        "unit": channel.unit,
+        "kind": channel.kind,
+        "file": logger.title,
+        "helps": logger.helps,
+        "runs": logger.filled.prepared.record.runs,
+        "step": (axis.whole[1] - axis.whole[0]) / len(axis.places),
+        "about": f"{logger.title} · only helps" if logger.helps else ", ".join(counts),
+    }
+
+
+def _methods() -> list[tuple[str, str]]:
+    lacking = "" if find_spec("torch") else ", which needs the neural extra"
+    networks = {
+        name: f"{name}: a neural network, slow{lacking}"
+        for name, (module, _) in METHODS.items()
+        if module.startswith("neural")
+    }
+    tensors = {
+        name: f"{name}: a tensor factorisation"
+        for name, (module, _) in METHODS.items()
+        if module == "tensor"
+    }
+    return [(name, (METHOD_NAMES | networks | tensors).get(name, name)) for name in METHODS]
+
+
+def _trial(trial: Any, found: Any) -> Json:
+    return {"key": trial.keys[0], "span": trial.span, "lines": trial.lines(found)}
+
+
+def _decisions(decisions: Sequence[Decision]) -> list[Json]:
+    """The latest first. Those of one click are one row, as is a veto with its acknowledgement."""
+    rows: list[list[Decision]] = []
+    for _, own in groupby(decisions, lambda each: each.decided or each.id):
+        first, *rest = own
+        last = rows[-1][-1] if rows else first
+        if (last.table, first.table, last.reason) == ("veto", "acknowledge", first.reason):
+            rows[-1] += [first, *rest]
+        elif not (isinstance(first.entry, Change) and first.entry.table == ("report",)):
+            rows.append([first, *rest])
+    return list(map(_decision, reversed(rows)))
+
+
+def _decision(own: list[Decision]) -> Json:
+    first = own[0]
+    told = [list(decision_lines(each)) for each in own[:4] if each.table == first.table]
+    details = list(dict.fromkeys(" ".join(lines[1:]) or first.what for lines in told))
+    more = sum(each.table == first.table for each in own) - len(told)
+    return {
+        "ids": [each.id for each in own],
+        "title": told[0][0],
+        "channels": listing(dict.fromkeys(name for each in own for name in each.channels), 6),
+        "what": "; ".join(details) + f"; and {more} more" * (more > 0),
+        "reason": first.reason,
+        "typed": bool(first.channels) and first.reason != ON_THE_PAGE,
+        "decided": first.decided and first.decided.isoformat(),
+    }
+
+
+def _outputs(work: Workspace) -> list[Json]:
+    """For each record, its report, and its data with the tables beside them."""
+    found: list[Json] = []
+    for outputs in outputs_of(work.commands) if work.outputs else ():
+        report = outputs.beside(REPORT_SUFFIX)
+        main = {
+            outputs.table(each.name): f"{FIGURES[each.how]}, for each {each.period.label}"
+            for each in outputs.figures
+        }
+        main = {outputs.data: "The filled data"} | main
+        main |= {outputs.copy("stitched"): "Total movement"} if outputs.stitched else {}
+        rest = set(outputs.paths).intersection(work.outputs) - {report, *main}
+        beside = [
+            {"name": path.name, "what": SIDE_FILES.get(role := outputs.role_of(path), role)}
+            for path in sorted(rest)
+        ]
+        found.append({"name": report.name, "what": "The report", "is_report": True})
+        found += [
+            {"name": path.name, "what": what, "beside": beside * (path == outputs.data)}
+            for path, what in main.items()
+        ]
+    return found
