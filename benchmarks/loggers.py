@@ -2,9 +2,9 @@
 
     python benchmarks/loggers.py --data FOLDER [--only NAME] [--seeds 0 1 2]
 
-Logger A keeps every second channel and logger B the others, with the rain. Each keeps every n-th
-row, from a different first one; its rain is summed. Blocks are hidden in A, in one channel at a
-time or in all at once, and A is filled in three ways:
+Logger A keeps every second channel, or the first half of them, and logger B the others, with the
+rain. Each keeps every n-th row, from a different first one; its rain is summed. Blocks are hidden
+in A, in one channel at a time or in all at once, and A is filled in three ways:
 
     alone       without B
     by hand     from one table, with B put on A's times by pandas: interpolated, or averaged where
@@ -16,6 +16,7 @@ A ratio is the geometric mean, over A's channels, of that of the mean absolute e
 
 import argparse
 import warnings
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +29,7 @@ RECORDS = ("cleveland-corral", "etth1", "glacier-gnss", "houston-gnss", "swiss-g
 MOST_ROWS = 6000
 # Every how many rows A and B are read, and the first row of each.
 CLOCKS = {"B faster": ((3, 1), (2, 0)), "B slower": ((2, 0), (3, 1)), "B thrice": ((3, 1), (1, 0))}
+SHARES = ("alternate", "first half")
 RAIN = "rain_mm"
 
 
@@ -37,8 +39,9 @@ def logged(record: pd.DataFrame, every: int, first: int) -> pd.DataFrame:
     return record.iloc[first::every]
 
 
-def split(record: pd.DataFrame, clocks: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-    own = [name for name in record.columns[::2] if not name.startswith("rain")]
+def split(record: pd.DataFrame, share: str, clocks: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    names = record.columns[::2] if share == "alternate" else record.columns[: record.shape[1] // 2]
+    own = [name for name in names if not name.startswith("rain")]
     first, second = CLOCKS[clocks]
     return logged(record[own], *first), logged(record.drop(columns=own), *second)
 
@@ -94,13 +97,13 @@ def main() -> None:
     warnings.simplefilter("ignore", gapmend.FindingsWarning)
     for name in given.only:
         record = pd.read_parquet(given.data / f"{name}.parquet").set_index("time")[-MOST_ROWS:]
-        for clocks in CLOCKS:
-            place = {"record": name, "clocks": clocks}
-            rows += [place | scores(*split(record, clocks), seed) for seed in given.seeds]
+        for share, clocks, seed in product(SHARES, CLOCKS, given.seeds):
+            place = {"record": name, "A has": share, "clocks": clocks}
+            rows.append(place | scores(*split(record, share, clocks), seed))
     table = pd.DataFrame(rows)
     means = {"vs by hand": geometric_mean, "vs alone": geometric_mean, "coverage": "mean"}
-    for keys in (["record", "clocks"], ["record"]):
-        print(table.groupby(keys).agg(means).round(3), end="\n\n")
+    for keys in (["record", "A has", "clocks"], ["record"]):
+        print(table.groupby(keys).agg(means).round(3).to_string(), end="\n\n")
     print(table.assign(record="all").groupby("record").agg(means).round(3))
 
 

@@ -106,3 +106,15 @@ def test_downloads_of_one_logger_are_not_taken_for_two(folder, capsys):
     copy = save(folder, (folder / "a.csv").read_text("utf-8").splitlines(), "a2.csv")
     assert fill(folder / "a.csv", copy, "--together") == 2
     assert "join them with --join" in capsys.readouterr().err
+
+
+def test_a_listed_file_is_no_covariate_of_its_own_readings(folder):
+    site, own = save(folder, [SITE], "site.toml"), gapmend.read(folder / "a.csv")
+    for data in (own.iloc[5:], own.shift(freq="2D")):
+        result = gapmend.fill(data, "linear", site={"covariates": folder / "a.csv"})
+        assert "a.csv: not used, as it is of the same logger." in result.summary()
+    with pytest.raises(gapmend.InputError, match="names clash"):
+        gapmend.fill(own + 1, "linear", site=site)
+    with pytest.raises(gapmend.InputError, match="is the file being filled"):
+        gapmend.fill(folder / "a.csv", "linear", covariates=folder / "a.csv")
+    assert fill(folder / "a.csv", folder / "b.csv", "--covariates", folder / "b.csv") == 0

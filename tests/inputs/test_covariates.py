@@ -160,3 +160,24 @@ def test_a_model_needs_the_covariates_that_it_was_fitted_with(site, tmp_path):
         gapmend.Stream(model)
     with pytest.raises(gapmend.InputError, match="fitted without covariates"):
         gapmend.fit(gappy, "linear").fill(gappy, covariates=[weather])
+
+
+def test_arrays_need_no_names():
+    record = prepare(noise(50), covariates=noise(50, 1)).covariates.record
+    np.testing.assert_array_equal(record.values[:, 0], noise(50, 1))
+
+
+def test_calm_covariates_do_not_turn_an_event_into_spikes():
+    data = table("2024-03-01", "h", 200, east=noise(200), north=noise(200, 1))
+    data.iloc[100, 0] += 30
+    data.iloc[100:, 1] += 30
+    calm = table("2024-03-01", "h", 200, **{f"t{k}": noise(200, k + 2) for k in range(10)})
+    with pytest.warns(gapmend.FindingsWarning, match="jump"):
+        assert gapmend.fill(data, "linear", covariates=calm).gaps.empty
+
+
+def test_an_unrelated_covariate_does_not_excuse_a_blackout():
+    data = table("2024-03-01", "h", 400, east=noise(400).cumsum(), north=noise(400, 1).cumsum())
+    data.iloc[200:230] = np.nan
+    other = table("2024-03-01", "h", 400, battery=noise(400, 2))
+    assert "long_blackout" in set(gapmend.fill(data, "linear", covariates=other).findings["code"])

@@ -159,7 +159,8 @@ def fill(
     page = fill_page if report else None
     paths, skipped = find_inputs(inputs)
     others = options.other_files(covariates, no_covariates)
-    others = replace(others, together=tuple((path,) for path in paths if together))
+    loggers = tuple((path,) for path in paths if together)
+    others = replace(others, together=loggers, in_batch=len(paths) > 1)
     work = FileFill(
         request, site, reading, flag_columns, overwrite, model, start, end, earlier, page, others
     )

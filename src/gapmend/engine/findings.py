@@ -71,11 +71,17 @@ def _no_better_than_mean(kinds: Ints, gaps: Gaps, blend: Blend, columns: Ints) -
 
 
 def _long_blackouts(record: Record, gaps: Gaps, kinds: Ints, stakes: Floats) -> Bools:
-    """In each, the channels with something at stake, or else the one with most."""
+    """In each, the channels with something at stake, or else the one with most.
+
+    Where only covariates went on, the first: they need not have seen what moved these channels.
+    """
     lasting = gaps.length * (record.step or np.inf) >= DAY_SECONDS
     long = (gaps.length >= LONG_BLACKOUT) & (lasting | (gaps.length >= AT_STAKE * len(record)))
     chosen = np.flatnonzero(long & (kinds == GapKind.BLACKOUT) & (len(record.channels) > 1))
     flagged = np.zeros(len(gaps), dtype=bool)
+    if 1 < (own := record.own).sum() < len(own):
+        is_out = gaps.kinds(record.known[:, own]) == GapKind.BLACKOUT
+        flagged = long & is_out & (stakes >= AT_STAKE)
     if not len(chosen):
         return flagged
     silent = np.flatnonzero(~record.known.any(axis=1))

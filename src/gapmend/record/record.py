@@ -100,6 +100,11 @@ class Record:
         return np.fmin.reduce(self.values), np.fmax.reduce(self.values)
 
     @property
+    def own(self) -> Bools:
+        """The channels that are not covariates from another file."""
+        return np.array([not channel.aligned for channel in self.channels], dtype=bool)
+
+    @property
     def segments(self) -> list[slice]:
         return [slice(start, stop) for start, stop in pairwise(self.bounds.tolist())]
 

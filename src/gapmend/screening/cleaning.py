@@ -93,8 +93,10 @@ def _felt_elsewhere(series: _Series, trusted: Bools, resolutions: Floats) -> Boo
             at = rows[1:][jumps_after(rows, readings, resolutions[cells[1]]) & (np.diff(rows) < 3)]
             near = at[:, None] + np.arange(-EVENT_ROWS, EVENT_ROWS + 1)
             jumping[cells][np.clip(near, 0, rows[-1])] = True
-    others = jumping.sum(axis=1, keepdims=True) - jumping
-    return np.asarray(others >= max(trusted.shape[1] / 4, 1))
+    felt = jumping.sum(axis=1, keepdims=True) - jumping >= max(trusted.shape[1] / 4, 1)
+    if not (own := series.record.own).all():  # calm covariates do not outvote the logger's own
+        felt |= jumping[:, own].sum(axis=1, keepdims=True) - jumping >= max(own.sum() / 4, 1)
+    return np.asarray(felt)
 
 
 def _implausible(series: _Series) -> NDArray[np.int8]:

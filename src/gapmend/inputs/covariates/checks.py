@@ -1,12 +1,21 @@
 """Why another file cannot be lined up with a record."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
+
+import numpy as np
 
 from gapmend.inputs.covariates.other_files import Logger
 from gapmend.inputs.covariates.timed_record import TimedRecord
 from gapmend.record.clock import stamps_of
 from gapmend.support.errors import InputError
 from gapmend.support.text import listing
+
+ONE_LOGGER = (
+    "If these are one logger's downloads, join them with --join; or, as covariates, list them as "
+    "one entry's file."
+)
+COMPARED_ROWS = 20
 
 
 def check_clocks(logger: Logger, target: TimedRecord, title: str) -> None:
@@ -45,6 +54,26 @@ def lack_of_overlap(logger: Logger, target: TimedRecord, title: str) -> str:
     )
 
 
+def is_same_logger(logger: Logger, target: TimedRecord) -> bool:
+    """Whether it has the record's channels, and its readings too wherever both have any."""
+    other = logger.timed
+    own, theirs = ([each.name for each in timed.channels] for timed in (target, other))
+    if logger.file.options.prefix or not (set(own) <= set(theirs) or set(own) > set(theirs)):
+        return False
+    stamps, (first, last) = target.stamps(target.sample), stamps_of(other.span)
+    rows = target.sample[(stamps >= first) & (stamps <= last)]
+    if not len(rows := rows[:: 1 + len(rows) // COMPARED_ROWS]):
+        return True
+    every, stamp = range(len(other.record()) - 1), lambda row: other.stamps(np.array([row]))[0]
+    found = [bisect_left(every, each, key=stamp) for each in target.stamps(rows)]
+    _, mine, yours = np.intersect1d(own, theirs, return_indices=True)
+    pairs = np.array(
+        [target.record().values[rows][:, mine], other.record().values[found][:, yours]]
+    )
+    alike = np.isclose(*pairs[:, np.isfinite(pairs).all(axis=0)], rtol=1e-12, atol=0)
+    return bool(alike.sum() > 0.9 * len(alike))
+
+
 def check_names(files: Sequence[tuple[str, Sequence[str]]]) -> None:
     """`files` are titles, each with its channels' names."""
     for number, (title, names) in enumerate(files):
@@ -53,7 +82,6 @@ def check_names(files: Sequence[tuple[str, Sequence[str]]]) -> None:
                 same = len(clashing) == len(names) == len(taken)
                 raise InputError(
                     f"The channel names clash: {other} and {title} both have {listing(clashing)}. "
-                    + "If they are one logger's files, join them with --join. Otherwise: " * same
-                    + "Rename the channels, leave them out with --carry, or give the file a prefix "
-                    "in its entry among the covariates."
+                    "Rename the channels, leave them out with --carry, or give the file a prefix "
+                    "in its entry among the covariates." + f" {ONE_LOGGER}" * same
                 )

@@ -12,6 +12,7 @@ from gapmend.inputs.covariates.alignment import best_alignment
 from gapmend.inputs.covariates.checks import (
     check_clocks,
     check_names,
+    is_same_logger,
     lack_of_overlap,
 )
 from gapmend.inputs.covariates.other_files import OTHER_CLOCK, Logger
@@ -132,6 +133,9 @@ def _sorted_out(
     usable, unused, findings = [], [], []
     for logger in loggers:
         file, names = logger.file, {_name(logger, each) for each in logger.timed.channels}
+        if not (file.required or file.alike) and is_same_logger(logger, target):
+            unused.append(CovariateFile(file.title, file.paths, how="it is of the same logger"))
+            continue
         if known is not None and names.isdisjoint(known):
             if file.required and not known:
                 raise InputError(

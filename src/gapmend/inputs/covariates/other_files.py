@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from gapmend.inputs.covariates.timed_record import TimedRecord
 from gapmend.inputs.opening import open_source, refuse_flagged
 from gapmend.inputs.outer_join.splitting import on_each_clock
@@ -82,6 +84,7 @@ class OtherFiles:
 
     given: tuple[Any, ...] = ()  # paths, tables, or dicts of a `file` and its options
     together: tuple[tuple[Path, ...], ...] = ()  # the loggers that are filled with the input
+    in_batch: bool = False  # of several inputs, so that one may be the others' covariate
     wanted: bool = True  # if not, even the listed files are left out
     # A model's channels on each of its clocks, which settle what is used and how.
     fitted: tuple[tuple[Channel, ...], ...] = ()
@@ -107,6 +110,10 @@ class OtherFiles:
         if not self.wanted:
             return []
         given = [_given(each, number) for number, each in enumerate(self.given, 1)]
+        if given and not self.in_batch and all(each.is_among(inputs) for each in given):
+            raise InputError(
+                f"{given[0].title} is the file being filled. Give another as a covariate."
+            )
         loggers = [
             replace(_listed(ListedFile.model_validate(paths)), alike=True)
             for paths in self.together
@@ -158,4 +165,6 @@ def _given(given: Any, number: int) -> OtherFile:
         )
     if paths := paths_in(data):
         return replace(_listed(ListedFile.checked(keys | {"file": paths}, where)), required=True)
+    if isinstance(data, np.ndarray):  # its channels are only numbered, as the record's may be
+        keys.setdefault("prefix", f"table {number}, channel ")
     return OtherFile(f"table {number}", data, CovariateOptions.checked(keys, where), required=True)
