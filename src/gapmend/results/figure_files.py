@@ -16,6 +16,9 @@ from gapmend.results.figures.table import Schedule, Tabulator, figure_table
 from gapmend.results.filled_record import FilledRecord
 from gapmend.results.outputs import Outputs
 
+NUMBERS = ["value", "lower", "upper", "measured", "missing"]
+DIGITS = 12  # in text, so that a difference of readings is not written 0.10000000000000009
+
 
 def whole_tables(filled: FilledRecord, outputs: Outputs) -> dict[Path, pd.DataFrame]:
     tables = {outputs.table(each.name): figure_table(filled, each) for each in outputs.figures}
@@ -50,4 +53,9 @@ class TablesInParts:
 def _for_file(path: Path, table: pd.DataFrame) -> pd.DataFrame:
     """A spreadsheet would take -inf for a formula, so in text an unknown bound is left empty."""
     table = table.astype(dict.fromkeys(table.columns.intersection(["channel", "note"]), "string"))
-    return table if kind_of(path) == "Parquet" else table.replace([np.inf, -np.inf], np.nan)
+    if kind_of(path) == "Parquet":
+        return table
+    numbers = table[NUMBERS].replace([np.inf, -np.inf], np.nan).to_numpy(np.float64)
+    sizes = np.ceil(np.log10(np.fmax(np.abs(numbers), 1e-300)))
+    scale = 10 ** np.clip(DIGITS - sizes, 0, 22)  # larger powers of ten are not exact
+    return table.assign(**dict(zip(NUMBERS, (np.rint(numbers * scale) / scale).T, strict=True)))

@@ -66,7 +66,9 @@ def movement_lines(channels: pd.DataFrame) -> list[str]:
     own = channels[(channels["offsets"] + channels["jumps"] > 0) & channels["net_change"].notna()]
     lines = []
     for row in own.head(MOST_LINES).to_dict("records"):
-        value, lower, upper = (f"{row[f'net_change{end}']:.4g}" for end in ("", "_lower", "_upper"))
+        value, lower, upper = (
+            f"{row[f'net_change{end}']:,.5g}" for end in ("", "_lower", "_upper")
+        )
         told = [
             f"{value} {row['unit']}".strip() + f" ({lower} to {upper})" * (lower != upper),
             f"with {counted(row['offsets'], 'offset')} taken out" * bool(row["offsets"]),

@@ -20,7 +20,9 @@ class Figure:
 
     @classmethod
     def of(cls, period: object, how: object) -> Self:
-        if how not in (known := get_args(How)):
+        if str(period) in (known := get_args(How)):
+            raise InputError(f"Give the period first and then the figure, as in 1D:{period}.")
+        if how not in known:
             hint = did_you_mean(str(how), list(known))
             raise InputError(f"There is no figure {how!r}.{hint} There are: {', '.join(known)}.")
         return cls(Frequency.of(period), cast(How, how))
