@@ -68,3 +68,14 @@ def test_the_command_takes_a_whole_site_and_replaces_no_file(tmp_path, capsys):
     assert site.read_text("utf-8") == text
     assert run("inspect", tmp_path / "b.csv", "--site-template", tmp_path / "b.toml") == 0
     assert list(Site.load(tmp_path / "b.toml").channels) == ["level"]
+
+
+def test_a_table_on_two_clocks():
+    other = logged(HOURS + pd.Timedelta("5min"))["tilt"][::2]
+    data = logged(HOURS)[[NAME]].join(other, how="outer")
+    site = with_events_declared(gapmend.site_template(data))
+    assert [each["time"] for each in site["event"]] == [HOURS[100]]
+    site["exclude"] = [{"time": HOURS[9] + pd.Timedelta("1min"), "reason": "no clock's"}]
+    found = gapmend.fill(data, method="linear", site=site).findings
+    assert "jump" not in set(found["code"])
+    assert "between two rows" in found.query("code == 'unused_entry'")["message"].item()

@@ -82,6 +82,7 @@ def site_template(
     options = Site.load(site).read.updated(reading).model_dump(exclude_defaults=True)
     target = Path(path).expanduser() if path else None
     loggers = _loggers(data, options)
+    events = [lines for each in loggers for own in each.clocks or [each] for lines in _events(own)]
     sections = [
         [HEAD, *(_comment(f"{_title(each)}: {outline(each)}") for each in loggers)],
         _covariates(loggers, target),
@@ -90,7 +91,8 @@ def site_template(
         [CHANNEL_KEYS],
         *{name: lines for each in loggers for name, lines in _channels(each)}.values(),
         [RULINGS, *_example(loggers[0])],
-        *([[JUMPS], *events] if (events := [e for each in loggers for e in _events(each)]) else []),
+        [JUMPS] if events else [],
+        *events,
     ]
     text = paragraphs(sections) + "\n"
     if target:

@@ -16,7 +16,7 @@ OPENING = """\
 All data here are simulated, so the truth is known. The site has two loggers on different clocks, \
 a weather station and a site file. In {folder}, this is:
 
-  gapmend fill crest.csv toe.csv --together --site site.toml --report
+  gapmend fill crest.csv toe.csv --together --site site.toml --report --stitched --rate-over 1D
 """
 
 
@@ -54,6 +54,7 @@ def _fill_together(paths: list[Path], seed: int) -> list["Result"]:
     from gapmend.jobs.planning import plan_jobs
     from gapmend.methods.auto import Auto
     from gapmend.report.fill_page import fill_page
+    from gapmend.results.figures.figure import Figure
     from gapmend.results.outputs import REPORT_SUFFIX
     from gapmend.results.result import Result
     from gapmend.results.summary_text import outline, verdict, warnings_of
@@ -61,7 +62,8 @@ def _fill_together(paths: list[Path], seed: int) -> list["Result"]:
     request, site = Request(Auto(), Policy(), seed), paths[0].with_name("site.toml")
     others = OtherFiles(together=tuple((path,) for path in paths))
     work, results = FileFill(request, site, overwrite=True, page=fill_page, others=others), []
-    for path, job in zip(paths, plan_jobs(paths, None, "apart", 0, (REPORT_SUFFIX,)), strict=True):
+    jobs = plan_jobs(paths, None, "apart", 0, (REPORT_SUFFIX,), True, Figure.listed((), ["1D"]))
+    for path, job in zip(paths, jobs, strict=True):
         with progress_bars(f"Filling {path.name}"):
             ((filled, summary),) = work.run(job, work.check(job))
         lines = verdict(summary)

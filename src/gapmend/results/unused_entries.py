@@ -43,7 +43,7 @@ def unused_entries(
         if isinstance(entry, Acknowledgement):
             # A logger's silence lasts beyond its last row, to the end of the period.
             why = OUTSIDE * _is_outside(entry, _ends(clock, period))
-        elif not (runs := rows_of(entry, clock, "")):
+        elif not (runs := _rows(entry, clock)):
             why = _why_no_row(entry, ends)
         else:
             judges = each.table in ("exclude", "confirm")
@@ -51,6 +51,13 @@ def unused_entries(
             why = "the record has only a gap there" * (judges and all(empty))
         if why:
             yield _note(each, why.format(ends.label(0), ends.label(1)))
+
+
+def _rows(entry: Event | TimedRuling, clock: Clock) -> list[tuple[int, int]]:
+    """A `time` that no row has is no error here: it may have been taken for another clock's."""
+    if isinstance(entry, TimedRuling) and entry.time is not None:
+        entry = entry.model_copy(update={"time": None, "start": entry.time, "end": entry.time})
+    return rows_of(entry, clock, "")
 
 
 def _ends(clock: Clock, period: Period | None = None) -> Clock:
