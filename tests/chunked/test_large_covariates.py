@@ -66,3 +66,18 @@ def test_a_large_table_on_two_clocks_gets_no_false_gaps(loggers, small_chunks, t
     assert run("fill", path, "--method", "linear") == 0
     gaps = pd.DataFrame(json.loads(path.with_suffix(".filled.run.json").read_bytes())["gaps"])
     assert gaps.query("channel == 'tilt' and flag == 'filled'")["steps"].tolist() == [12]
+
+
+@pytest.mark.slow
+def test_a_model_fills_a_period_of_a_large_record(loggers, small_chunks, tmp_path, capsys):
+    (fast, slow, truth), model = loggers, tmp_path / "fast.gapmend"
+    assert run("fit", fast, "--covariates", slow, "--method", "smoother", "-o", model) == 0
+    small_chunks()
+    assert run("fill", fast, "--model", model) == 2
+    assert "covariates tilt, which were not given" in capsys.readouterr().err
+    extras = "--from", "2024-04-10", "--report", "--stitched", "--aggregate", "1D:mean"
+    assert run("fill", fast, "--model", model, "--covariates", slow, "--draws", 1, *extras) == 0
+    assert "blocks" in json.loads(fast.with_suffix(".filled.run.json").read_bytes())["reading"]
+    filled = pd.read_csv(fast.with_suffix(".filled.csv"), index_col=0, parse_dates=True)
+    assert (filled["load"][truth[:60].index] - truth[:60]).abs().mean() < truth[:60].std() / 3
+    assert set(pd.read_csv(fast.with_suffix(".filled.mean-1D.csv"))["channel"]) == {"load", "rain"}
