@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -24,9 +24,13 @@ def filled_cells(filled: FilledRecord) -> "pd.Series[int]":
     own = np.flatnonzero(table["flag"] == Flag.FILLED)
     channel, here = table["channel"].to_numpy(int)[own], filled.gap_steps[own]
     length = here if filled.spans is None else filled.spans["steps"].to_numpy(int)[own]
-    steps = 2 ** np.ceil(np.log2(length)).astype(np.int64)
-    sorts = [channel, table["kind"].to_numpy(object)[own], steps]
-    return pd.Series(here).groupby(sorts).sum().rename_axis(SORT_OF_GAP)
+    kind, kinds = pd.factorize(table["kind"])
+    shape = len(filled.channels), len(kinds) + 1, 64
+    sort = np.ravel_multi_index((channel, kind[own], np.ceil(np.log2(length)).astype(int)), shape)
+    found = np.flatnonzero(cells := np.bincount(sort, here).astype(np.int64))
+    channel, kind, octave = np.unravel_index(found, shape)
+    sorts = [channel, np.asarray(kinds, dtype=object)[kind], 2**octave]
+    return pd.Series(cells[found], pd.MultiIndex.from_arrays(sorts, names=SORT_OF_GAP)).sort_index()
 
 
 def at_level(scores: pd.DataFrame, level: float) -> pd.DataFrame:
@@ -51,28 +55,34 @@ def delivered_scores(
     """
     table = cells.rename("cells").reset_index()
     amounts = np.full((len(table), len(AMOUNTS)), np.nan)
-    kinds, lengths = (dict(list(each.groupby("channel"))) for each in (by_kind, by_length))
-    for channel, wanted in table[table["channel"].isin(kinds)].groupby("channel"):
-        own, rehearsed = kinds[channel], lengths[channel]["steps"].to_numpy(int)
-        scores, nearest = own[AMOUNTS].to_numpy(), lengths[channel][AMOUNTS].to_numpy()
-        kind, weights = own["kind"].to_numpy(object), own["cells"].to_numpy()
-        for row, name, steps in zip(wanted.index, wanted["kind"], wanted["steps"], strict=True):
-            if name in kind and steps <= 2 * max(rehearsed.max(), LONGEST_SHORT_GAP):
-                peers, mine = (kind == "short") == (name == "short"), scores[kind == name][0]
-                usual = np.average(scores[peers], axis=0, weights=weights[peers])
-                like = nearest[np.abs(np.log(rehearsed / steps)).argmin()]
-                scaled = like * mine / np.where(usual > 0, usual, np.nan)
-                amounts[row] = np.where(np.isnan(scaled), mine, scaled)
+    kinds, lengths = _by_channel(by_kind, "kind"), _by_channel(by_length, "steps")
+    for row, (channel, name, steps) in enumerate(cells.index):
+        if channel not in kinds:
+            continue
+        (kind, weights, scores), (rehearsed, _, nearest) = kinds[channel], lengths[channel]
+        if name in kind and steps <= 2 * max(rehearsed.max(), LONGEST_SHORT_GAP):
+            peers, mine = (kind == "short") == (name == "short"), scores[kind == name][0]
+            usual = np.average(scores[peers], axis=0, weights=weights[peers])
+            like = nearest[np.abs(np.log(rehearsed / steps)).argmin()]
+            scaled = like * mine / np.where(usual > 0, usual, np.nan)
+            amounts[row] = np.where(np.isnan(scaled), mine, scaled)
     table[AMOUNTS] = amounts
     return table.assign(coverage=table["coverage"].clip(upper=1))
 
 
+def _by_channel(scores: pd.DataFrame, label: str) -> dict[Any, list[np.ndarray]]:
+    """Each channel's labels, cells and `AMOUNTS`."""
+    columns = [scores[names].to_numpy() for names in (label, "cells", AMOUNTS)]
+    groups = scores.groupby("channel").indices
+    return {channel: [each[rows] for each in columns] for channel, rows in groups.items()}
+
+
 def mean_scores(table: pd.DataFrame, names: Sequence[str]) -> Floats:
     """Over the cells that have them."""
-    known = table.dropna(subset=list(names))
-    if known.empty:
+    scores = np.column_stack([table[name].to_numpy(float) for name in names])
+    if not (known := ~np.isnan(scores).any(axis=1)).any():
         return np.full(len(names), np.nan)
-    return np.asarray(np.average(known[list(names)], axis=0, weights=known["cells"]))
+    return np.asarray(np.average(scores[known], axis=0, weights=table["cells"].to_numpy()[known]))
 
 
 @dataclass(frozen=True)

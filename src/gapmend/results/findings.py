@@ -84,6 +84,8 @@ def _sizes(filled: FilledRecord, table: pd.DataFrame, steps: Ints) -> Floats:
 def condensed(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """`gap_findings`, with very many alike as one: the largest, with their span and `count`."""
     table = pd.concat(tables).sort_values("size", ascending=False, kind="stable", ignore_index=True)
+    if len(table) < 2:
+        return table
     alike = table.groupby(ALIKE, sort=False)
     many = alike["count"].transform("sum") > np.where(
         table["severity"] == "note", MOST_ALIKE, MOST_HELD

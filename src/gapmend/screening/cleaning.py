@@ -193,7 +193,8 @@ def clean(record: Record) -> Cleaned:
             size = float(np.diff(offsets[cells][ends])[0])
             jumps.append(Finding(Code.JUMP, JUMPED, size, name, *(ends + cells[0].start).tolist()))
         offsets[cells][rows] += record.values[cells][rows] - readings  # an angle's whole turns
-    values = _only(record, trusted) - offsets
+    values = _only(record, trusted)
+    values = values - offsets if offsets.any() else values
     cleaned = Cleaned(
         replace(record, values=values), offsets, verdicts, stepped, tuple(jumps), resolutions
     )

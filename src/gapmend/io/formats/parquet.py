@@ -2,6 +2,7 @@
 
 import json
 import re
+from base64 import b64encode
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,6 @@ from gapmend.io.table import Column, Table, array_of, check_width, holds_text, p
 from gapmend.support.errors import InputError
 
 _SAMPLED_ROWS = 10_000
-_GROUP_ROWS = 1 << 17  # of a side table, which bounds the memory for its texts
 _SOURCE = b"gapmend:source"  # the source's schema, kept in a table's metadata until it is written
 # These describe the columns too, and their readers believe them over the file's own schema.
 _OTHERS_SCHEMAS = (
@@ -212,29 +212,29 @@ class ParquetInParts:
 class SideTable:
     """A table of gapmend's own, such as the estimates: small, but with every digit of its numbers.
 
-    Categories are written as plain text.
+    Categories are written as they are, which is quick, but are read back as plain text.
     """
 
     def __init__(self, path: Path, schema: pa.Schema) -> None:
-        kinds = {
-            each.name: pa.string() if pa.types.is_dictionary(each.type) else each.type
-            for each in schema
-        }
+        coded = [each.name for each in schema if pa.types.is_dictionary(each.type)]
+        kinds = {each.name: each.type for each in schema} | dict.fromkeys(coded, pa.string())
         # Times rise by small steps, and a channel's numbers share their leading bytes.
         encodings = {n: "DELTA_BINARY_PACKED" for n in kinds if pa.types.is_timestamp(kinds[n])}
         encodings |= {n: "BYTE_STREAM_SPLIT" for n in ("value", "lower", "upper") if n in kinds}
         self._writer = pq.ParquetWriter(
             path,
-            pa.schema(kinds, {b"gapmend": SIGNATURE}),
+            pa.schema(kinds | dict.fromkeys(coded, pa.dictionary(pa.int32(), pa.string()))),
             compression="zstd",
             use_dictionary=[n for n in kinds if n not in encodings and kinds[n] != pa.float64()],
             column_encoding=encodings,
-            write_statistics=[name for name in kinds if kinds[name] != pa.string()],
+            write_statistics=[name for name in kinds if name not in coded],
+            store_schema=False,
         )
+        read_as = b64encode(pa.schema(kinds, {b"gapmend": SIGNATURE}).serialize())
+        self._writer.add_key_value_metadata({b"gapmend": SIGNATURE, b"ARROW:schema": read_as})
 
     def add(self, part: pa.Table) -> None:
-        for rows in part.to_batches(_GROUP_ROWS):
-            self._writer.write_batch(rows.cast(self._writer.schema))
+        self._writer.write_table(part.cast(self._writer.schema))
 
     def close(self) -> None:
         self._writer.close()
