@@ -42,7 +42,8 @@ class Statement:
     @property
     def value(self) -> str:
         """As it is spelt."""
-        return str(tomlkit.parse(f"v = {self.text[self.value_at :]}").item("v").as_string())
+        item: Any = tomlkit.parse(f"v = {self.text[self.value_at :]}").item("v")
+        return str(item.as_string())
 
     @property
     def comment(self) -> str:

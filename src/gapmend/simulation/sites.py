@@ -129,12 +129,12 @@ def _around_a_storm(seed: int) -> pd.DataFrame:
 
 
 def _with_crest_faults(whole: pd.DataFrame, seed: int) -> pd.DataFrame:
-    table, times = whole.copy(), whole.index
+    table, times = whole.copy(), pd.DatetimeIndex(whole.index)
     table.loc[REZEROED_AT:, REZEROED] -= table[REZEROED][REZEROED_AT]
     table.loc[REZEROED_AT - pd.Timedelta("3h") : REZEROED_AT - pd.Timedelta("1h"), REZEROED] = (
         np.nan
     )
     table[DRIFTING] += DRIFT_MM_PER_DAY * np.maximum((times - DRIFTS_FROM) / pd.Timedelta("1D"), 0)
-    table.iloc[500, 1] += 12  # a spike
+    table[CREST[1]] += 12 * (times == times[500])  # a spike
     table = with_outages(table.round(2), sensor_outages=2, logger_outages=0, longest=48, seed=seed)
     return table[(times < POWER_FAILS) | (times >= POWER_FAILS + BLACKOUT)]
