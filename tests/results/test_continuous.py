@@ -139,6 +139,16 @@ def test_a_total_that_is_set_to_zero_keeps_what_it_gained_since():
     assert result.aggregate("1D", "sum")["value"].isna().all()
 
 
+def test_a_reset_inside_a_gap_counts_what_was_gained_only_once():
+    total = rezeroed(by=-CREEP[AT])
+    total["2024-03-20 02:00":"2024-03-21 06:00"] = np.nan
+    result = gapmend.fill(total, "linear", site={"channels": {"wire": {"kind": "cumulative"}}})
+    series = result.stitched().data
+    assert series.to_numpy() == pytest.approx(0.02 * HOURS, abs=0.2)
+    assert series["2024-03-20 01:00":"2024-03-21 07:00"].is_monotonic_increasing
+    assert result.rulings.empty
+
+
 def test_noise_about_zero_is_no_reset():
     flicker = pd.Series((NOISE > 0.08) * 0.1, TIMES, name="wire")
     site = {"channels": {"wire": {"kind": "cumulative"}}}

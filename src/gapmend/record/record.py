@@ -17,7 +17,7 @@ DAY_SECONDS = 86_400.0
 YEAR_SECONDS = 365.25 * DAY_SECONDS
 LARGEST_READING = 1e100  # squares of larger ones would overflow
 
-Action = Literal["event", "exclude", "confirm", "veto", "continues", "out_of_service"]
+Action = Literal["event", "exclude", "confirm", "veto", "continues", "out_of_service", "reset"]
 
 
 class Flag(IntEnum):
@@ -36,7 +36,8 @@ class Ruling:
     exclude: the readings are wrong, so treat them as suspect. confirm: they are right, whatever
     screening finds. veto: fill no gap that touches these rows. event: the level may have jumped
     just before one of these rows, as after a re-zeroing. continues: there the channel takes over
-    from another. out_of_service: no reading is due.
+    from another. out_of_service: no reading is due. reset: not the engineer's word, but the
+    offset of a total that starts again in the gap before row `start`.
     """
 
     action: Action

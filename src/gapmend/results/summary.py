@@ -238,7 +238,9 @@ class Summary:
     @property
     def rulings(self) -> pd.DataFrame:
         rulings = [
-            each for each in self.prepared.record.rulings if each.fault not in OUT_OF_SERVICE
+            each
+            for each in self.prepared.record.rulings
+            if each.fault not in OUT_OF_SERVICE and each.action != "reset"
         ]
         ends = np.array([(each.start, each.stop - 1) for each in rulings], dtype=int).reshape(-1, 2)
         return pd.DataFrame(

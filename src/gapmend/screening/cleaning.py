@@ -157,8 +157,10 @@ def _snapped(declared: Ints, found: Ints, rows: Ints) -> Ints:
 
 
 def _settled(record: Record, cells: Cells) -> dict[int, float]:
-    """The offsets of one channel's events, by their rows in its segment."""
-    own = (each for each in record.rulings if (each.action, each.channel) == ("event", cells[1]))
+    """The offsets of one channel's events and resets, by their rows in its segment."""
+    own = (
+        each for each in record.rulings if each.channel == cells[1] and each.action != "continues"
+    )
     return {each.start - cells[0].start: each.offset for each in own if each.offset}
 
 

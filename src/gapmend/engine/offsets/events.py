@@ -68,8 +68,9 @@ class SettledEvents:
                 continue
             readings = SoundReadings(source, column)
             own = cls._of_channel(readings, events[column], level)
-            kept += own.rulings
-            offsets += [*own.offsets, *_of_total(readings, own.offsets, level)]
+            others = list(_of_total(readings, own.offsets, level))
+            kept += [*own.rulings, *_resets_in_gaps(others)]
+            offsets += [*own.offsets, *others]
             findings += own.findings
         kept.sort(key=lambda each: each.action != "event")
         return cls(tuple(kept), tuple(offsets), tuple(findings))
@@ -107,7 +108,9 @@ class SettledEvents:
 def _estimated(
     readings: SoundReadings, place: Place, reason: str, level: float, briefly: bool = False
 ) -> Offset:
-    size, reach = offset_across(readings, readings, place.ends, place.row, level, briefly)
+    size, reach = offset_across(
+        readings, readings, place.ends, place.row if place.timed else None, level, briefly
+    )
     reach += 0 if place.sure else abs(size)
     return Offset(readings.column, place.row, place.ends, size, reach, "estimated", reason)
 
@@ -158,6 +161,12 @@ def _of_total(readings: SoundReadings, known: Sequence[Offset], level: float) ->
         ends = int(readings.rows_from(row - 1, -1, 1)[0]), row
         size = float(np.diff(readings.at(np.array(ends)))[0])
         yield Offset(readings.column, row, ends, size, 0.0, "undeclared")
+
+
+def _resets_in_gaps(offsets: Sequence[Offset]) -> Iterator[Ruling]:
+    for each in offsets:
+        if each.basis == "estimated" and each.ends[1] - each.ends[0] > 1:
+            yield Ruling("reset", each.channel, each.row, each.row + 1, RESET, offset=each.size)
 
 
 def with_jumps(

@@ -21,6 +21,7 @@ class Place:
     ends: tuple[int, int]  # the rows of the sound readings on each side
     row: int  # the first at the new level
     sure: bool = True  # otherwise it is only the likeliest in its day
+    timed: bool = True  # otherwise it may lie anywhere between the readings
 
 
 def places_of(readings: SoundReadings, event: Ruling) -> list[Place]:
@@ -74,7 +75,7 @@ def resets_of(readings: SoundReadings) -> list[Place]:
         plain = falls & (back > SHARPNESS * noise) & (sizes > nearest)[:-1]
         for before, after in zip(rows[:-1][plain].tolist(), rows[1:][plain].tolist(), strict=True):
             if readings.limits(before) == readings.limits(after):
-                found.append(Place((before, after), after))
+                found.append(Place((before, after), after, timed=False))
     return found
 
 

@@ -27,12 +27,12 @@ def offset_across(
     old: SoundReadings,
     new: SoundReadings,
     ends: tuple[int, int],
-    row: int,
+    row: int | None,
     level: float,
     briefly: bool = False,
 ) -> tuple[float, float]:
-    """The offset between the readings at rows `ends`, and its reach. It came at `row`."""
-    elapsed, limits = old.source().elapsed, old.limits(row)
+    """The offset between the readings at rows `ends`, and its reach. It came at `row`, if known."""
+    elapsed, limits = old.source().elapsed, old.limits(ends[1])
     near = np.diff(elapsed[max(ends[0] - 20, limits[0]) : min(ends[1] + 21, limits[1])][:100])
     seconds = float(elapsed[ends[1]] - elapsed[ends[0]])
     span = int(np.clip(round(seconds / max(float(np.median(near)), 1e-12)), 1, LONGEST_SPAN))
@@ -44,7 +44,7 @@ def offset_across(
     after = _sampled(new, ends[1], away, limits)
     size, reach = step_size(before, after, span, day, level)
     if old.channel.accumulates:
-        share = (np.array([row - 1, row]) - ends[0]) / (ends[1] - ends[0])
+        share = (np.array(ends if row is None else [row - 1, row]) - ends[0]) / (ends[1] - ends[0])
         size = _of_total(before, after, size, span, share, old.channel if old is new else None)
     finest = max(old.resolution, new.resolution) * LEAST_HALF_WIDTH
     return float(shortest(new.channel, np.array(size))), max(reach, finest)
@@ -101,9 +101,10 @@ def _of_total(
     moved, gained = max(sign * (rise - size), 0.0), sign * after[0]
     lag = min(span, len(course) - 1)
     most = np.abs(course[lag:] - course[:-lag]).max()
-    if to_zero and sensor and sensor.kind == "rain":  # a gauge knows no other start
-        moved = moved * share[0] + gained
-    elif to_zero and 0 <= gained <= most:
+    is_rain = sensor is not None and sensor.kind == "rain"  # a gauge knows no other start
+    if to_zero and is_rain and span == 1:
+        moved = gained
+    elif to_zero and (is_rain or 0 <= gained <= most):
         unseen = np.clip(moved * (1 - share[0]) - gained, 0, moved * (share[1] - share[0]))
         moved = moved * share[0] + unseen + gained
     return float(rise - sign * moved)
