@@ -80,11 +80,12 @@ def scores(own: pd.DataFrame, other: pd.DataFrame, seed: int) -> dict[str, float
     errors = [(each.data[names] - own).abs().where(hidden) for each in results]
     scored = np.all([each.notna() for each in errors], axis=0)
     error, alone, *lined_up = (each.where(scored).mean().dropna() for each in errors)
-    held = ((ours.lower <= own) & (own <= ours.upper)).to_numpy()[scored]
+    held = [((r.lower <= own) & (own <= r.upper)).to_numpy()[scored].mean() for r in results[:2]]
     return {
         "vs by hand": max(geometric_mean(error / each) for each in lined_up),
         "vs alone": geometric_mean(error / alone),
-        "coverage": held.mean(),
+        "coverage": held[0],
+        "coverage alone": held[1],
     }
 
 
@@ -101,7 +102,7 @@ def main() -> None:
             place = {"record": name, "A has": share, "clocks": clocks}
             rows.append(place | scores(*split(record, share, clocks), seed))
     table = pd.DataFrame(rows)
-    means = {"vs by hand": geometric_mean, "vs alone": geometric_mean, "coverage": "mean"}
+    means = {name: geometric_mean if "vs" in name else "mean" for name in table.columns[3:]}
     for keys in (["record", "A has", "clocks"], ["record"]):
         print(table.groupby(keys).agg(means).round(3).to_string(), end="\n\n")
     print(table.assign(record="all").groupby("record").agg(means).round(3))
