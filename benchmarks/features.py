@@ -22,16 +22,15 @@ from importlib import import_module
 from pathlib import Path
 from time import perf_counter
 
+import numpy as np
 import pandas as pd
 from inputs import INPUTS, WRITERS, command, gappy, measured, saved
 from peers_speed import ar_smoother
 
 import gapmend
 from gapmend.api.inspection import inspect
-from gapmend.io.writing import write_filled
 from gapmend.methods import METHODS
 from gapmend.report.fill_page import write_report
-from gapmend.results.outputs import Outputs
 
 HERE = Path(__file__).parent
 WARM_UP_ROWS = 300
@@ -43,6 +42,7 @@ SCRIPTS = {
     "script:stream": ["live_speed.py", "stream"],
     "script:report": ["report_size.py"],
     "script:hours": ["large.py", "hours"],
+    "script:live-start": ["live_start.py"],
     "script:fleet": ["large.py", "fleet"],
 }
 
@@ -56,6 +56,7 @@ class Feature:
     peer: tuple[str, Setup] | None = None
     suffix: str = "parquet"
     output: str = ""
+    given: Callable[[Path], list] = lambda path: [path]  # the input, and options that depend on it
 
 
 def on_table(work, *arguments, **options) -> Setup:
@@ -72,9 +73,10 @@ def filled(table, method):
 
 
 def writing(suffix: str, path: Path):
-    output = path.with_name(f"written.{suffix}")
-    (table,), _ = Outputs(output).contents(gapmend.fill(path, "linear"), False)
-    return partial(write_filled, output, output, table)
+    """All of a fill's files: the data, the estimates and the run file."""
+    return partial(
+        gapmend.fill(path, "linear").save, path.with_name(f"written.{suffix}"), overwrite=True
+    )
 
 
 def arrow_writing(module: str, name: str, path: Path):
@@ -87,6 +89,47 @@ def arrow_writing(module: str, name: str, path: Path):
 def reporting(path: Path):
     result = gapmend.fill(path, "linear")
     return partial(write_report, result, path.with_name("written.html"), overwrite=True)
+
+
+def site_of(path: Path) -> Path:
+    """A site file that re-zeroes the first channel half way, and gives it two triggers."""
+    series = pd.read_parquet(path).iloc[:, 0].dropna()
+    middle, level = series.index[len(series) // 2], series.quantile(0.99)
+    time = middle.isoformat() if isinstance(middle, pd.Timestamp) else middle
+    triggers = f'{{above = {level}}}, {{above = {level}, on = "stitched"}}'
+    (site := path.with_suffix(".toml")).write_text(
+        f'[[event]]\ntime = {time}\nchannels = ["{series.name}"]\nreason = "re-zeroed"\n'
+        f'[channels."{series.name}"]\ntriggers = [{triggers}]\n',
+        encoding="utf-8",
+    )
+    return site
+
+
+def period_of(path: Path) -> str:
+    return "1D" if isinstance(pd.read_parquet(path, columns=[]).index, pd.DatetimeIndex) else "1s"
+
+
+def after_a_fill(work: Callable[[gapmend.Result, str], object], path: Path):
+    """The fill is timed too, since with triggers it does some of this work."""
+    site, period = site_of(path), period_of(path)
+    return lambda: work(gapmend.fill(path, "linear", site=site), period)
+
+
+def loggers_of(path: Path) -> list[Path]:
+    """The input as two loggers' files. The second has a quarter of the channels, and is slower."""
+    paths = [path.with_name(f"{path.stem}-{logger}.parquet") for logger in "ab"]
+    if not paths[1].exists():
+        table = pd.read_parquet(path)
+        table.drop(columns=table.columns[1::4]).to_parquet(paths[0])
+        other = table.iloc[:, 1::4]
+        step = table.index.diff().min()
+        other[np.rint((table.index - table.index[0]) / step) % 2 == 0].to_parquet(paths[1])
+    return paths
+
+
+def with_covariates(path: Path, both_ways: bool = False):
+    pairs = [loggers := loggers_of(path), loggers[::-1]][: 1 + both_ways]
+    return lambda: [gapmend.fill(own, covariates=[other]).data for own, other in pairs]
 
 
 def streaming(path: Path):
@@ -127,6 +170,12 @@ WRITE_PEERS = {
         lambda path: partial(WRITERS["xlsx"], pd.read_parquet(path), path.with_name("w.xlsx")),
     ),
 }
+DERIVED = {  # what is asked of a result, and the options that ask for it
+    "stitched": (lambda result, _: result.stitched().data, "--stitched"),
+    "aggregate": (gapmend.Result.aggregate, "--aggregate {}:mean"),
+    "rate": (gapmend.Result.rate, "--rate-over {}"),
+    "exceedances": (lambda result, _: result.exceedances, ""),
+}
 LINEAR = ("fill", "--method", "linear")
 FEATURES = {
     **{
@@ -150,11 +199,35 @@ FEATURES = {
     },
     "inspect": Feature(lambda path: partial(inspect, path), ("inspect",)),
     "fit": Feature(on_table(gapmend.fit), ("fit",), output="site.model"),
-    "evaluate": Feature(
-        on_table(gapmend.evaluate, repeats=1), ("evaluate", "--repeats", "1"), output="e.csv"
-    ),
+    "evaluate": Feature(on_table(gapmend.evaluate), ("evaluate",), output="e.csv"),
     "report": Feature(reporting, (*LINEAR, "--report"), output="f.parquet"),
-    "stream": Feature(streaming, ("replay", "--method", "smoother")),
+    "covariates": Feature(
+        with_covariates,
+        ("fill",),
+        output="f.parquet",
+        given=lambda path: [loggers_of(path)[0], "--covariates", loggers_of(path)[1]],
+    ),
+    "together": Feature(
+        partial(with_covariates, both_ways=True),
+        ("fill", "--together"),
+        output=".",
+        given=loggers_of,
+    ),
+    **{
+        name: Feature(
+            partial(after_a_fill, work),
+            LINEAR,
+            output="f.parquet",
+            given=lambda path, options=options: [
+                path,
+                "--site",
+                site_of(path),
+                *options.format(period_of(path)).split(),
+            ],
+        )
+        for name, (work, options) in DERIVED.items()
+    },
+    "stream": Feature(streaming, ("replay",)),
 }
 
 
@@ -189,7 +262,10 @@ def row(name: str, size: str, folder: Path, args: argparse.Namespace) -> list[st
         return cell(line, args.limit, True)
 
     output = ["-o", out / feature.output] if feature.output else []
-    ours = in_python("ours"), cell(command(*feature.arguments, path, *output), args.limit, False)
+    ours = (
+        in_python("ours"),
+        cell(command(*feature.arguments, *feature.given(path), *output), args.limit, False),
+    )
     return [name, size, *ours, f"{feature.peer[0]}: {in_python('peer')}" if feature.peer else "-"]
 
 

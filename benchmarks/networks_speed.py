@@ -2,6 +2,7 @@
 
     python benchmarks/networks_speed.py epochs DATA    seconds per epoch, at equal size
     python benchmarks/networks_speed.py race DATA      seconds to reach PyPOTS's validation MAE
+    python benchmarks/networks_speed.py profile DATA   what an epoch is spent on; needs no PyPOTS
 
 DATA is a folder of Parquet records. PyPOTS is no dependency of gapmend: install it apart.
 Both sides train on the same standardised rows, less 10% of the points in every fifth window, on
@@ -10,6 +11,7 @@ which both are validated after each epoch.
 
 import argparse
 import logging
+import re
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,8 +19,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
-from pypots import imputation
-from pypots.nn.modules.loss import MAE
 
 from gapmend.methods import recipe_type
 from gapmend.record.record import Record
@@ -26,6 +26,12 @@ from gapmend.support.arrays import Bools
 
 WINDOW, BATCH = 48, 32
 RECORDS = ["etth1", "houston-gnss", "owi-wind-turbine"]
+OPERATIONS = {
+    "products": r"^aten::.*(mm$|conv)",
+    "softmax": r"^aten::.*softmax",
+    "dropout": r"^aten::bernoulli",
+    "copies": r"^aten::(copy_|cat)$",
+}
 SIZES = {
     "small": {
         "saits": {"layers": 2, "width": 64, "inner_width": 64, "heads": 4},
@@ -74,6 +80,9 @@ def plain(name: str, size: str, epochs: int, threads: int):
 
 def twin(ours, channels: int):
     """PyPOTS's network of the same size."""
+    from pypots import imputation
+    from pypots.nn.modules.loss import MAE
+
     shared = {"batch_size": BATCH, "epochs": ours.epochs, "validation_metric": MAE, "device": "cpu"}
     if ours.name == "brits":
         return imputation.BRITS(WINDOW, channels, ours.width, **shared)
@@ -131,6 +140,21 @@ def epoch_times(name: str, problem: Problem, args: argparse.Namespace) -> dict:
     return row
 
 
+def profile(name: str, problem: Problem, args: argparse.Namespace) -> dict:
+    """The shares of an epoch that go to each sort of PyTorch's operations."""
+    row = {}
+    for size in SIZES:
+        ours = plain(name, size, 3, args.threads)
+        run_ours(ours, problem)
+        with torch.profiler.profile() as recorded:
+            seconds, _ = run_ours(ours, problem)
+        events = recorded.key_averages()
+        for sort, pattern in OPERATIONS.items():
+            own = sum(each.self_cpu_time_total for each in events if re.search(pattern, each.key))
+            row[f"{size} {sort}"] = own / 1e6 / seconds
+    return row
+
+
 def race(name: str, problem: Problem, args: argparse.Namespace) -> dict:
     """PyPOTS trains for about `args.seconds`, and is timed up to its best epoch."""
     one_epoch = run_peer(plain(name, "small", 1, args.threads), problem)[0][0]
@@ -150,7 +174,7 @@ def race(name: str, problem: Problem, args: argparse.Namespace) -> dict:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("measure", choices=["epochs", "race"])
+    parser.add_argument("measure", choices=["epochs", "race", "profile"])
     parser.add_argument("data", type=Path)
     parser.add_argument("--records", nargs="+", default=RECORDS)
     parser.add_argument("--methods", nargs="+", default=list(SIZES["small"]))
@@ -158,11 +182,13 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=30, help="PyPOTS's training in a race")
     args = parser.parse_args()
     torch.set_num_threads(args.threads)
-    measure, most_rows = (race, None) if args.measure == "race" else (epoch_times, 64 * WINDOW)
+    measure = {"epochs": epoch_times, "race": race, "profile": profile}[args.measure]
+    most_rows = None if measure is race else 64 * WINDOW
     warm_up = Problem.read(args.data / f"{args.records[0]}.parquet", 5 * WINDOW)
     rows = {}
     for name in args.methods:
-        run_peer(plain(name, "small", 1, args.threads), warm_up)
+        if measure is not profile:
+            run_peer(plain(name, "small", 1, args.threads), warm_up)
         run_ours(recipe_type(name)(epochs=1, steps=1), warm_up)
         for record in args.records:
             problem = Problem.read(args.data / f"{record}.parquet", most_rows)
