@@ -173,3 +173,10 @@ def test_a_mistake_is_explained_and_writes_nothing(options, message, capsys):
     assert fill(WHOLE, "site", *options.split()) == 2
     assert message in capsys.readouterr().err
     assert not list(Path().glob("site.filled*"))
+
+
+@pytest.mark.parametrize("year", [2024, "2024"])
+def test_a_year_alone_is_the_whole_of_it(year):
+    days = pd.date_range("2023-12-01", "2025-01-31")
+    result = gapmend.fill(pd.DataFrame({"level": np.sin(np.arange(len(days)))}, days), "linear")
+    assert result.between(year, year).data.index.equals(pd.date_range("2024-01-01", "2024-12-31"))

@@ -100,7 +100,9 @@ def fill(
     ] = None,
     end: Annotated[
         str | None,
-        Option("--to", metavar="TIME", help="Write up to this time, or all this day or month."),
+        Option(
+            "--to", metavar="TIME", help="Write up to this time, or all this day, month or year."
+        ),
     ] = None,
     previous: Annotated[
         list[Path] | None,

@@ -13,7 +13,7 @@ from gapmend.record.codes import Code, Finding
 from gapmend.support.arrays import Ints
 from gapmend.support.errors import InputError
 
-MONTH_OR_DAY = r"\d{4}-\d\d(-\d\d)?"
+YEAR_MONTH_OR_DAY = r"\d{4}(-\d\d){0,2}"
 
 
 @dataclass(frozen=True)
@@ -121,12 +121,12 @@ def _leeway(prepared: Prepared, step: int) -> int:
 
 
 def _limits(given: Any, clock: Clock) -> tuple[int, int]:
-    """The first and last stamp of a moment. A month or a date alone is the whole of it."""
+    """The first and last stamp of a moment. A year, month or date alone is the whole of it."""
     text = str(given).strip()
     try:
         if not clock.dated:
             return (round(float(text) * SECOND),) * 2
-        if re.fullmatch(MONTH_OR_DAY, text):
+        if re.fullmatch(YEAR_MONTH_OR_DAY, text):
             span = pd.Period(text)
             return _stamp(span.start_time, clock), _stamp((span + 1).start_time, clock) - 1
         if re.match(r"\d{4}-\d\d-\d\d[T ]", text):
@@ -136,7 +136,9 @@ def _limits(given: Any, clock: Clock) -> tuple[int, int]:
     except (ValueError, OverflowError):
         pass
     form = (
-        "2025-03, 2025-03-31 or 2025-03-31T18:00" if clock.dated else "seconds, like the record's"
+        "2025, 2025-03, 2025-03-31 or 2025-03-31T18:00"
+        if clock.dated
+        else "seconds, like the record's"
     )
     raise InputError(f"{text!r} is no time in this record. Give --from and --to as {form}.")
 

@@ -167,8 +167,8 @@ class Result:
         """One period of the result. The fit still rests on the whole record.
 
         Args:
-            start: A month, a date, a time, or seconds. By default, the record's start.
-            end: Likewise, and included. A month or a date is the whole of it.
+            start: A year, a month, a date, a time, or seconds. By default, the record's start.
+            end: Likewise, and included. A year, a month or a date is the whole of it.
 
         Returns:
             A result with only those rows.
