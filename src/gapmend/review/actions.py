@@ -21,6 +21,7 @@ from gapmend.review.finding_rows import Json, findings_data
 from gapmend.review.guards import REPORT_POLICY
 from gapmend.review.inputs import Options, stamp_of
 from gapmend.review.page_data import site_data
+from gapmend.review.site_view import MOST_POINTS
 from gapmend.review.trial import Trial
 from gapmend.review.workspace import WRITING, Workspace
 from gapmend.support.errors import InputError
@@ -64,7 +65,7 @@ def figure(
     view, tried = work.view, work.trial
     sensor, span = view.sensor(channel), None if start is None or end is None else (start, end)
     plot, remark = sensor.plot(show)
-    drawn = plot.figure(span or view.extent)
+    drawn = plot.figure(span or view.extent, MOST_POINTS)
     drawn["note"] = f"{remark} {drawn['note']}"
     drawn["layout"]["meta"]["whole"] = view.extent
     if tried and not remark and channel in tried[0].keys:

@@ -105,6 +105,7 @@ def _file(read: Reading) -> Json:
     return told | {
         "name": read.file.name,
         "role": read.file.role,
+        "is_used": bool(read.channels),
         "reading": read.options.model_dump(exclude_defaults=True),
         "questions": [
             {"text": text, "answers": [each._asdict() for each in answers]}

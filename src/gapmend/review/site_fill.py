@@ -22,12 +22,16 @@ from gapmend.results.summary import Summary
 from gapmend.review.commands import Command, commands_for
 from gapmend.review.inputs import WORDS_ONLY, Inputs
 from gapmend.review.reading import Reading, read_file, reconciled
+from gapmend.review.site_files import listed_in
 from gapmend.review.worker import message_of
 from gapmend.support import progress
 from gapmend.support.errors import InputError
 from gapmend.support.text import listing
 
 MOST_FOR_PROVISIONAL = 1_000_000  # cells in a site; more would keep the page waiting
+WAITING = (
+    "The site file lists {}, so the others wait for it. See to it under Files, or leave it out."
+)
 
 Models = dict[tuple[str, ...], Model]  # by their channels
 
@@ -100,6 +104,9 @@ class SiteFill:
                 readings.append(read_file(file, inputs.site, earlier))
                 advance()
         usable, loggers, errors = reconciled(readings, inputs.site), [], []
+        listed = listed_in(inputs.site)
+        if lacking := [e.file.name for e in usable if not e.channels and e.file.path in listed]:
+            return cls(inputs, readings, [], [WAITING.format(listing(lacking))], {})
         for command in commands_for(inputs, usable):
             work = command.work()
             own = work.request

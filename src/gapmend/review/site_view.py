@@ -23,6 +23,7 @@ from gapmend.review.site_fill import Logger
 from gapmend.support.errors import InputError
 
 PLACE = ["code", "channel", "start", "end"]
+MOST_POINTS = 1000  # in a plot: about one for each pixel. Painting more is what slows a zoom
 MOST_MARKED_NOTES = 30  # on one channel's plot
 SUGGESTED = 50  # a stretch that is offered is one part in this many of the record
 

@@ -21,12 +21,11 @@ from gapmend.record.channel import Span as Length
 from gapmend.record.gaps import Gaps
 from gapmend.record.record import Flag, Record
 from gapmend.results.filled_record import FilledRecord
-from gapmend.review.site_view import Sensor
+from gapmend.review.site_view import MOST_POINTS, Sensor
 from gapmend.support.arrays import Floats, Ints
 from gapmend.support.errors import InputError
 from gapmend.support.text import counted
 
-MOST_POINTS = 2000
 MOST_LINES = 4
 SURROUNDINGS = 5  # times the hidden stretch, on each side of it in a large record
 

@@ -20,6 +20,9 @@ from gapmend.support.memory_cap import is_want_of_memory, lack_of_memory
 
 DIED = "The work stopped unexpectedly, perhaps for want of memory. No decision was lost."
 
+Work = Callable[[], Any]
+Then = Callable[[Any, str], None]  # given the result, or None and what went wrong
+
 
 @dataclass
 class Job:
@@ -28,7 +31,7 @@ class Job:
     doing: str
     step: str = ""
     share: float | None = None
-    cancelled: bool = False
+    started: bool = False
 
 
 def message_of(error: Exception) -> str:
@@ -45,14 +48,14 @@ class Worker:
         self._lock = threading.RLock()
         self._child: tuple[Any, Any] | None = None  # the process, and the pipe to it
 
-    def start(self, doing: str, work: Callable[[], Any], then: Callable[[Any, str], None]) -> None:
-        """Replace the job in hand. `then` gets the result, or None and what went wrong."""
+    def start(self, doing: str, work: Work, then: Then, after: float = 0) -> None:
+        """Replace the job in hand, with one that starts `after` some seconds."""
         with self._lock:
             self.cancel()
             self.job = job = Job(doing)
-            threading.Thread(
-                target=self._follow, args=(job, self.warm()[1], work, then), daemon=True
-            ).start()
+            timer = threading.Timer(after, self._follow, (job, work, then))
+            timer.daemon = True
+            timer.start()
 
     def warm(self) -> tuple[Any, Any]:
         """Start the process, unless it is waiting already."""
@@ -68,13 +71,13 @@ class Worker:
 
     def cancel(self) -> None:
         with self._lock:
-            if self.job:
+            if self.job and self.job.started:
                 self.close()
+            self.job = None
 
     def close(self) -> None:
         with self._lock:
-            if self.job:
-                self.job.cancelled = True
+            self.job = None  # first, so that its end is not taken for a fault
             if self._child:
                 process = self._child[0]
                 with suppress(psutil.Error):
@@ -82,11 +85,13 @@ class Worker:
                         helper.kill()
                 process.kill()
                 process.join()
-            self.job = self._child = None
+            self._child = None
 
-    def _follow(
-        self, job: Job, pipe: Any, work: Callable[[], Any], then: Callable[[Any, str], None]
-    ) -> None:
+    def _follow(self, job: Job, work: Work, then: Then) -> None:
+        with self._lock:
+            if self.job is not job:
+                return
+            job.started, (_, pipe) = True, self.warm()
         try:
             pipe.send_bytes(cloudpickle.dumps(work))
             while (told := pipe.recv()) is not None:
@@ -97,7 +102,7 @@ class Worker:
         except Exception as error:
             outcome = None, message_of(error)
         try:
-            if not job.cancelled:
+            if self.job is job:
                 then(*outcome)
         finally:
             with self._lock:

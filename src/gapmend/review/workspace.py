@@ -18,6 +18,7 @@ from gapmend.review.worker import Worker
 from gapmend.support.arrays import Floats
 from gapmend.support.errors import InputError
 
+PAINTING = 0.7  # seconds that the page has the processor to itself, before a new fit
 WRITING = "Writing the files"
 CANCELLED = "The fill was cancelled."
 
@@ -83,17 +84,17 @@ class Workspace:
                 self.workers["fill"].cancel()
                 if provisional := self.fill and self.fill.provisional(self.inputs):
                     self._show(provisional)
-                self.refill()
+                self.refill(PAINTING * bool(provisional))
             elif self.fill and self.standing != "outdated":
                 self._show(self.fill.answered_by(self.inputs))
             self.changed()
 
-    def refill(self) -> None:
+    def refill(self, after: float = 0) -> None:
         with self.lock:
             if self.inputs:
                 self.errors["fill"], self.trial = "", None
                 work = partial(SiteFill.of, self.inputs, self.fill.readings if self.fill else ())
-                self.workers["fill"].start("Filling", work, self._filled)
+                self.workers["fill"].start("Filling", work, self._filled, after)
                 self.changed()
 
     def _filled(self, fill: SiteFill | None, error: str) -> None:
@@ -107,8 +108,12 @@ class Workspace:
             if waiting and fill:
                 self._attempt(waiting[1])
             self.changed()
-        if fill and is_first:  # load the compiled kernels now, and not at the first decision
-            threading.Thread(target=fill.provisional, args=(fill.inputs,), daemon=True).start()
+        if fill and is_first:
+            self._warm_up(fill)
+
+    def _warm_up(self, fill: SiteFill) -> None:
+        """Load the compiled kernels now, and not at the first decision."""
+        threading.Thread(target=fill.provisional, args=(fill.inputs,), daemon=True).start()
 
     def _show(self, fill: SiteFill) -> None:
         if fill.loggers is not self.view.loggers:

@@ -46,18 +46,13 @@ async function ask(route, query, request) {
 }
 
 async function send(route, body = {}) {
-  const answer = ask(route, {}, { method: "POST", body: JSON.stringify(body) });
-  showWaiting(answer);
+  find("#waiting").hidden = false;
   try {
-    return await answer;
+    return await ask(route, {}, { method: "POST", body: JSON.stringify(body) });
   } finally {
     await catchUp();
+    find("#waiting").hidden = true;
   }
-}
-
-function showWaiting(promise) {
-  document.body.classList.add("waiting");
-  promise.catch(() => {}).then(() => document.body.classList.remove("waiting"));
 }
 
 function toast(text, ...more) {

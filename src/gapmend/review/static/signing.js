@@ -26,6 +26,8 @@ function showSigning() {
   if (!site.channels.length) put(verdict, "No file has been filled yet. ", element("a", { href: "#files" }, "Go to the files"));
   else if (open) put(verdict, element("span", {}, `${counted(open, "finding")} still to settle. You can write the report now, and it will show ${open > 1 ? "them" : "it"} as open. `, element("a", { href: "#review" }, "Go to the findings")));
   else put(verdict, "Every finding is settled.");
+  const unused = site.files.filter((file) => !file.is_used && file.role !== "leave out" && (file.error || file.questions.length));
+  put(find("#unused"), unused.length > 0 && element("span", {}, `Not included, as they could not be read or have a question open: ${unused.map((file) => file.name).join(", ")}. `, element("a", { href: "#files" }, "Go to the files")));
   if (!unsent) showChoices();
   find("#as-workbook").hidden = !site.may_be_workbook;
   find("#save").disabled = !site.channels.length;

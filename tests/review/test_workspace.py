@@ -1,0 +1,238 @@
+"""What the page's actions do to a site. The long work is done at once, in this process."""
+
+import json
+import shlex
+import sys
+import tomllib
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import gapmend
+from gapmend.cli import app
+from gapmend.plots.figures import unpacked
+from gapmend.review import actions
+from gapmend.review.site_files import SiteFiles
+from gapmend.review.worker import Worker, message_of
+from gapmend.review.workspace import Workspace
+
+no_links = pytest.mark.skipif(sys.platform == "win32", reason="links need a privilege")
+
+
+@pytest.fixture(autouse=True)
+def _at_once(monkeypatch, tmp_path):
+    def start(_, doing, work, then, after=0):
+        try:
+            outcome = work(), ""
+        except gapmend.InputError as error:
+            outcome = None, message_of(error)
+        then(*outcome)
+
+    monkeypatch.setattr(Worker, "start", start)
+    monkeypatch.setattr("gapmend.review.workspace.Workspace._warm_up", lambda *_: None)
+    monkeypatch.chdir(tmp_path)
+
+
+class Page:
+    def __init__(self, *given):
+        self.work = Workspace(SiteFiles.of(given))
+        self.work.update()
+
+    def __getattr__(self, name):
+        action = (actions.READING | actions.CHANGING)[name]
+        return lambda **given: json.loads(json.dumps(action(self.work, **given), allow_nan=False))
+
+    def rows(self, shelf="open"):
+        return self.findings(shelf=shelf)["rows"]
+
+    def file(self, name):
+        return next(each for each in self.site()["files"] if each["name"] == name)
+
+    def answer(self, name):
+        first = self.file(name)["questions"][0]["answers"][0]
+        self.reading(file=name, keys={first["option"]: first["value"]}, reason=first["label"])
+
+    def drop(self, name, text):
+        (draft := self.work.files.place_for(name).with_name(".draft")).write_text(text, "utf-8")
+        actions.keep(self.work, draft, name)
+
+    @property
+    def stated(self):
+        return tomllib.loads(self.work.files.site_file.read_text("utf-8"))
+
+
+def opened(table, tmp_path):
+    table.to_csv(tmp_path / "a.csv")
+    return Page(tmp_path / "a.csv")
+
+
+def assert_the_commands_write_the_same(page, folder):
+    assert page.save() == {"replaces": []}
+    site = page.site()
+    assert (site["errors"], bool(site["outputs"])) == ([], True)
+    written = {path: path.read_bytes() for path in folder.glob("*.filled.*")}
+    for path in written:
+        path.unlink()
+    for line in site["command"].splitlines():
+        words = shlex.split(line, posix=sys.platform != "win32")[1:]
+        assert CliRunner().invoke(app, words, catch_exceptions=False).exit_code == 0
+    assert {path: path.read_bytes() for path in folder.glob("*.filled.*")} == written
+
+
+def test_jumps_that_are_told_as_one_are_declared_one_by_one(tmp_path):
+    hours = np.arange(640)
+    level = np.random.default_rng(0).normal(0, 0.02, 640) + 5 * (hours // 80 % 2)
+    index = pd.date_range("2024-03-01", periods=640, freq="h", tz="+01:00", name="time")
+    page = opened(pd.DataFrame({"p": level}, index), tmp_path)
+    (finding,) = page.rows()
+    assert len(page.findings(shelf="open", part_of=finding["id"])["rows"]) == 7
+    done = page.settle(action="event", findings=[finding["id"]], reason="Swapped")
+    assert [each["time"] for each in page.stated["event"]] == list(index[80::80])
+    assert page.rows() == []
+    page.undo(ids=done["ids"])
+    assert page.rows() == [finding]
+
+
+def test_a_suspect_reading_is_ruled_on_alone(readings, tmp_path):
+    page = opened(readings, tmp_path)
+    (spike,) = page.rows("suspect")
+    page.settle(action="exclude", findings=[spike["id"]], reason="Lightning")
+    (entry,) = page.stated["exclude"]
+    assert entry["start"] == entry["end"] == readings.index[53]
+    assert (page.rows("suspect"), len(page.rows("settled"))) == ([], 1)
+
+
+def test_an_acknowledgement_tells_of_others_that_it_covers(readings, tmp_path):
+    page = opened(readings, tmp_path)
+    triggers = [{"name": "amber", "below": -3}, {"name": "red", "below": -4}]
+    page.sensor(channels=["a.csv/tilt"], keys={"triggers": triggers}, reason="Design")
+    first, second, *_ = page.rows()
+    assert first["title"] == second["title"] == "Trigger level"
+    assert page.settle(action="acknowledge", findings=[first["id"]], reason="Told")["also"] == 1
+
+
+def test_a_name_with_a_star_means_one_channel_and_a_bad_time_is_not_saved(readings, tmp_path):
+    page = opened(readings.set_axis(["p1", "p2", "p*"], axis=1), tmp_path)
+    stretch = {"action": "exclude", "channels": ["a.csv/p*"], "reason": "Wet"}
+    for start in ("2 March", "2024-03-09"):
+        with pytest.raises(gapmend.InputError, match=r"not understood|end comes before start"):
+            page.rule(**stretch, start=start, end="2024-03-02")
+    assert not page.work.files.site_file.exists()
+    page.rule(**stretch, start="2024-03-02", end="2024-03-02")
+    assert ["24 suspect" in each["about"] for each in page.site()["channels"]] == [0, 0, 1]
+
+
+@pytest.mark.parametrize("period", [{}, {"start": "2024-03-02"}])
+def test_a_trial_never_sees_the_hidden_readings(readings, tmp_path, period):
+    fills = []
+    for shift in (0, 0.2):
+        changed = readings.copy()
+        changed.iloc[74:80, 0] += shift
+        page = opened(changed, tmp_path)
+        page.options(keys=period)
+        times = {"start": "2024-03-04 02:00", "end": "2024-03-04 07:00"}
+        page.trial(channels=["a.csv/tilt"], method="auto", **times)
+        drawn = page.figure(channel="a.csv/tilt")["data"][-1]
+        fills.append(unpacked(drawn["y"]))
+        error = np.abs(fills[-1] - changed.iloc[74:80, 0]).mean()
+        assert (
+            f"6 readings hidden. “auto” missed them by {error:.3g} "
+            in page.site()["trial"]["lines"][0]
+        )
+    assert np.array_equal(*fills)
+    assert np.abs(fills[0] - readings.iloc[74:80, 0]).max() < 0.15
+
+
+def test_runs_in_seconds(tmp_path):
+    runs = {k: gapmend.simulation.bridge(300, 3, 1, seed=k).table() for k in range(2)}
+    page = opened(pd.concat(runs, names=["run"]), tmp_path)
+    page.reading(file="a.csv", keys={"runs": "run"}, reason="Two tests")
+    site = page.site()
+    key, (low, high) = site["channels"][0]["key"], site["extent"]
+    times = page.stretch(channel=key, start=low + 0.7 * (high - low), end=low + 0.72 * (high - low))
+    page.trial(channels=[key], method="linear", **times)
+    assert times["run"] == 1
+    assert page.site()["trial"]["span"][0] == pytest.approx(low + 0.7 * (high - low), rel=0.01)
+
+
+def test_a_table_on_two_clocks(readings, tmp_path):
+    slow = readings[["temperature"]][::3].shift(20, freq="min")
+    page = opened(readings[["tilt"]].join(slow, how="outer"), tmp_path)
+    page.trial(channels=["a.csv/temperature"], start="2024-03-05", end="2024-03-05", method="pchip")
+    assert "8 readings hidden" in page.site()["trial"]["lines"][0]
+    page.settle(action="acknowledge", findings=[each["id"] for each in page.rows()], reason="Seen")
+    assert page.rows() == []
+    assert page.drivers(channel="a.csv/tilt") == ["a.csv/tilt", "a.csv/temperature"]
+
+
+def test_options_give_the_bytes_of_their_command(readings, tmp_path):
+    page = opened(readings, tmp_path)
+    with pytest.raises(gapmend.InputError, match="no period of the record"):
+        page.options(keys={"start": "2031"})
+    keys = {"end": "2024-03-10", "figures": ["mean", "rate"], "replace_suspects": True}
+    page.options(keys=keys | {"workbook": True, "stitched": True})
+    assert_the_commands_write_the_same(page, tmp_path)
+    assert {"a.filled.xlsx", "a.filled.rate-day.csv"} < {each.name for each in tmp_path.iterdir()}
+
+
+def test_files_that_do_not_yet_go_together_are_asked_about(readings, tmp_path):
+    zoned = readings.tz_localize("+01:00").assign(battery=12 + np.arange(288) % 7 / 7.3)
+    zoned[["tilt", "battery"]][:150].to_csv(tmp_path / "a1.csv")
+    zoned[["tilt", "battery"]][150:].to_csv(tmp_path / "a2.csv")
+    zoned[["temperature", "battery"]].tz_localize(None).to_csv(tmp_path / "b.csv")
+    page = Page(tmp_path)
+    for name, asked in (("a2", "one logger"), ("b", "time zone"), ("b", "also has battery")):
+        assert asked in page.file(f"{name}.csv")["questions"][0]["text"]
+        assert "--" not in str(page.site()["errors"])
+        page.answer(f"{name}.csv")
+    assert [each["name"] for each in page.site()["channels"]] == ["tilt", "battery", "temperature"]
+    assert_the_commands_write_the_same(page, tmp_path)
+    page.role(file="b.csv", role="leave out")
+    assert [each["name"] for each in Page(tmp_path).site()["channels"]] == ["tilt", "battery"]
+
+
+def test_a_dropped_file_replaces_nothing(readings, tmp_path):
+    page, first, second = Page(), readings[:150].to_csv(), readings[150:].to_csv()
+    for text in (first, first, second):
+        page.drop("a.csv", text)
+    page.drop("mine.toml", "# Mine\n")
+    with pytest.raises(gapmend.InputError, match="has a site file already"):
+        page.drop("other.toml", "# Other\n")
+    folder = tmp_path / "gapmend-review" / "a"
+    kept = {each.name: each.read_text("utf-8").split() for each in folder.glob("[!.]*")}
+    assert kept == {"a.csv": first.split(), "a-2.csv": second.split(), "site.toml": ["#", "Mine"]}
+    assert "--join" in page.site()["command"]
+
+
+def test_edits_by_hand_are_noticed(readings, tmp_path):
+    page = opened(readings, tmp_path)
+    (tmp_path / "b.csv").write_text("time,other\n2024-03-01,1\n2024-03-02,2\n", "utf-8")
+    for text, told in (("[[event", "not valid TOML"), ('covariates = ["b.csv"]', "was not given")):
+        page.work.files.site_file.write_text(text, "utf-8")
+        page.status()
+        assert told in page.site()["errors"][0]
+        with pytest.raises(gapmend.InputError):
+            page.save()
+    page.work.files.site_file.write_text('[channels.tilt]\nunit = "mrad"', "utf-8")
+    page.status()
+    assert (page.site()["errors"], page.site()["channels"][0]["unit"]) == ([], "mrad")
+
+
+@no_links
+def test_links_out_of_the_folder_are_not_followed(readings, tmp_path):
+    readings.to_csv(tmp_path / "secret.csv")
+    (folder := tmp_path / "site").mkdir()
+    (folder / "a.csv").symlink_to(tmp_path / "secret.csv")
+    page = Page(folder)
+    assert "link to a file outside" in page.file("a.csv")["error"]
+    assert page.site()["channels"] == []
+    with pytest.raises(gapmend.InputError, match="not one of this site's files"):
+        page.role(file="a.csv", role="helps")
+    (folder / "site.toml").symlink_to(tmp_path / "elsewhere.toml")
+    with pytest.raises(gapmend.InputError, match="link"):
+        page.heading(keys={"title": "T"})
+    with pytest.raises(gapmend.InputError, match="link"):
+        Page(folder)
+    assert not (tmp_path / "elsewhere.toml").exists()
