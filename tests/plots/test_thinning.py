@@ -7,7 +7,7 @@ from gapmend.plots.channel_plot import ChannelPlot
 from gapmend.plots.figures import unpacked
 from gapmend.plots.paths import BREAK, outlines
 from gapmend.plots.readings import OFF_SCALE, TO_CHECK
-from gapmend.plots.thinning import WARNED, Points
+from gapmend.plots.thinning import OFTEN_WARNED, WARNED, Points
 from gapmend.plots.time_axis import TimeAxis
 from gapmend.record.record import Flag
 
@@ -31,7 +31,7 @@ def lossy(seed, gaps=1000):
 
 
 def traces(points, span=None, most=1500):
-    drawn = ChannelPlot(points, AXIS, "mm", 0.9).figure(span, most)
+    drawn = ChannelPlot(points, AXIS, "mm", 0.9).figure(span, most, 2000)
     keys = ("x", "y", "customdata")
     found = {}
     for trace in drawn["data"]:
@@ -40,7 +40,7 @@ def traces(points, span=None, most=1500):
 
 
 def in_parts(points):
-    return Points.joined([points[k : k + 7001].thinned(400) for k in range(0, STEPS, 7001)])
+    return Points.joined([points[k : k + 7001].thinned(400, 2000) for k in range(0, STEPS, 7001)])
 
 
 def test_the_kernel_keeps_what_a_plain_search_does():
@@ -91,10 +91,14 @@ def test_no_line_of_readings_crosses_a_gap_that_can_be_seen():
         assert not ((x[:-1] < flag * 9000) & (x[1:] > flag * 9000)).any()
 
 
-def test_a_plot_says_when_its_warned_gaps_are_too_many_to_draw_singly():
+def test_of_too_many_warned_gaps_those_of_rare_findings_are_kept_and_the_plot_says_so():
     points = lossy(3, 3000)
+    rare = np.flatnonzero(points.flags[:3000] == WARNED)
+    points.flags[3000:][points.flags[3000:] == WARNED] = OFTEN_WARNED
     assert points.warned_gaps > 500
-    assert "too many" in traces(points.thinned(1000, most_warned=100))[1]
+    drawn, note = traces(points.thinned(1000, most_warned=100))
+    assert "too many" in note
+    assert np.isin(rare[np.diff(rare, prepend=-9) > 1], drawn[TO_CHECK]["x"]).all()
 
 
 def test_a_short_window_has_every_reading():

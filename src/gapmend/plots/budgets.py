@@ -10,8 +10,8 @@ MOST_WHOLE = 20_000  # a channel of more rows is thinned,
 MOST_THINNED = 6_000  # to this many points, since a dense zigzag is slow to paint
 FEWEST = 400
 ALL_POINTS = 200_000  # of all channels
-ALL_WARNED = 30_000  # gaps with a finding, which are drawn singly on top of those points
-MOST_WARNED_OF_ONE = 10_000
+ALL_WARNED = 16_000  # gaps with a finding, which are drawn singly on top of those points
+MOST_WARNED_OF_ONE = 2_000
 
 
 def most_points(rows: int, channels: int) -> int:

@@ -9,12 +9,14 @@ import numpy as np
 from gapmend.plots.figures import Figure, axis, figure
 from gapmend.plots.marks import Mark, level_lines, mark_traces
 from gapmend.plots.readings import OFF_SCALE, WITH_GAPS, Traces
-from gapmend.plots.thinning import MOST_WARNED, WARNED, Points
+from gapmend.plots.thinning import FILLS, MOST_WARNED, Points
 from gapmend.plots.time_axis import Span, TimeAxis
 from gapmend.record.record import Flag
+from gapmend.support.arrays import Floats
 
 HEIGHT = 220  # pixels
 WINDOW_POINTS = 2000
+MOST_MARKS = 500
 OFF_THE_SCALE = 10  # times the range of the other values
 NOTES = {
     WITH_GAPS: "The pale line joins readings that have gaps between them too short to draw.",
@@ -46,10 +48,11 @@ class ChannelPlot:
         traces = Traces(points, self.time_axis, self.level, self.sound)
         suspects = traces.suspects(*self._scale) if (points.flags == Flag.SUSPECT).any() else []
         data = [*traces.unfilled(), *traces.readings(), *traces.fills(), *suspects]
+        seen = np.flatnonzero((self._spans[:, 0] <= window[1]) & (self._spans[:, 1] >= window[0]))
         drawn = figure(
-            data + mark_traces(self.marks, self.time_axis, window),
+            data + mark_traces([self.marks[k] for k in seen[:MOST_MARKS]], self.time_axis, window),
             self.time_axis.axis(window),
-            axis(self.unit),
+            axis(self.unit, hoverformat=traces.number_format),
             self.height,
             margin={"l": 64, "r": 8, "t": 22, "b": 36},
             legend={"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"},
@@ -62,7 +65,13 @@ class ChannelPlot:
             meta={"whole": list(self.time_axis.whole), "fitsBand": self.fits_band},
         )
         notes = _notes(points, [each["name"] for each in data])
+        if len(seen) > MOST_MARKS:
+            notes.append(f"The first {MOST_MARKS} of {len(seen):,} findings are marked.")
         return drawn | {"notes": notes, "note": " ".join(notes)}
+
+    @cached_property
+    def _spans(self) -> Floats:
+        return np.reshape([each.span for each in self.marks], (-1, 2))
 
     @cached_property
     def _own_axis(self) -> TimeAxis:
@@ -74,7 +83,7 @@ class ChannelPlot:
     def _scale(self) -> tuple[float, float]:
         """Suspect readings beyond these are error codes or the like."""
         points = self.points.thinned(WINDOW_POINTS, 0)
-        sound = np.isin(points.flags, (Flag.MEASURED, Flag.FILLED, WARNED))
+        sound = np.isin(points.flags, (Flag.MEASURED, *FILLS))
         if not sound.any():
             return -np.inf, np.inf
         low, high = float(points.lower[sound].min()), float(points.upper[sound].max())
@@ -86,7 +95,5 @@ def _notes(points: Points, names: list[str]) -> list[str]:
     notes = ["Thinned to the highest and lowest of each stretch."] * points.is_thinned
     notes += [text for name, text in NOTES.items() if name in names]
     if points.merges_warned:
-        notes.append(
-            "The gaps to check are too many to draw each one: the widest intervals are shown."
-        )
+        notes.append("The gaps to check are too many to draw each one.")
     return notes

@@ -15,22 +15,43 @@ PALE = "#93a7ba"
 _COLOURS = (BLUE, ORANGE, "#00805c", RED, "#6a4fb3", GREY, "#8a6d00")
 _DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "triangle-down", "star", "x")
-FAINT = 1e-2  # a range below this share of the values needs double precision
+FAINT = 1e-2  # a range below this share of the values is stored from their lowest
+TICKS = 1e6  # in a unit of the time axis
 
 
 def packed(array: ArrayLike, exact: bool = False, dated: bool = False) -> dict[str, Any]:
-    """Numbers, or pairs of them, as base 64 for the page's script. `dated` are ms from 1970."""
+    """Numbers, or pairs of them, as base 64 for the page's script. `dated` are ms from 1970.
+
+    Each is `offset` + `scale` × what is stored, which is in single precision where that is enough.
+    """
     numbers = np.asarray(array, dtype=np.float64)
     finite = numbers[np.isfinite(numbers)]
-    size = np.abs(finite).max(initial=0)
-    single = not (exact or dated) and 1e-30 < size < 1e30 and np.ptp(finite) > FAINT * size
-    data = b64encode(numbers.astype("<f4" if single else "<f8").tobytes()).decode()
-    return {"packed": data, "single": bool(single), "dated": dated, "pairs": numbers.ndim > 1}
+    size, spread = np.abs(finite).max(initial=0), np.ptp(finite) if len(finite) else 0
+    offset, scale, single = 0.0, 1.0, bool(spread > 1e-30 and size < 1e30)
+    if single and (exact or dated):  # times are mostly whole numbers of a step
+        offset, ticks = float(finite.min()), np.rint((finite - finite.min()) * TICKS)
+        scale = max(int(np.gcd.reduce(ticks.clip(max=2.0**62).astype(np.int64))), 1) / TICKS
+        single = bool(
+            spread / scale < 2**24 and np.allclose(ticks, (finite - offset) * TICKS, 0, 1e-3)
+        )
+        offset, scale = (offset, scale) if single else (0.0, 1.0)
+    elif single and spread < FAINT * size:
+        offset = float(finite.min())
+    stored = ((numbers - offset) / scale).astype("<f4" if single else "<f8")
+    form = {
+        "single": single,
+        "offset": offset,
+        "scale": scale,
+        "dated": dated,
+        "pairs": numbers.ndim > 1,
+    }
+    return {"packed": b64encode(stored.tobytes()).decode()} | form
 
 
 def unpacked(numbers: dict[str, Any]) -> np.ndarray:
     """What was `packed`. Dates are datetimes: Plotly moves numbers into the reader's zone."""
-    array = np.frombuffer(b64decode(numbers["packed"]), "<f4" if numbers["single"] else "<f8")
+    stored = np.frombuffer(b64decode(numbers["packed"]), "<f4" if numbers["single"] else "<f8")
+    array: np.ndarray = numbers["offset"] + numbers["scale"] * stored.astype(np.float64)
     if numbers["dated"]:
         return np.round(array * 1000).astype("M8[us]")
     return array.reshape(-1, 2) if numbers["pairs"] else array

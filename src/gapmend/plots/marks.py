@@ -36,11 +36,7 @@ def mark_traces(marks: Sequence[Mark], time_axis: TimeAxis, window: Span) -> lis
     """A bar along the top of the plot for each finding's time, with a symbol at its start."""
     traces: list[Trace] = []
     for grade, (colour, symbol, height) in GRADES.items():
-        seen = [
-            m
-            for m in marks
-            if m.grade == grade and m.span[0] <= window[1] and m.span[1] >= window[0]
-        ]
+        seen = [each for each in marks if each.grade == grade]
         if not seen:
             continue
         spans = np.clip([each.span for each in seen], *window)

@@ -4,13 +4,14 @@ The measured line joins two points only if every row between them was measured.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from gapmend.plots.figures import GREY, INK, ORANGE, PALE, RED, Trace, packed
 from gapmend.plots.paths import BREAK, at, outlines, stretches, with_breaks
-from gapmend.plots.thinning import NEW_SEGMENT, WARNED, Points, has, only
+from gapmend.plots.thinning import FILLS, NEW_SEGMENT, WARNINGS, Points, has, only
 from gapmend.plots.time_axis import TimeAxis
 from gapmend.record.record import Flag
 from gapmend.support.arrays import Bools, Floats, Ints
@@ -23,7 +24,6 @@ TO_CHECK = "filled, to check"
 OFF_SCALE = "suspect, off the scale"
 DOT = {"color": INK, "size": 3}
 HOVER = "%{x}<br><b>%{y}</b>"
-INTERVAL = " interval %{customdata[0]:.7~g} to %{customdata[1]:.7~g}"
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,13 @@ class Traces:
     time_axis: TimeAxis
     level: float
     sound: str
+
+    @cached_property
+    def number_format(self) -> str:
+        """Six digits, and more for a small movement of a large value, such as a coordinate."""
+        values = self.points.value[np.isin(self.points.flags, (Flag.MEASURED, *FILLS))]
+        spread = np.ptp(values) if len(values) else 0
+        return f".{6 + int(np.log10(np.abs(values).max() / spread).clip(0, 8)) if spread else 10}~g"
 
     def readings(self) -> list[Trace]:
         points = self.points
@@ -62,7 +69,8 @@ class Traces:
         bounds = np.column_stack([at(self.points.lower, path), at(self.points.upper, path)])
         if flag == self.sound and not (bounds[:, 0] < bounds[:, 1]).any():
             return {"hovertemplate": f"{HOVER}<br>{flag}<extra></extra>"}
-        template = f"{HOVER}<br>{100 * self.level:g}%{INTERVAL}<br>{flag}<extra></extra>"
+        interval = " to ".join(f"%{{customdata[{k}]:{self.number_format}}}" for k in (0, 1))
+        template = f"{HOVER}<br>{100 * self.level:g}% interval {interval}<br>{flag}<extra></extra>"
         return {"hovertemplate": template, "customdata": packed(bounds)}
 
     def _across_short_gaps(self, measured: Bools, joined: Bools) -> Ints:
@@ -80,15 +88,13 @@ class Traces:
 
     def fills(self) -> list[Trace]:
         points, name = self.points, f"{100 * self.level:g}% interval"
-        filled = np.isin(points.flags, (Flag.FILLED, WARNED))
+        filled = np.isin(points.flags, FILLS)
         sound = filled | (points.flags == Flag.MEASURED)
         joined = sound & _before(sound) & (filled | _before(filled))
-        joined &= only(points.skipped, Flag.FILLED, WARNED)
-        own, wide = stretches(joined, filled), sound & (points.lower < points.upper)
+        joined &= only(points.skipped, *FILLS)
+        own, wide = stretches(joined), sound & (points.lower < points.upper)
         if (wide & ~filled).any():  # the band goes on among the readings
-            joined |= (
-                wide & _before(wide) & only(points.skipped, Flag.MEASURED, Flag.FILLED, WARNED)
-            )
+            joined |= wide & _before(wide) & only(points.skipped, Flag.MEASURED, *FILLS)
         around, back = outlines(*stretches(joined, filled))
         band = {
             "y": packed(np.where(back, at(points.lower, around), at(points.upper, around))),
@@ -97,22 +103,22 @@ class Traces:
             "fillcolor": "rgba(230,140,40,0.25)",
             "line": {"color": "rgba(196,90,0,0.5)", "width": 0.7},
         }
-        line = {"line": {"color": ORANGE, "width": 1, "dash": "dot"}, "showlegend": False}
+        line = {"line": {"color": ORANGE, "width": 0.8}, "showlegend": False}
         return [
             *self._trace(name, around, hoverinfo="skip", legendrank=5, **band),
             *self._trace("", with_breaks(*own), hoverinfo="skip", legendgroup="filled", **line),
-            *self._estimates("filled", Flag.FILLED, "circle-open"),
-            *self._estimates(TO_CHECK, WARNED, "diamond"),
+            *self._estimates("filled", (Flag.FILLED,), "circle-open"),
+            *self._estimates(TO_CHECK, WARNINGS, "diamond"),
         ]
 
-    def _estimates(self, name: str, flag: int, symbol: str) -> list[Trace]:
-        own = np.flatnonzero(self.points.flags == flag)
-        size = 3 + 2 * (len(own) < FEW_RINGS) + (flag == WARNED)
+    def _estimates(self, name: str, flags: tuple[int, ...], symbol: str) -> list[Trace]:
+        own, is_warned = np.flatnonzero(np.isin(self.points.flags, flags)), name == TO_CHECK
+        size = 3 + 2 * (len(own) < FEW_RINGS) + is_warned
         marker = {
             "symbol": symbol,
             "size": size,
             "color": ORANGE,
-            "line": {"width": 0.7 * (flag != WARNED)},
+            "line": {"width": 0.7 * (not is_warned)},
         }
         look = {"marker": marker | {"maxdisplayed": MOST_RINGS * (len(own) > MOST_RINGS)}}
         return self._trace(
@@ -121,7 +127,7 @@ class Traces:
             mode="markers",
             **self._hover(name, own),
             legendgroup=name,
-            legendrank=3 + (flag == WARNED),
+            legendrank=3 + is_warned,
             **look,
         )
 

@@ -11,11 +11,14 @@ from gapmend.record.record import Flag
 from gapmend.support.arrays import Bools, Floats, Ints
 from gapmend.support.compute import kernel
 
-# Flags for plots alone: filled, in a gap that has a finding; and no gap, but nothing to draw.
-WARNED, BLANK = len(Flag), len(Flag) + 1
+# Flags for plots alone: filled, in a gap that has a finding; the same, where many gaps of the
+# channel share that finding; and no gap, but nothing to draw.
+WARNED, OFTEN_WARNED, BLANK = range(len(Flag), len(Flag) + 3)
 FLAGS = BLANK + 1
+WARNINGS = (WARNED, OFTEN_WARNED)
+FILLS = (Flag.FILLED, *WARNINGS)
 NEW_SEGMENT = 1 << FLAGS  # among the bits of `Points.skipped`
-MOST_WARNED = 2000  # gaps of one plot that are drawn singly
+MOST_WARNED = 300  # gaps of one window that are drawn singly
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,25 +62,23 @@ class Points:
 
     @property
     def warned_gaps(self) -> int:
-        return int(
-            np.count_nonzero(np.diff(self.flags == WARNED, prepend=False, append=False)) // 2
-        )
+        warned = (self.flags == WARNED) | (self.flags == OFTEN_WARNED)
+        return int(np.count_nonzero(np.diff(warned, prepend=False, append=False)) // 2)
 
     @property
     def merges_warned(self) -> bool:
         """Whether there were too many gaps with a finding for each to be kept."""
-        return bool((has(self.skipped, WARNED) & ~only(self.skipped, WARNED)).any())
+        return any((has(self.skipped, flag) & ~only(self.skipped, flag)).any() for flag in WARNINGS)
 
     def thinned(self, most: int, most_warned: int = MOST_WARNED) -> Self:
         """About `most` points: each stretch's peaks, and the ends and peaks of the gaps.
 
         Where the gaps are too many for that, only the long ones and those with a finding keep
-        their ends.
+        their ends. Of more than `most_warned` of those, the rarer findings' gaps are kept.
         """
         if len(self) <= most:
             return self
-        width = -(-len(self) // max(most // 3, 1))
-        ends = self._ends_kept(width, most // 6, most_warned)
+        ends, width = self._ends_kept(most, most_warned)
         cuts = np.union1d(np.append(np.arange(0, len(self), width), len(self)), ends)
         kept = np.zeros(len(self), dtype=bool)
         kept[[0, -1]] = kept[ends[ends < len(self)]] = kept[ends[ends > 0] - 1] = True
@@ -86,21 +87,26 @@ class Points:
         chosen.skipped[:] = skipped
         return chosen
 
-    def _ends_kept(self, width: int, most: int, most_warned: int) -> Ints:
-        """The first rows of some gaps and segments, and the rows after those gaps."""
+    def _ends_kept(self, most: int, most_warned: int) -> tuple[Ints, int]:
+        """The rows where some gaps and segments start or stop, and the rows in a stretch."""
         edges = np.concatenate(
             [[0], np.flatnonzero(self.flags[1:] != self.flags[:-1]) + 1, [len(self)]]
         )
         gaps = np.flatnonzero(self.flags[edges[:-1]])
         start, stop = edges[gaps], edges[gaps + 1]
-        if len(gaps) > most:
+        few = len(gaps) <= most // 6
+        # Among many gaps, each stretch has the peaks of its estimates to draw too.
+        width = -(-len(self) // max(most // (3 if few else 5), 1))
+        if not few:
             lengths = self.x[stop - 1] - self.x[start]
             kept = lengths >= (self.x[-1] - self.x[0]) * (width - 1.5) / len(self)
-            warned = np.flatnonzero(self.flags[start] == WARNED)
+            warned = np.flatnonzero(np.isin(self.flags[start], WARNINGS))
+            if len(warned) > most_warned:
+                warned = warned[self.flags[start[warned]] == WARNED]
             kept[warned[np.argsort(-lengths[warned], kind="stable")[:most_warned]]] = True
             start, stop = start[kept], stop[kept]
         segments = np.flatnonzero(self.skipped >= NEW_SEGMENT)
-        return np.concatenate([start, stop, segments if len(segments) <= most else segments[:0]])
+        return np.concatenate([start, stop, segments[: most // 6]]), width
 
 
 @kernel

@@ -84,7 +84,7 @@ class TimeAxis:
             shown = ends.astype(np.int64).astype("M8[ms]").astype(str) if self.dated else ends
             more["range"] = shown.tolist()
         if self.dated:
-            return axis("", type="date", **more)
+            return axis("", type="date", automargin=False, **more)
         return axis("seconds, with the runs end to end" if self.run_names else "seconds", **more)
 
     def run_marks(self) -> list[dict[str, Any]]:

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from gapmend.plots.thinning import BLANK, WARNED
+from gapmend.plots.thinning import BLANK, FILLS
 from gapmend.record.clock import SECOND, Clock
 from gapmend.record.record import Flag
 from gapmend.results.findings import time_text
@@ -42,7 +42,7 @@ class Strip:
     def of(cls, counts: Floats, silent: Floats) -> Self:
         shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1) * (1 - silent[:, None])
         return cls(
-            _bars(shares[:, Flag.FILLED] + shares[:, WARNED], HEIGHT, -1),
+            _bars(shares[:, FILLS].sum(axis=1), HEIGHT, -1),
             _bars(shares[:, Flag.MISSING] + silent, 0, 1),
             "".join(f"M{x}.5 7v6" for x in np.flatnonzero(counts[:, Flag.SUSPECT])),
             _bars(shares[:, BLANK], 0, 1),

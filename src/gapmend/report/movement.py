@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from gapmend.io.columns.names import KINDS, words_of
-from gapmend.plots.thinning import BLANK, NEW_SEGMENT, WARNED, Points
+from gapmend.plots.thinning import BLANK, FILLS, NEW_SEGMENT, Points
 from gapmend.record.channel import Channel
 from gapmend.record.gaps import runs_in
 from gapmend.record.record import Flag
@@ -33,7 +33,7 @@ def is_driver(channel: Channel) -> bool:
 def trend_of(points: Points) -> float:
     """The net change of a series that goes mostly one way; 0 if it only wanders or cycles."""
     points = points.thinned(50 * STRETCHES, 0)
-    sound = np.isin(points.flags, (Flag.MEASURED, Flag.FILLED, WARNED))
+    sound = np.isin(points.flags, (Flag.MEASURED, *FILLS))
     x, value = points.x[sound], points.value[sound]
     if len(x) < STRETCHES or not np.ptp(x):
         return 0.0

@@ -83,7 +83,7 @@ def cut_note(shown: int, total: int, rest: str, things: str = "rows") -> str:
     return f"{shown:,} of the {total:,} {things} are shown. {rest}" if shown < total else ""
 
 
-def some_links(links: Sequence[Link], most: int) -> list[Link | str]:
+def some_links(links: Sequence[Link | str], most: int) -> list[Link | str]:
     return [*links[:most], *[f"and {len(links) - most:,} more"] * (len(links) > most)]
 
 

@@ -11,7 +11,7 @@ from gapmend.plots.marks import Mark
 from gapmend.record.channel import Trigger
 from gapmend.record.clock import duration_text
 from gapmend.record.codes import Code
-from gapmend.report.findings import Findings, Row
+from gapmend.report.findings import MOST_ROWS, Findings, Row
 from gapmend.report.movement import inverse
 from gapmend.report.overview import Overview
 from gapmend.report.page import Link, Plot, cut_note, some_links
@@ -106,7 +106,11 @@ class ReportPlots:
             "rate": f"velocity over {duration_text(series.seconds)}",
             "covariate": "from another file",
         }
-        links = [Link(each.label, f"finding-{each.key}") for each in drawn.marks if each.label]
+        links = [
+            Link(each.label, f"finding-{each.key}") if int(each.key) <= MOST_ROWS else each.label
+            for each in drawn.marks
+            if each.label
+        ]
         figure, name = drawn.figure(None, most, self._most_warned), self.data.channel(series).name
         return Plot(key, name, figure, remarks.get(series.view, ""), some_links(links, MOST_LINKS))
 

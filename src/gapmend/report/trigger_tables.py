@@ -17,7 +17,7 @@ from gapmend.support.text import counted
 
 MOST_EXCEEDANCES = 100
 VIEWS = {"value": "reading", "stitched": "total movement", "rate": "velocity"}
-BASES = {"measured": "Measured", "suspect": "Suspect readings", "estimated": "In a filled gap"}
+BASES = {"measured": "Measured", "suspect": "Suspect readings", "estimated": "Estimates"}
 
 
 def triggers_table(data: ReportData) -> Table:
@@ -52,7 +52,7 @@ def _outcome(bases: "pd.Series[int]") -> str:
             passed, f"Passed {passed:,} times"
         ),
         f"Passed by suspect readings in {counted(suspect, 'place')}" * bool(suspect),
-        f"Possibly passed in {counted(estimated, 'filled gap')}" * bool(estimated),
+        f"Possibly passed in {counted(estimated, 'place')}, by estimates" * bool(estimated),
         f"Not known in {counted(missing, 'place')} without a value" * bool(missing),
     ]
     return "\n".join(filter(None, lines))

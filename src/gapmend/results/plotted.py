@@ -92,7 +92,8 @@ def marks_of(
     labels = findings["label"] if "label" in findings else [""] * len(findings)
     spans = map(tuple, time_axis.spans(findings).tolist())
     found = map(Mark, findings.index.tolist(), spans, grades, findings["message"], labels)
+    named = {names: columns_named(names, columns) for names in findings["channel"].unique()}
     for names, mark in zip(findings["channel"], found, strict=True):
-        for column in columns_named(names, columns) or range(len(marks)):
+        for column in named[names] or range(len(marks)):
             marks[column].append(mark)
     return marks

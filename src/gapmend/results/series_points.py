@@ -9,7 +9,7 @@ import numpy as np
 
 from gapmend.engine.gap_table import PLACE
 from gapmend.inputs.prepared import Prepared
-from gapmend.plots.thinning import BLANK, WARNED, Points
+from gapmend.plots.thinning import BLANK, OFTEN_WARNED, WARNED, Points
 from gapmend.plots.time_axis import TimeAxis
 from gapmend.record.channel import Channel, Trigger, Watched
 from gapmend.record.codes import Reason
@@ -20,6 +20,7 @@ from gapmend.results.filled_record import FilledRecord
 from gapmend.support.arrays import Floats, Ints
 
 RATE_WINDOWS = (10, 60, 600, 3600, *(DAY_SECONDS * days for days in (0.25, 1, 7, 30, 90, 365)))
+OFTEN = 20  # gaps of one channel with the same findings
 WINDOWS_IN_SPAN = 600  # at most
 
 
@@ -152,8 +153,11 @@ class SeriesPoints:
     @cached_property
     def _special(self) -> dict[int, Ints]:
         table = self.filled.arrays.gap_table
+        warned = (table["flag"] == Flag.FILLED) & (table["checks"] != 0)
+        often = table.groupby(["channel", "checks"])["flag"].transform("size") > OFTEN
         chosen = {
-            WARNED: (table["flag"] == Flag.FILLED) & (table["checks"] != 0),
+            WARNED: warned & ~often,
+            OFTEN_WARNED: warned & often,
             BLANK: table["reason"] == Reason.OUT_OF_SERVICE,
         }
         return {flag: table.loc[own, PLACE].to_numpy(int) for flag, own in chosen.items()}

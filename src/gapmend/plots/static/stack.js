@@ -98,14 +98,15 @@ class PlotStack {
     const text = atob(array.packed);
     const bytes = new Uint8Array(text.length);
     for (let k = 0; k < text.length; k++) bytes[k] = text.charCodeAt(k);
-    const numbers = new (array.single ? Float32Array : Float64Array)(bytes.buffer);
+    const stored = new (array.single ? Float32Array : Float64Array)(bytes.buffer);
+    const numbers = new Float64Array(stored).map((each) => array.offset + array.scale * each);
     if (array.dated) return Array.from(numbers, (ms) => (isNaN(ms) ? null : PlotStack.#stamp(ms)));
     if (!array.pairs) return numbers;
     return Array.from({ length: numbers.length / 2 }, (_, k) => [numbers[2 * k], numbers[2 * k + 1]]);
   }
 
   static #stamp(ms) {
-    return new Date(ms).toISOString().slice(0, -1);
+    return new Date(Math.round(ms)).toISOString().slice(0, -1);
   }
 
   static #opened(value) {
