@@ -131,11 +131,11 @@ def _end_to_end(columns: list[Any]) -> Any:
 
 
 def _coded(which: np.ndarray, texts: Any) -> Any:
-    return pd.Categorical.from_codes(which, pd.Index(list(texts), object), validate=False)
+    return pd.Categorical.from_codes(which, pd.Index(list(texts), dtype="object"), validate=False)
 
 
 def _keys(columns: Any, rows: Any) -> Ints:
-    return (np.asarray(columns, np.int64) << 40) + np.asarray(rows, np.int64)
+    return np.asarray((np.asarray(columns, np.int64) << 40) + np.asarray(rows, np.int64))
 
 
 def rows_holding(table: pd.DataFrame, rows: Ints, columns: Ints) -> Ints:

@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import partial, reduce
 from operator import add
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -39,7 +39,7 @@ from gapmend.results.summary import Summary, Totals
 from gapmend.results.summary_text import warnings_of
 from gapmend.support.arrays import Bools, Floats
 
-Content = Path | pa.Table  # a scratch file to append, or rows for a Parquet file
+Content: TypeAlias = Path | pa.Table  # a scratch file to append, or rows for a Parquet file
 
 
 @dataclass(frozen=True)

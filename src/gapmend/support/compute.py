@@ -27,7 +27,7 @@ _in_worker = ContextVar("in_worker", default=False)
 _own_pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("own_pool", default=None)
 
 
-class _KernelCache(FunctionCache):
+class _KernelCache(FunctionCache):  # type: ignore[misc]
     """Numba's own first imports all that it can compile, which takes longer than a small fill.
 
     Code from the cache needs only the run-time library. Compiling still loads the rest.

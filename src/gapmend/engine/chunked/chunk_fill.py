@@ -127,7 +127,7 @@ def _window(chunk: Chunk, whole: Record) -> tuple[Record, int, Ints]:
     margin = max(margin, 2 * chunk.long.stride) if chunk.long.trends else margin
     first = max(chunk.start - margin, 0)
     window = excerpt(whole, first, chunk.stop + chunk.sizes.reach + margin)
-    long, vetoes = np.full(window.values.shape, -1, np.int32), []
+    long, vetoes = np.full(window.values.shape, -1), []
     for number, column, start, stop in chunk.long.table[PLACE].itertuples():
         long[max(start - first, 0) : max(stop - first, 0), column] = number
         vetoes.append(Ruling("veto", column, start, stop, BESIDE_A_LONG_GAP))
