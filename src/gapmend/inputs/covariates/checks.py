@@ -70,7 +70,8 @@ def is_same_logger(logger: Logger, target: TimedRecord) -> bool:
     pairs = np.array(
         [target.record().values[rows][:, mine], other.record().values[found][:, yours]]
     )
-    alike = np.isclose(*pairs[:, np.isfinite(pairs).all(axis=0)], rtol=1e-12, atol=0)
+    pairs = pairs[:, np.isfinite(pairs).all(axis=0)]
+    alike = np.isclose(pairs[0], pairs[1], rtol=1e-12, atol=0)
     return bool(alike.sum() > 0.9 * len(alike))
 
 
