@@ -241,3 +241,48 @@ def test_a_saved_stitched_series_is_whole_and_is_not_taken_for_the_fill(result, 
 def test_an_event_that_makes_no_sense_is_refused(keys, fault):
     with pytest.raises(gapmend.InputError, match=fault):
         filled(CREEP, **keys)
+
+
+@pytest.mark.parametrize("time", ["2024-03-20", AT, "2024-03-20 10:00"])
+def test_a_gauge_that_is_handled_for_hours_has_one_offset(time):
+    readings = rezeroed(by=-10.0)
+    readings["2024-03-20 10:00":"2024-03-20 13:00"] += [-4, 7, 3, -9]
+    (change,) = filled(readings, time).channels.itertuples()
+    assert change.net_change == pytest.approx(CREEP.iloc[-1] - CREEP.iloc[0], abs=0.3)
+
+
+@pytest.mark.parametrize("slip", [0, 5])
+def test_an_offset_in_a_gap_is_unsure_by_what_a_neighbour_moved_there(slip):
+    truth = CREEP + slip * np.clip((HOURS - 440) / 20, 0, 1)
+    wire = rezeroed(truth).mask((HOURS >= 430) & (HOURS < 490))
+    table = pd.DataFrame({"wire": wire, "other": 0.8 * (truth - NOISE) + NOISE[::-1]})
+    (offset,) = filled(table, channels=["wire"]).offsets.query("channel == 'wire'").itertuples()
+    assert offset.lower < -30 < offset.upper < -29 + 2.2 * slip
+
+
+STITCHED_TRIGGER = {"triggers": [{"above": 15, "on": "stitched"}]}
+
+
+@pytest.mark.parametrize("lost", [0, 100])
+def test_a_stated_offset_with_no_reading_before_it_is_still_taken_out(lost):
+    readings = rezeroed()[500 - lost :].mask(lambda wire: wire.index < TIMES[500])
+    result = filled(readings, channel=STITCHED_TRIGGER, offset=-30)
+    assert result.stitched().data.dropna().to_numpy() == pytest.approx(CREEP[500:])
+    assert result.exceedances["probability"].max() == 1
+    assert result.channels["net_change"][0] == pytest.approx(CREEP.iloc[-1] - CREEP.iloc[500])
+    assert result.aggregate("1D", "change")["value"].abs().max() < 1
+
+
+def test_an_unknown_offset_from_before_the_record_puts_a_stitched_trigger_in_doubt():
+    result = filled(rezeroed()[500:], channel=STITCHED_TRIGGER)
+    assert result.findings.query("severity == 'check'")["code"].tolist() == ["doubtful_trigger"]
+    assert not filled(rezeroed()[500:]).needs_attention
+
+
+def test_a_new_sensor_takes_over_a_trigger_on_the_stitched_value():
+    table = pd.DataFrame({"old": CREEP[:400], "new": CREEP[400:] - 8})
+    event = {"time": TIMES[400], "channels": "new", "continues": "old", "reason": "replaced"}
+    site = {"event": [event], "channels": {"old": STITCHED_TRIGGER}}
+    passed = gapmend.fill(table, "linear", site=site).exceedances.query("probability == 1")
+    assert set(passed["channel"]) == {"new"}
+    assert passed["peak"].max() == pytest.approx(CREEP.max(), abs=0.2)

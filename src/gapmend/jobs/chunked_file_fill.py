@@ -26,6 +26,7 @@ from gapmend.jobs.mapped_record import MappedRecord
 from gapmend.jobs.parts import Renderer, parts_of
 from gapmend.jobs.planning import Job
 from gapmend.record.clock import SECOND
+from gapmend.results.earlier_events import with_earlier
 from gapmend.results.figure_files import TablesInParts
 from gapmend.results.figures.table import Schedule
 from gapmend.results.filled_record import timed
@@ -65,7 +66,7 @@ def fill_file_in_chunks(
         except NotInBlocks:
             return None
         mapped = scratch.with_covariates(cache.mapped, loggers, title_of(paths), work.request)
-        request, mapped, events = _settled(work.request, mapped)
+        request, mapped, events = _settled(work.request, mapped, cache.reader.site)
         prepared = mapped.schedule(cache.notes).answered_by(cache.reader.site)
         schedule, writer = (
             Schedule(prepared, cache.starts[-1], period),
@@ -108,11 +109,14 @@ def _write(
     return writer.write(rendered(), summary, report, filled_in, offset_in)
 
 
-def _settled(request: Request, mapped: MappedRecord) -> tuple[Request, MappedRecord, SettledEvents]:
+def _settled(
+    request: Request, mapped: MappedRecord, site: Site
+) -> tuple[Request, MappedRecord, SettledEvents]:
     """With what a saved model knows of the channels, each trigger's side and each event's size."""
     request, mapped = _matched(request, mapped)
     mapped = replace(mapped, outline=replace(mapped.outline, channels=directed(mapped())))
     events = SettledEvents.of(mapped, request.policy.level)
+    events = with_earlier(events, site, mapped.outline, mapped.clock(np.arange(2)))
     return request, replace(mapped, outline=replace(mapped.outline, rulings=events.rulings)), events
 
 

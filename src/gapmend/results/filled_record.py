@@ -22,6 +22,7 @@ from gapmend.record.channel import Channel
 from gapmend.record.clock import stamps_of
 from gapmend.record.codes import Finding, Reason
 from gapmend.record.record import Flag
+from gapmend.results.earlier_events import with_earlier
 from gapmend.results.period import Period
 from gapmend.results.service import in_service
 from gapmend.support.arrays import Bools, Floats, Ints
@@ -338,6 +339,7 @@ def _settled(part: Prepared, request: Request) -> tuple[Prepared, SettledEvents]
         channels = request.matched(part.with_covariates)[1].channels
         record = replace(record, channels=channels[: len(record.channels)])
     events = SettledEvents.of(lambda: record, request.policy.level)
+    events = with_earlier(events, part.site, record, part.grid.clock[part.grid.on_grid[:2]])
     if events.rulings != record.rulings:
         record = replace(record, rulings=events.rulings)
     return replace(part, record=record), events

@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from gapmend.engine.chunked.chunk_sizes import Opener
+from gapmend.engine.offsets.neighbours import unseen_movement
 from gapmend.engine.offsets.placing import Place, handover_place, places_of, resets_of
 from gapmend.engine.offsets.sizing import offset_across, offset_in_overlap, shortest
 from gapmend.engine.offsets.sound_readings import SoundReadings
@@ -86,7 +87,12 @@ class SettledEvents:
             key = tuple(place.ends for place in found)
             alike[key].append(event)
             places.setdefault(key, found)
-        rulings += alike.pop((), [])
+        for event in alike.pop((), []):  # the channel was read on one side of it only
+            rulings.append(event)
+            if event.offset:
+                row = event.stop - 1
+                place = readings.column, row, (row - 1, row)
+                offsets.append(Offset(*place, event.offset, 0.0, "stated", event.reason))
         taken: set[tuple[int, int]] = set()
         for key, own in alike.items():
             found = [place for place in places[key] if place.ends not in taken]
@@ -111,7 +117,10 @@ def _estimated(
     size, reach = offset_across(
         readings, readings, place.ends, place.row if place.timed else None, level, briefly
     )
-    reach += 0 if place.sure else abs(size)
+    reach += place.doubt
+    if place.ends[1] - place.ends[0] > 1 and not briefly:
+        rise = shortest(readings.channel, np.diff(readings.at(np.array(place.ends))))[0]
+        reach += unseen_movement(readings, place.ends, rise - size)
     return Offset(readings.column, place.row, place.ends, size, reach, "estimated", reason)
 
 

@@ -1,5 +1,6 @@
 """Between which two readings an event's offset lies. A logbook's time is rough, or only a date."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,13 +15,14 @@ from gapmend.support.arrays import Floats, Ints
 
 EVENT_LEEWAY = 2  # steps by which a declared time may miss its jump
 OUTSTANDING = 5.0  # times a typical surprise
+SPELL = 3  # readings; outstanding changes no further apart belong to one visit
 
 
 @dataclass(frozen=True)
 class Place:
     ends: tuple[int, int]  # the rows of the sound readings on each side
     row: int  # the first at the new level
-    sure: bool = True  # otherwise it is only the likeliest in its day
+    doubt: float = 0.0  # a change nearby that may be the offset instead, or a part of it
     timed: bool = True  # otherwise it may lie anywhere between the readings
 
 
@@ -35,7 +37,7 @@ def places_of(readings: SoundReadings, event: Ruling) -> list[Place]:
     inside = (after >= event.start) & (before < event.stop - (event.stop == event.start + 1))
     if not near.any():
         return []
-    surprise, sure = _surprises(readings, rows), True
+    surprise, doubt = _surprises(readings, rows, 7), 0.0
     if not len(chosen := np.flatnonzero(near)[readings.jumps(after[near])]):
         per_step = np.abs(surprise) / (after - before)
         best = int(np.where(near, per_step, -1).argmax())
@@ -45,10 +47,34 @@ def places_of(readings: SoundReadings, event: Ruling) -> list[Place]:
             if not inside.any():
                 return []
             toward = surprise * np.sign(event.offset) if event.offset else np.abs(surprise)
-            best, sure = int(np.where(inside, toward, -np.inf).argmax()), inside.sum() == 1
+            best = int(np.where(inside, toward, -np.inf).argmax())
+            doubt = float(np.ptp(np.append(surprise[inside], 0))) * (inside.sum() > 1)
         chosen = np.array([best])
-    ends = zip(before[chosen].tolist(), after[chosen].tolist(), strict=True)
-    return [Place(each, _first_new_row(readings, each, event), sure) for each in ends]
+    places = []
+    for first, last, beside in _spells(readings, rows, chosen):
+        ends = int(before[first]), int(after[last])
+        row = _first_new_row(readings, ends, event)
+        places.append(Place(ends, row, doubt * (first == last) + beside))
+    return places
+
+
+def _spells(readings: SoundReadings, rows: Ints, chosen: Ints) -> Iterator[tuple[int, int, float]]:
+    """The first and last change of each offset, and its doubt.
+
+    A gauge that is being handled goes to and fro, and the offset is taken across all of that.
+    Outstanding changes that all go one way may be real movement, so they only add doubt.
+    """
+    surprise = _surprises(readings, rows, 2 * BLOCK)
+    per_step = np.abs(surprise) / np.diff(rows)
+    usual = max(typical(per_step), readings.resolution)
+    outstanding = np.union1d(np.flatnonzero(per_step > OUTSTANDING * usual), chosen)
+    for spell in np.split(outstanding, np.flatnonzero(np.diff(outstanding) > SPELL) + 1):
+        own, others = np.intersect1d(spell, chosen).tolist(), np.setdiff1d(spell, chosen)
+        turns = np.count_nonzero(np.diff(np.sign(surprise[spell])))
+        if own and turns > 1 and spell[-1] - spell[0] < BLOCK // 2:
+            yield int(spell[0]), int(spell[-1]), 0.0
+        else:
+            yield from ((k, k, abs(float(surprise[others].sum())) * (k == own[0])) for k in own)
 
 
 def handover_place(old: SoundReadings, new: SoundReadings, event: Ruling) -> Place | None:
@@ -88,10 +114,10 @@ def _around(readings: SoundReadings, start: int, stop: int) -> Ints:
     return np.concatenate([earlier, inside, readings.rows_from(stop, last, BLOCK)])
 
 
-def _surprises(readings: SoundReadings, rows: Ints) -> Floats:
-    """Each change, less what the rate around it would have brought."""
+def _surprises(readings: SoundReadings, rows: Ints, width: int) -> Floats:
+    """Each change, less what the rate of the `width` around it would have brought."""
     changes, steps = shortest(readings.channel, np.diff(readings.at(rows))), np.diff(rows)
-    rate = pd.Series(changes / steps).rolling(7, min_periods=1, center=True).median()
+    rate = pd.Series(changes / steps).rolling(width, min_periods=1, center=True).median()
     return np.asarray(changes - rate.to_numpy() * steps)
 
 

@@ -16,7 +16,7 @@ from gapmend.inputs.site.entries import Acknowledgement, Event, TimedRuling, row
 from gapmend.inputs.site.files import ListedFile
 from gapmend.inputs.site.names import breadth, is_named, matching
 from gapmend.inputs.site.report_heading import ReportHeading
-from gapmend.inputs.site.service import handover_rulings, service_rulings
+from gapmend.inputs.site.service import handover_rulings, service_rulings, with_triggers_handed_over
 from gapmend.io.options import ReadOptions
 from gapmend.record.channel import Channel
 from gapmend.record.clock import Clock
@@ -99,7 +99,11 @@ class Site(Settings):
         for number, entry in enumerate(self.acknowledge, 1):
             entry.check(record.channels, clock, f"acknowledge.{number}")
         rulings = self._rulings(tuple(channels), clock)
-        return replace(record, channels=tuple(channels), rulings=(*record.rulings, *rulings))
+        return replace(
+            record,
+            channels=with_triggers_handed_over(channels, self.event),
+            rulings=(*record.rulings, *rulings),
+        )
 
     def dates_in_service(self, channels: tuple[Channel, ...]) -> dict[int, list[Any]]:
         """When it was installed and removed, or None, for each channel that has either."""

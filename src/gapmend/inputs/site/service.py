@@ -1,10 +1,11 @@
 """Dates in service, and one sensor taking over from another, as rulings on a record's rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from gapmend.inputs.site.entries import Event, rows_of
 from gapmend.inputs.site.moments import Moment, against, check_order
-from gapmend.inputs.site.names import matching
+from gapmend.inputs.site.names import is_named, matching
 from gapmend.record.channel import Channel
 from gapmend.record.clock import Clock
 from gapmend.record.codes import Reason
@@ -25,6 +26,25 @@ def service_rulings(
                 yield Ruling("exclude", column, start, stop, reason, Reason.READ_OUT_OF_SERVICE)
             for start, stop in runs_in(sides[1 - side]):
                 yield Ruling("out_of_service", column, start, stop, reason)
+
+
+def with_triggers_handed_over(
+    channels: Sequence[Channel], events: Sequence[Event]
+) -> tuple[Channel, ...]:
+    """Triggers on the stitched value or the rate go to the channel that has the whole history."""
+    found, handovers = list(channels), [each for each in events if each.continues and each.channels]
+    for event in handovers * len(handovers):  # a chain may be listed in any order
+        new, old = (
+            next((k for k, each in enumerate(found) if is_named(each.name, pattern)), None)
+            for pattern in (event.channels[0], event.continues or "")
+        )
+        if new is not None and old is not None and new != old:
+            kept = tuple(each for each in found[old].triggers if each.on == "value")
+            moved = (each for each in found[old].triggers if each.on != "value")
+            triggers = tuple(dict.fromkeys([*found[new].triggers, *moved]))
+            found[new] = replace(found[new], triggers=triggers)
+            found[old] = replace(found[old], triggers=kept)
+    return tuple(found)
 
 
 def handover_rulings(
