@@ -38,7 +38,7 @@ def text(page, section=None):
 
 def test_the_heading_comes_from_the_site_file_unless_python_gives_it(written, result, slope):
     page = written(result)
-    assert "North cutting Site Line 4 Period 2025-01-01" in text(page)
+    assert "North cutting Site Line 4 Period 2025-01-01 to 2026-02-04" in text(page)
     assert re.findall(r'class="notes">(.*?)<', page) == ["One.", "Two."]
     assert f"Prepared by {slope[1]['report']['author']} Checked by" in text(page, "sign-off")
     assert "February Site Line 4" in text(written(result, title="February"))
@@ -54,7 +54,9 @@ def test_passed_triggers_come_first_and_each_exceedance_is_listed(written, resul
         "movement",
         "velocity",
     ]
-    assert text(page, "findings").startswith("Findings Trigger levels were passed at gauge_mm")
+    assert text(page, "findings").startswith(
+        "Findings Still past a trigger level at the last reading: gauge_mm (red, fast)"
+    )
     assert "1 Act Trigger level" in text(page, "findings")
     told = text(page, "exceedances")
     assert "far Reading above 500 mm Not passed" in told
@@ -206,3 +208,24 @@ def test_a_table_on_two_clocks_is_drawn_clock_by_clock(written):
     plots = RecordPlots.of(filled_record(result), result.findings)
     span = plots.time_axis.places_of(pd.Series(slow.index[[100, 110]]))
     assert len(trace(plots.figure(0, tuple(span)), "measured")["x"]) == 12
+
+
+def test_an_acknowledged_trigger_still_heads_the_report_and_a_reset_is_no_recovery(written, slope):
+    table, site = slope
+    more = {
+        "channels": {"gauge_mm": {"triggers": [{"name": "amber", "above": 25}]}},
+        "acknowledge": [{"code": "trigger", "reason": "Client told"}],
+    }
+    page = written(gapmend.fill(table.iloc[:250], "linear", site=site | more))
+    assert text(page, "findings").startswith("Findings Trigger levels were passed at gauge_mm")
+    assert '<tr class="act" id="finding-1">' in page
+    assert "1 Seen Trigger level" in text(page, "findings")
+    assert "It ends at a declared event" in text(page, "exceedances")
+    assert str(trace(figures(page)["movement-1"], "event")["x"][0]).startswith("2025-07-20")
+
+
+def test_movement_is_given_in_all_and_by_month(written, result, slope):
+    page, gauge = written(result), slope[0]["gauge_mm"]
+    assert f"gauge_mm {gauge.iloc[-1] + 30 - gauge.iloc[0]:.3g} mm" in text(page, "findings")
+    (july,) = re.findall(r"Jul 2025 ([\d.]+)", text(page, "movement"))
+    assert float(july) == pytest.approx(gauge["2025-07-31"] + 30 - gauge["2025-06-30"], abs=0.01)

@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from gapmend.plots.figures import Figure, axis, figure
-from gapmend.plots.marks import Mark, level_lines, mark_traces
+from gapmend.plots.marks import Mark, event_traces, level_lines, mark_traces
 from gapmend.plots.readings import OFF_SCALE, WITH_GAPS, Traces
 from gapmend.plots.thinning import FILLS, MOST_WARNED, Points
 from gapmend.plots.time_axis import Span, TimeAxis
@@ -33,6 +34,7 @@ class ChannelPlot:
     triggers: Mapping[str, float] = field(default_factory=dict)  # by label
     marks: Sequence[Mark] = ()
     sound: str = "measured"  # what to call the values that rest on readings alone
+    events: Sequence[Any] = ()  # the times of its offsets
     height: int = HEIGHT
     fits_band: bool = True  # or else a wide interval runs off the plot, until it is zoomed
 
@@ -47,7 +49,13 @@ class ChannelPlot:
         points, window = points.thinned(most, most_warned), span or self.time_axis.whole
         traces = Traces(points, self.time_axis, self.level, self.sound)
         suspects = traces.suspects(*self._scale) if (points.flags == Flag.SUSPECT).any() else []
-        data = [*traces.unfilled(), *traces.readings(), *traces.fills(), *suspects]
+        data = [
+            *event_traces(self.events, self.time_axis),
+            *traces.unfilled(),
+            *traces.readings(),
+            *traces.fills(),
+            *suspects,
+        ]
         seen = np.flatnonzero((self._spans[:, 0] <= window[1]) & (self._spans[:, 1] >= window[0]))
         drawn = figure(
             data + mark_traces([self.marks[k] for k in seen[:MOST_MARKS]], self.time_axis, window),
@@ -55,7 +63,14 @@ class ChannelPlot:
             axis(self.unit, hoverformat=traces.number_format),
             self.height,
             margin={"l": 64, "r": 8, "t": 22, "b": 36},
-            legend={"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"},
+            legend={
+                "orientation": "h",
+                "x": 1,
+                "xanchor": "right",
+                "y": 1,
+                "yanchor": "bottom",
+                "bgcolor": "rgba(0,0,0,0)",
+            },
             hovermode="closest",
             yaxis2={"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True},
             shapes=[

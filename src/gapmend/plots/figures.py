@@ -53,7 +53,7 @@ def unpacked(numbers: dict[str, Any]) -> np.ndarray:
     stored = np.frombuffer(b64decode(numbers["packed"]), "<f4" if numbers["single"] else "<f8")
     array: np.ndarray = numbers["offset"] + numbers["scale"] * stored.astype(np.float64)
     if numbers["dated"]:
-        return np.round(array * 1000).astype("M8[us]")
+        array = np.round(array * 1000).astype("M8[us]")
     return array.reshape(-1, 2) if numbers["pairs"] else array
 
 

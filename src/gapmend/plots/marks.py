@@ -7,17 +7,18 @@ from textwrap import wrap
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from gapmend.plots.figures import GREY, ORANGE, RED, Trace, packed, plain
+from gapmend.plots.figures import BLUE, GREY, ORANGE, PALE, RED, Trace, packed, plain
 from gapmend.plots.time_axis import Span, TimeAxis
 
 HOVER_WIDTH = 44  # characters
 # Each grade has its own colour, symbol and height on the plot.
 GRADES = {
-    "note": (GREY, "circle", 0.905),
-    "acknowledged": ("#00805c", "square", 0.905),
-    "check": (ORANGE, "diamond", 0.935),
-    "act": (RED, "star", 0.965),
+    "note": (GREY, "circle", 0.87),
+    "acknowledged": (BLUE, "square", 0.87),
+    "check": (ORANGE, "diamond", 0.9),
+    "act": (RED, "star", 0.94),
 }
 
 
@@ -60,13 +61,31 @@ def mark_traces(marks: Sequence[Mark], time_axis: TimeAxis, window: Span) -> lis
                     "starts": spans[:, 0].tolist(),
                 },
                 "marker": {"color": colour, "symbol": symbol, "size": 6 if grade == "note" else 9},
-                "textposition": "bottom center",
+                "textposition": "middle left",
+                "cliponaxis": False,
+                "legendrank": 2000,
                 "textfont": {"color": colour, "size": 10},
                 "hovertext": ["<br>".join(map(plain, wrap(m.text, HOVER_WIDTH))) for m in seen],
                 "hoverinfo": "text",
             }
         )
+    if traces:  # the gravest stands for them all
+        traces[-1]["showlegend"] = True
     return traces
+
+
+def event_traces(times: Sequence[Any], time_axis: TimeAxis) -> list[Trace]:
+    """A dotted line at each. Among runs, a time alone does not say where it lies."""
+    if not times or time_axis.run_shifts is not None:
+        return []
+    x = np.repeat(time_axis.places_of(pd.Series(times)), 3)
+    lines = {"x": time_axis.packed(x), "y": packed(np.tile([0, 1, np.nan], len(times)))}
+    look = {
+        "mode": "lines",
+        "hoverinfo": "skip",
+        "line": {"color": PALE, "width": 0.8, "dash": "dot"},
+    }
+    return [{"name": "event", "yaxis": "y2"} | lines | look]
 
 
 def level_lines(levels: Mapping[str, float]) -> list[dict[str, Any]]:
@@ -78,15 +97,10 @@ def level_lines(levels: Mapping[str, float]) -> list[dict[str, Any]]:
         "x1": 1,
         "line": {"color": RED, "width": 1, "dash": "longdash"},
     }
-    words = {"font": {"color": RED, "size": 10}, "yanchor": "bottom"}
-    return [
-        line
-        | {
-            "y0": levels[label],
-            "y1": levels[label],
-            "label": words | {"text": plain(label), "textposition": place},
-        }
-        for label, place in zip(
-            sorted(levels, key=levels.__getitem__), cycle(("start", "middle", "end"))
-        )
-    ]
+    ordered, shapes = sorted(levels, key=levels.__getitem__), []
+    for label, place in zip(ordered, cycle(("start", "middle", "end"))):
+        under = label == ordered[0] and len(ordered) > 1
+        words = {"text": plain(label), "textposition": place, "font": {"color": RED, "size": 10}}
+        words["yanchor"] = "top" if under else "bottom"
+        shapes.append(line | {"y0": levels[label], "y1": levels[label], "label": words})
+    return shapes

@@ -129,9 +129,9 @@ def kept_rows(
                 peaks[flag, 0], extremes[flag, 0] = row, low
             if first or high > extremes[flag, 1]:
                 peaks[flag, 1], extremes[flag, 1] = row, high
-        for row in peaks.ravel():
-            if row >= 0:
-                kept[row] = True
+        for peak in peaks.ravel():
+            if peak >= 0:
+                kept[peak] = True
     count = np.count_nonzero(kept)
     rows, before = np.empty(count, np.int64), np.empty(count, np.uint8)
     place, bits = 0, 0

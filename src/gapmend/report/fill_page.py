@@ -10,11 +10,12 @@ import numpy as np
 from gapmend.inputs.prepared import Prepared
 from gapmend.inputs.site.report_heading import ReportHeading
 from gapmend.io.atomic import save_whole
-from gapmend.record.clock import duration_text
+from gapmend.record.clock import DAY, duration_text
 from gapmend.report import tables
 from gapmend.report.availability import AvailabilityMap
 from gapmend.report.checks import check_plots
 from gapmend.report.decisions import decisions_table
+from gapmend.report.movement_table import movement_table
 from gapmend.report.overview import Overview
 from gapmend.report.page import provenance_rows, render
 from gapmend.report.record_plots import ReportPlots
@@ -73,12 +74,15 @@ def fill_page(
 ) -> bytes:
     summary, plots = data.summary, ReportPlots(data, Overview.of(data))
     findings, names = plots.findings, [channel.name for channel in summary.channels]
+    moving = [each.column for each in plots.overview.movement]
     notes = len(findings.rows) - len(findings.grave)
     known = [*names, *(data.channel(each).name for each in data.covariates)]
     return render(
         "fill.html",
         **_heading(summary, heading or summary.prepared.site.report, provenance["inputs"]),
-        status=Status.of(summary),
+        status=Status.of(summary, moving),
+        daily=_is_daily(summary.prepared),
+        movement_table=movement_table(data, moving),
         findings=findings.table(),
         note_count=counted(notes, "note") * bool(notes),
         triggers=triggers_table(data),
@@ -118,6 +122,11 @@ def _heading(
     }
     paragraphs = re.split(r"\n\s*\n", heading.notes.strip())
     return {"title": title, "particulars": particulars, "notes": list(filter(None, paragraphs))}
+
+
+def _is_daily(prepared: Prepared) -> bool:
+    clock = prepared.grid.clock
+    return clock.dated and not (clock.wall % DAY).any()
 
 
 def _pace(prepared: Prepared) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gapmend.record.codes import Code
-from gapmend.report.page import Cell, Link, Table, cut_note, some_links, span_text
+from gapmend.report.page import Cell, Link, Table, cut_note, rounded_text, some_links, span_text
 from gapmend.report.wording import GRADES, OWN_WORDS, PLAIN_WORDS, WHY_MISSING, title_of
 from gapmend.results.findings import GAP_CODES
 from gapmend.results.plotted import columns_named
@@ -35,7 +35,7 @@ class Findings:
         """Numbered from 1, with passed triggers first and notes last."""
         table, channels = self.data.summary.findings, self.data.summary.channels
         is_note, columns = table["severity"] == "note", column_numbers(channels)
-        order = np.lexsort((table["code"] != Code.TRIGGER, table["acknowledged"], is_note))
+        order = np.lexsort((table["acknowledged"], table["code"] != Code.TRIGGER, is_note))
         table = table.iloc[order]
         found: list[Row] = table.to_dict("records")
         for k, (row, span) in enumerate(
@@ -79,13 +79,20 @@ class Findings:
         for row, text in told[:MOST_ROWS]:
             words = f"{title_of(row['code'])}{self._size(row)}\n{text}"
             number = f"{row['number']}\n{GRADES[row['grade']]}"
-            cells.append([number, words, self._links(row), span_text(row["start"], row["end"])])
+            cells.append([number, words, self._links(row), self._when(row)])
             is_first = is_main or row["severity"] == "note"
             attributes.append(
-                {"class": row["grade"], "id": f"finding-{row['number']}" if is_first else None}
+                {
+                    "class": row["severity" if row["code"] == Code.TRIGGER else "grade"],
+                    "id": f"finding-{row['number']}" if is_first else None,
+                }
             )
         cut = cut_note(len(cells), len(told), "The run file lists them all.")
         return Table(HEADING, cells, (1, 2), cut=cut, attributes=attributes)
+
+    def _when(self, row: Row) -> str:
+        run = row.get("run")
+        return span_text(row["start"], row["end"]) + f"\nrun {run}" * bool(pd.notna(run))
 
     def _links(self, row: Row) -> list[Link | str]:
         channels, columns = self.data.summary.channels, row["columns"]
@@ -100,7 +107,7 @@ class Findings:
         if not (is_told and row["columns"] and abs(row["size"]) > 0):
             return ""
         unit = self.data.summary.channels[row["columns"][0]].unit
-        amount = np.format_float_positional(row["size"], 3, fractional=False, trim="-")
+        amount = rounded_text(row["size"])
         return f" ({SIZE_WORDS[row['code']].format(f'{amount} {unit}'.strip())})"
 
     def _text(self, row: Row) -> str:

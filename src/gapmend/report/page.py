@@ -1,7 +1,10 @@
 """The parts that both reports are made of, and the page that holds them."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from html import escape
 from importlib.resources import files
 from typing import Any
 
@@ -17,6 +20,8 @@ from gapmend.plots.time_axis import Span
 from gapmend.results.findings import time_text
 
 LONGEST_FACT = 600  # characters
+DATE = re.compile(r"\d{4}-\d\d-\d\d( \d\d:\d\d[\d:.+-]*(?<=\d))?")
+MIDNIGHT = re.compile(r"(?<=\d{4}-\d\d-\d\d) 00:00(?!:)([+-]\d\d:\d\d)?")
 
 
 @dataclass(frozen=True)
@@ -61,8 +66,8 @@ class FigureSet:
     tables: Sequence[Table] = field(default_factory=list)
 
 
-def render(template: str, **content: Any) -> bytes:
-    """Every text is escaped here, so names from a file stay text."""
+def render(template: str, daily: bool = False, **content: Any) -> bytes:
+    """Every text is escaped here, so names from a file stay text. `daily` leaves out midnight."""
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -70,12 +75,19 @@ def render(template: str, **content: Any) -> bytes:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters["dates"] = partial(_with_dates, daily)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     stack = (files("gapmend.plots") / "static" / "stack.js").read_text("utf-8")
     page = environment.get_template(template).render(
         plotly=get_plotlyjs(), stack_script=stack, version=__version__, **content
     )
     return page.encode("utf-8", "replace")
+
+
+def _with_dates(daily: bool, text: str) -> str:
+    """The text as HTML, with each date kept on one line."""
+    text = MIDNIGHT.sub("", text) if daily else text
+    return DATE.sub(r"<time>\g<0></time>", escape(text))
 
 
 def cut_note(shown: int, total: int, rest: str, things: str = "rows") -> str:
@@ -89,6 +101,12 @@ def some_links(links: Sequence[Link | str], most: int) -> list[Link | str]:
 
 def span_text(start: Any, end: Any) -> str:
     return time_text(start) + f"\nto {time_text(end)}" * bool(start != end)
+
+
+def rounded_text(amount: float, digits: int = 3) -> str:
+    """To so many digits, or to a whole number."""
+    whole = int(np.log10(abs(amount))) + 1 if abs(amount) >= 1 else 0
+    return np.format_float_positional(amount, max(digits, whole), fractional=False, trim="-")
 
 
 def places_for(amounts: Sequence[float], finest: float) -> int | None:

@@ -18,11 +18,11 @@ from gapmend.report.page import Link, Plot, cut_note, some_links
 from gapmend.report.tables import sensor_key
 from gapmend.results.plotted import marks_of, trigger_lines
 from gapmend.results.report_data import ReportData
-from gapmend.results.series_points import Series, rate_seconds
+from gapmend.results.series_points import Series, event_times, rate_seconds
 
 MOST_COVARIATES = 24
 MOST_LINKS = 20
-DRIVER_HEIGHT = 165  # pixels
+DRIVER_HEIGHT = 150  # pixels
 KEYS = {"value": "driver", "stitched": "movement", "rate": "velocity", "covariate": "covariate"}
 SOUND = {"rate": "from readings", "covariate": "from its readings"}
 
@@ -128,19 +128,23 @@ class ReportPlots:
             for each in channel.triggers
             if self.trigger_plot(column, each) == key or (as_recorded and each.on == "value")
         )
-        return replace(plot, triggers=trigger_lines(triggers), marks=self._marks_on(key, column))
+        return replace(
+            plot,
+            triggers=trigger_lines(triggers),
+            marks=self._marks_on(key, series),
+            events=event_times(data.summary.offsets, column),
+        )
 
     def _has_offsets(self, series: Series) -> bool:
         return series.view == "stitched" and self.data.points(series) is not None
 
-    def _marks_on(self, key: str, column: int) -> list[Mark]:
-        """A sensor's own plot has all its findings, and the others those that lead there."""
-        rows = self.findings.rows
-        return [
-            each
-            for each in self._marks[column]
-            if key in (sensor_key(column), self._finding_plot(column, rows[int(each.key) - 1]))
-        ]
+    def _marks_on(self, key: str, series: Series) -> list[Mark]:
+        """Notes are on a sensor's own plot alone, and a velocity has those that lead to it."""
+        column, rows = series.column, self.findings.rows
+        marks = [each for each in self._marks[column] if each.label or key == sensor_key(column)]
+        if series.view != "rate":
+            return marks
+        return [m for m in marks if key == self._finding_plot(column, rows[int(m.key) - 1])]
 
     @cached_property
     def _marks(self) -> list[list[Mark]]:

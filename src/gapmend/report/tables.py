@@ -75,11 +75,8 @@ def _net_change(row: Row, places: int | None) -> str:
 
 
 def offsets_table(summary: Summary) -> Table:
-    units, table, rows = (
-        {each.name: each.unit for each in summary.channels},
-        summary.offset_table,
-        [],
-    )
+    units = {each.name: each.unit for each in summary.channels if each.kind != "rain"}
+    table, rows = summary.offset_table[summary.offset_table["channel"].isin(units)], []
     for row in table.tail(MOST_OFFSETS).to_dict("records"):
         places = places_for([row["offset"]], (row["upper"] - row["lower"]) / 10)
         size, lower, upper = (

@@ -8,7 +8,7 @@ goes to the appendix.
 from gapmend.engine.gap_table import CHECKS
 from gapmend.record.codes import Code, Reason
 
-GRADES = {"act": "Act", "check": "Check", "note": "Note", "acknowledged": "Accepted"}
+GRADES = {"act": "Act", "check": "Check", "note": "Note", "acknowledged": "Seen"}
 # A title, for the codes whose messages name no option.
 OWN_WORDS: dict[str, str] = {
     Code.TRIGGER: "Trigger level",

@@ -13,7 +13,7 @@ from gapmend.plots.marks import Mark
 from gapmend.plots.time_axis import Span, TimeAxis
 from gapmend.record.channel import Channel, Trigger
 from gapmend.results.filled_record import FilledRecord
-from gapmend.results.series_points import SeriesPoints, column_numbers
+from gapmend.results.series_points import SeriesPoints, column_numbers, event_times
 
 MOST_COMMAS = 8  # in one name
 
@@ -48,7 +48,13 @@ class RecordPlots:
             lines = trigger_lines(each for each in channel.triggers if each.on == "value")
             points, marks = self.series.recorded(column), self.marks[column]
             self._made[column] = ChannelPlot(
-                points, self.time_axis, channel.unit, level, lines, marks
+                points,
+                self.time_axis,
+                channel.unit,
+                level,
+                lines,
+                marks,
+                events=event_times(self.series.filled.offsets, column),
             )
         return self._made[column]
 

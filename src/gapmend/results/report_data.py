@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -13,6 +13,8 @@ from gapmend.plots.time_axis import TimeAxis
 from gapmend.record.channel import Channel
 from gapmend.record.clock import stamps_of
 from gapmend.record.record import Record
+from gapmend.results.figures.figure import Figure
+from gapmend.results.figures.table import figure_table
 from gapmend.results.filled_record import FilledRecord
 from gapmend.results.series_points import (
     Series,
@@ -66,13 +68,22 @@ class ReportData:
     tally: Tally
     gaps: pd.DataFrame  # of a large record, only the longest of each kind
     unthinned: tuple[Record, np.ndarray]  # some unbroken stretches as filled, and their flags
+    figures: Callable[[Figure], pd.DataFrame] | None = None  # of a record that is in memory
 
     @classmethod
     def of(cls, filled: FilledRecord, summary: Summary) -> Self:
         series = SeriesPoints.of(filled)
         tally = Tally.of(series, 0, len(filled.prepared.record))
         unthinned = filled.prepared.record.with_values(filled.arrays.values), filled.arrays.flags
-        return cls(summary, series.time_axis, series, tally, filled.gaps, unthinned)
+        return cls(
+            summary,
+            series.time_axis,
+            series,
+            tally,
+            filled.gaps,
+            unthinned,
+            partial(figure_table, filled),
+        )
 
     @cached_property
     def recorded(self) -> list[Points]:

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
 from gapmend.engine.gap_table import PLACE
+from gapmend.engine.offsets.events import Offset
 from gapmend.inputs.prepared import Prepared
 from gapmend.plots.thinning import BLANK, OFTEN_WARNED, WARNED, Points
 from gapmend.plots.time_axis import TimeAxis
@@ -71,6 +72,11 @@ def covariates_of(prepared: Prepared) -> list[Channel]:
     return [each for each in others.record.channels if each.name not in own] if others else []
 
 
+def event_times(offsets: Sequence[Offset], column: int) -> list[Any]:
+    """Those of the offsets that are taken out of a channel."""
+    return [each.time for each in offsets if each.channel == column and each.basis != "undeclared"]
+
+
 def column_numbers(channels: Sequence[Channel]) -> dict[str, int]:
     return {channel.name: column for column, channel in enumerate(channels)}
 
@@ -94,8 +100,7 @@ class SeriesPoints:
         if own := self._clocks.get(self.filled.channels[column].name):
             return own[0](series._replace(column=own[1]))
         if view == "stitched":
-            own = (each for each in self.filled.offsets if each.channel == column)
-            has_offsets = any(each.basis != "undeclared" for each in own)
+            has_offsets = event_times(self.filled.offsets, column)
             return self._stitched.recorded(column) if has_offsets else None
         return self._rate(column, seconds) if view == "rate" else self.recorded(column)
 

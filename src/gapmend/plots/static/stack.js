@@ -183,7 +183,10 @@ class PlotStack {
       layout.font.size = 10;
       layout.margin.l = 48;
     }
-    if (this.#paper && linked) layout.height *= 0.85;
+    if (this.#paper && linked) {
+      layout.height *= 0.76;
+      Object.assign(layout.margin, { t: 16, b: 28 });
+    }
     const isNew = !element.data;
     const painted = Plotly.react(element, figure.data, layout, linked ? PlotStack.CONFIG : { displayModeBar: false });
     if (isNew && linked) this.#listen(plot);
@@ -244,7 +247,7 @@ class PlotStack {
     const reach = 2 * (high - low || Infinity);
     levels.filter((level) => level > low - reach && level < high + reach).forEach(take);
     const room = high - low || Math.abs(high) / 100 || 1;
-    return [low - 0.06 * room, high + 0.2 * room];
+    return [low - 0.06 * room, high + 0.24 * room];
   }
 
   #listen({ element, key }) {

@@ -34,6 +34,9 @@ function sortBy(heading) {
 }
 for (const button of all(".sortable th button")) button.addEventListener("click", () => sortBy(button.parentElement));
 
+const footer = [document.querySelector("h1"), document.querySelector(".particulars dd")].map((each) => each?.textContent);
+document.documentElement.style.setProperty("--footer", `"${CSS.escape(footer.filter(Boolean).join(" · "))}"`);
+
 const contents = document.querySelector("nav");
 for (const part of contents ? all("main > section, #appendix") : []) {
   const textContent = part.id === "appendix" ? "Appendices" : part.querySelector("h2").textContent;

@@ -57,12 +57,18 @@ class TriggerOutcome:
     @property
     def lines(self) -> list[str]:
         """For the head of a summary: what was passed, what may have been, and what is not known."""
-        if not self.found:
-            return []
         answered = [row for row in self._rows if row["acknowledgement"]]
         lines = self.warnings + [
             f"{_line(row)} Acknowledged: {row['acknowledgement']}" for row in answered[:MOST_LINES]
         ]
+        return lines + self.caveats
+
+    @property
+    def caveats(self) -> list[str]:
+        """That no trigger was passed, and where that is not known."""
+        if not self.found:
+            return []
+        lines = []
         if not self.table["basis"].isin(["measured", "suspect"]).any():
             lines.append("No reading passed a trigger.")
         blind = self.table[self.table["basis"] == "missing"]
