@@ -1,41 +1,12 @@
 """Long gaps with causes: each is filled from its drivers, and checked on its own evidence."""
 
 import numpy as np
-import pandas as pd
 import pytest
+from long_outages import GAP, HOUR, ROWS, cracks, outcome, smoothed, table
 
-import gapmend
 from gapmend.engine.local.regression import _nested_ridges, _running_averages
 
 pytestmark = pytest.mark.filterwarnings("ignore::gapmend.FindingsWarning")
-
-ROWS, GAP = 1200, slice(700, 748)
-HOUR = np.arange(ROWS)
-
-
-def smoothed(series, steps):
-    return pd.Series(series).ewm(alpha=1 / steps, adjust=False).mean().to_numpy()
-
-
-def table(rng, **channels):
-    times = pd.date_range("2025-03-03", periods=ROWS, freq="h", name="time")
-    return pd.DataFrame(channels, times) + rng.normal(0, 0.01, (ROWS, len(channels)))
-
-
-def cracks(count=2, seed=0):
-    rng = np.random.default_rng(seed)
-    common = 4 + 0.3 * np.sin(HOUR * np.pi / 12) + 2 * smoothed(rng.normal(size=ROWS), 15)
-    return table(rng, **{name: common * (1 + k / 7) for k, name in enumerate("abcd"[:count])})
-
-
-def outcome(truth, seen=None, rows=GAP, lost=("a",), **settings):
-    """The error over a straight line's, the share covered, the gap's row, and the result."""
-    seen = (truth if seen is None else seen).copy()
-    seen.loc[seen.index[rows], list(lost)] = np.nan
-    result, true = gapmend.fill(seen, **settings), truth["a"].iloc[rows]
-    error, line = ((each["a"] - true).abs().mean() for each in (result.data, seen.interpolate()))
-    covered = true.between(result.lower["a"].iloc[rows], result.upper["a"].iloc[rows]).mean()
-    return error / line, covered, result.gaps.query("channel == 'a'").iloc[0], result
 
 
 def test_a_calm_gap_is_filled_closely_and_draws_no_finding():
@@ -177,3 +148,21 @@ def test_a_tolerance_says_what_is_at_stake_in_a_channel_of_wide_range():
     for settings, warned in (({}, False), ({"tolerance": 1.0}, True)):
         *_, gap, _ = outcome(truth, lost="abc", site={"channels": {"a": settings}})
         assert ("every channel was out" in gap.warning) == warned
+
+
+def test_a_surge_that_is_under_way_on_both_sides_is_no_step():
+    rng = np.random.default_rng(3)
+    surge = 20 * np.cumsum(np.exp(-(((HOUR - 724) / 28) ** 2))) / 50
+    truth = table(rng, a=surge, air=np.sin(HOUR * np.pi / 12))
+    error, covered, gap, _ = outcome(truth)
+    assert error < 1.5
+    assert covered > 0.9
+    assert "jumps" not in gap.warning
+
+
+def test_the_interval_of_a_mostly_flat_channel_keeps_to_its_range():
+    truth = cracks()
+    truth["a"] = truth["a"].where(HOUR % 6 == 0).ffill()  # a slow sensor, held between readings
+    rows = (np.arange(100, 1100, 97)[:, None] + np.arange(12)).ravel()
+    *_, result = outcome(truth, rows=rows)
+    assert (result.upper - result.lower)["a"].max() < 3 * np.ptp(truth["a"])

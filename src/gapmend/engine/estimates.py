@@ -6,6 +6,7 @@ import numpy as np
 
 from gapmend.engine.blend_fill import BlendFill, method_text
 from gapmend.engine.limits import limit_gaps
+from gapmend.engine.local.parting import lines_where_parted
 from gapmend.engine.local.refinement import refine
 from gapmend.engine.rain import expected_rain
 from gapmend.record.gaps import Gaps
@@ -14,6 +15,9 @@ from gapmend.rehearsal.holdout import Holdout
 from gapmend.rehearsal.intervals import LEAST_HALF_WIDTH, widening
 from gapmend.screening.cleaning import Cleaned, ruled
 from gapmend.support.arrays import Bools, Floats, Ints, Texts
+
+LEFT_OUT = "{} was left out: it behaves unusually during the gap"
+PARTED = "beside the gap, the channel does not follow its closest neighbour as it usually does"
 
 
 @dataclass(frozen=True)
@@ -56,10 +60,11 @@ def estimate(
     numbers = np.array([first.value, first.centre - half, first.centre + half])
     method, remark, checked = first.method, first.remark, first.checked
     surprise, odd = np.zeros(len(gaps)), np.zeros(len(gaps), dtype=bool)
-    for gap in refine(cleaned, first, stepped, declared, drivers, level, rehearse):
+    refined = refine(cleaned, first, stepped, declared, drivers, level, rehearse)
+    for gap in refined:
         k, evidence = gap.number, gap.evidence
         numbers[:, gap.cells] = gap.numbers
-        surprise[k], odd[k] = evidence.fill.surprise, evidence.odd is not None
+        surprise[k], odd[k] = evidence.surprise, evidence.is_doubted
         checked[k] |= gap.share > 0.5
         if gap.share:
             shares = {"drivers": gap.share, "linear": (1 - first.shares[k].sum()) * (1 - gap.share)}
@@ -68,10 +73,14 @@ def estimate(
             method[k] = method_text(list(shares), list(shares.values()))
         if gap.share == 1:
             remark[k] = ""
-        if gap.share and evidence.odd is not None and evidence.left_out:
-            name = record.channels[evidence.odd].name
-            remark[k] = f"{name} was left out: it behaves unusually during the gap"
+        if gap.share and evidence.left_out:
+            names = (record.channels[column].name for column in sorted(evidence.left_out))
+            remark[k] = "; ".join(map(LEFT_OUT.format, names))
     if drivers:
+        rest = np.setdiff1d(np.flatnonzero(~jumps), [gap.number for gap in refined])
+        lone, lines = lines_where_parted(cleaned, first, rest, level)
+        numbers[:, gaps.cells_of(lone)] = lines
+        odd[lone], method[lone], remark[lone] = True, "linear", PARTED
         numbers[0] = expected_rain(record, gaps, numbers[0], rehearse)
     numbers = _within_reason(cleaned, gaps, numbers, first.shocked, level)
     # A step could lie anywhere in its gap, and a logbook may be wrong, so the interval spans both

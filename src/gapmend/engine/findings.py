@@ -5,6 +5,7 @@ import numpy as np
 from gapmend.engine.estimates import Estimates
 from gapmend.engine.gap_table import BITS, crossed_triggers
 from gapmend.engine.local.evidence import LIKELY_JUMP
+from gapmend.engine.unseen_events import unseen_events
 from gapmend.record.codes import Code
 from gapmend.record.gaps import LONGEST_SHORT_GAP, GapKind, Gaps
 from gapmend.record.record import DAY_SECONDS, Record
@@ -120,6 +121,7 @@ def gap_checks(
         Code.JUMP_IN_GAP: found.stepped,
         Code.RATE_CHANGE: found.accelerating,
         Code.NEAR_EXTREME: saturated,
+        Code.NEIGHBOUR_UNUSUAL: unseen_events(record, cleaned, gaps),
         Code.LONG_BLACKOUT: _long_blackouts(cleaned.record, gaps, kinds, stakes),
         Code.WIDE_INTERVAL: long & (shares > 1 / 3) & ~found.stepped & ~found.declared,
     }

@@ -73,7 +73,10 @@ def _sizes(variants: Variants, shares: Floats) -> Floats:
     for block, fills in enumerate((variants.fills, *variants.errors)):
         spreads[block] += np.mean(np.abs(fills - fills @ shares[block, :, None]) @ shares[block])
     sizes = np.array([spreads, variants.roughness(shares)])
-    sizes += np.median(sizes, axis=1, keepdims=True) / 3 + TINY
+    # Most blocks of a coarse or held channel may be flat, and the median is then no yardstick.
+    usual = np.maximum(np.median(sizes, axis=1), sizes[:, 1:].mean(axis=1) / 5)
+    sizes += usual[:, None] / 3
+    sizes[usual <= 1e-9 * sizes[:, 0]] = 1
     return np.asarray(np.cbrt(sizes[0]) ** 2 * np.cbrt(sizes[1]))
 
 

@@ -1,6 +1,7 @@
 """What the readings around one long gap say: does it close, and are the neighbours behaving?"""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from gapmend.engine.local.window import GapWindow
 from gapmend.methods.smoother.volatility import moving_sum
 from gapmend.rehearsal.intervals import widening
 from gapmend.screening.level_shifts import unknown_step
-from gapmend.support.arrays import TINY, Floats
+from gapmend.support.arrays import TINY, Floats, Ints
 
 LIKELY_JUMP = 5.0  # times the usual miss: as likely a step as not
 
@@ -20,16 +21,37 @@ LIKELY_JUMP = 5.0  # times the usual miss: as likely a step as not
 class Evidence:
     window: GapWindow
     fill: DriverFill
-    odd: int | None = None  # a neighbour that behaves unusually
-    without: DriverFill | None = None  # the fill without it, unless it is already left out
+    left_out: tuple[int, ...] = ()  # faulty neighbours, which the fill does not use
+    odd: int | None = None  # a neighbour that it uses, though that behaves unusually
+    without: DriverFill | None = None  # the fill without that one
 
     @classmethod
     def of(cls, window: GapWindow, level: float) -> Self | None:
-        neighbours = window.neighbours
-        if not (fill := DriverFill.of(window, neighbours, level)):
+        if not (fill := DriverFill.of(window, window.neighbours, level)):
             return None
-        found = cls(window, fill)
-        if (odd := OddNeighbour.of(window, neighbours)) and odd.size > UNUSUAL / 2:
+        found = cls(window, fill).checking_neighbours(level)
+        if found.fill.surprise > LIKELY_JUMP:  # the step must not bend the fit
+            miss = found.fill.miss
+            if level_fill := DriverFill.of(replace(window, step=miss), found.neighbours, level):
+                value = level_fill.value + miss * window.progress
+                found = replace(found, fill=replace(found.fill, value=value, half=level_fill.half))
+        return found
+
+    @property
+    def neighbours(self) -> Ints:
+        return self.window.neighbours[~np.isin(self.window.neighbours, self.left_out)]
+
+    @property
+    def is_doubted(self) -> bool:
+        return bool(self.left_out) or self.odd is not None
+
+    def checking_neighbours(self, level: float) -> Self:
+        """Less each faulty one in turn, since one fault may spoil several, as swapped cables do."""
+        window, fill, neighbours = self.window, self.fill, self.neighbours
+        if not (odd := OddNeighbour.of(window, neighbours)):
+            return self
+        # With one found, another must be plain, or chance would strip the fill of its drivers.
+        if odd.size > (UNUSUAL if self.left_out else UNUSUAL / 2):
             others = neighbours[neighbours != odd.column]
             is_rain = window.channels.record.channels[odd.column].kind == "rain"  # always sudden
             without = fill if is_rain else DriverFill.of(window, others, level) or fill
@@ -38,32 +60,26 @@ class Evidence:
             if without is not fill and (
                 closes or (odd.is_fault and not opens) or np.isinf(odd.size)
             ):
-                found, neighbours = cls(window, without, odd.column), others
-            elif odd.size > UNUSUAL:  # if the gap closes only with it, it felt the same event
-                found = cls(window, fill, odd.column, fill if opens else without)
-        if odd and odd.strays and found.odd is None:
-            found = found.doubting_closest(level)
-        if found.fill.surprise > LIKELY_JUMP:  # the step must not bend the fit
-            miss = found.fill.miss
-            if level_fill := DriverFill.of(replace(window, step=miss), neighbours, level):
-                value = level_fill.value + miss * window.progress
-                found = replace(found, fill=replace(found.fill, value=value, half=level_fill.half))
-        return found
+                fewer = replace(self, fill=without, left_out=(*self.left_out, odd.column))
+                return fewer.checking_neighbours(level)
+            if self.left_out and not is_rain:  # the fault may be the logger's, and spare none
+                alone = DriverFill.of(window, neighbours[:0], level) or without
+                return replace(self, odd=odd.column, without=alone)
+            if odd.size > UNUSUAL:  # if the gap closes only with it, it felt the same event
+                vouched = opens and not odd.uneven
+                return replace(self, odd=odd.column, without=fill if vouched else without)
+        return self.doubting_closest(level) if odd.strays and not self.left_out else self
 
     def doubting_closest(self, level: float) -> Self:
         """With the fill without the closest neighbour too, if that alone vouches for the fill."""
         closest, others = int(self.window.neighbours[0]), self.window.neighbours[1:]
-        if self.window.channels.record.channels[closest].kind == "rain":
+        if self.window.channels.record.channels[closest].kind in ("rain", "status"):
             return self
         if not (without := DriverFill.of(self.window, others, level)):
             return self
         by_chance = (self.fill.half + without.half) / widening(level)
         differs = (np.abs(without.value - self.fill.value) > by_chance).any()
         return replace(self, odd=closest, without=without) if differs else self
-
-    @property
-    def left_out(self) -> bool:
-        return self.odd is not None and self.without is None
 
     def share(self, half: Floats) -> float:
         """The drivers' share beside a blend whose interval has these half-widths."""
@@ -93,6 +109,13 @@ class Evidence:
             lower = np.minimum(lower, self.without.value - self.without.half / 2)
             upper = np.maximum(upper, self.without.value + self.without.half / 2)
         return np.array([value, lower, upper])
+
+    @cached_property
+    def surprise(self) -> float:
+        """The fill's, but short of a jump where the channel is on its way beside the gap."""
+        if self.fill.surprise > LIKELY_JUMP and self.window.is_under_way(self.fill.miss):
+            return LIKELY_JUMP
+        return self.fill.surprise
 
     @property
     def step_chance(self) -> float:

@@ -65,7 +65,7 @@ def refine(
         steady = not first.accelerating[number]  # the blend has a model for creep
         chance = 1.0 if stepped[number] else evidence.step_chance * steady
         # A blackout that does not close more often hides a storm than a step.
-        sudden = evidence.fill.surprise > LIKELY_JUMP and len(evidence.window.neighbours) > 0
+        sudden = evidence.surprise > LIKELY_JUMP and len(evidence.window.neighbours) > 0
         shaped = bool(drivers and chance and (stepped[number] or sudden))
         share = 1.0 if shaped else drivers * steady * evidence.share(halves[number])
         numbers = evidence.mixed(first.value[cells[number]], halves[number], share)

@@ -9,6 +9,7 @@ import numpy as np
 from gapmend.methods.baselines import interpolate
 from gapmend.record.gaps import LONGEST_SHORT_GAP, Gaps
 from gapmend.record.record import DAY_SECONDS, YEAR_SECONDS, Record
+from gapmend.screening.changes import CALM, CLEAR
 from gapmend.screening.cleaning import Cleaned
 from gapmend.support.arrays import Bools, Floats, Ints
 
@@ -26,6 +27,7 @@ class DriverChannels:
 
     record: Record
     resolutions: Floats
+    stepped: Bools  # a jump before this reading was taken out
     alive: Bools  # read, or in a gap so short that a line will do
 
     @classmethod
@@ -33,8 +35,13 @@ class DriverChannels:
         record = cleaned.record
         gaps = Gaps.of(~record.known, record.bounds)
         alive = ~gaps[gaps.length > LONGEST_SHORT_GAP].mask(record.values.shape)
-        alive &= np.isin(np.arange(len(record.channels)), cleaned.modelled)
-        return cls(record, cleaned.resolutions, alive)
+        # Two states, such as a pump's on and off, are as good as a number. More codes are not.
+        switches = [
+            each.kind == "status" and len(np.unique(record.values[record.known[:, k], k])) == 2
+            for k, each in enumerate(record.channels)
+        ]
+        alive &= np.isin(np.arange(len(record.channels)), cleaned.modelled) | switches
+        return cls(record, cleaned.resolutions, cleaned.stepped, alive)
 
     @cached_property
     def lines(self) -> Floats:
@@ -97,6 +104,19 @@ class GapWindow:
     def progress(self) -> Floats:
         """How far through the gap each of its rows is."""
         return np.arange(1, self.length + 1) / (self.length + 1)
+
+    def is_under_way(self, rise: float) -> bool:
+        """Whether the readings on both sides move as `rise` does: far faster than they usually
+        move, and fast enough to make a fair part of it in the gap."""
+        line, known = self.target.ravel(), self.known.ravel()
+        first = self.own * self.rows.shape[1]
+        ends = first + np.array([self.inside.start - 1 - CALM, self.inside.stop])
+        paces = np.sign(rise) * np.diff(line.take([ends, ends + CALM], mode="clip"), axis=0) / CALM
+        changes = np.abs(np.diff(line))[known[1:] & known[:-1]]
+        least = max(
+            CLEAR * np.mean(changes) if len(changes) else np.inf, abs(rise) / self.length / 4
+        )
+        return bool(paces.min() > 0 and paces.mean() > least)
 
     def trial_cells(self, blocks: Ints) -> tuple[Ints, int]:
         return self.rows[blocks, self.inside].ravel(), self.column
