@@ -14,8 +14,8 @@ SENSORS = "time,k,value\n" + "".join(
 DATES = "date,p\n01/02/2024,1\n01/03/2024,2\n01/04/2024,4\n"
 COMMAS = 'time,p\n2024-01-01,"1,250"\n2024-01-02,"1,250"\n'
 REFUSED = {
-    "Month first": (DATES, "2024-01-04", 4),
-    "Day first": (DATES, "2024-04-01", 4),
+    "Month first: 2 Jan 2024 to 4 Jan 2024": (DATES, "2024-01-04", 4),
+    "Day first: 1 Feb 2024 to 1 Apr 2024": (DATES, "2024-04-01", 4),
     "Spreadsheet serial days": ("time,p\n45000,1\n45001,2\n45002,4\n", "2023-03-17", 4),
     "Thousands: it is 1250": (COMMAS, "2024-01-02", 1250),
     "Decimals: it is 1.250": (COMMAS, "2024-01-02", 1.25),

@@ -72,9 +72,10 @@ def test_from_a_dropped_export_to_the_report(browser, readings, tmp_path):
         page.get_by_role("link", name="Review the findings").click()
         expect(page.locator("#findings li").first).to_contain_text("Jump in level")
         page.keyboard.press("ArrowDown")
-        page.keyboard.press("e")
+        page.keyboard.press("s")
         give_reason(page, "<b>Re-zeroed</b>")
         expect(page.locator("#findings")).not_to_contain_text("Jump in level")
+        page.keyboard.press("ArrowDown")
         expect(page.locator("#findings [aria-current=true]")).to_contain_text("<img src=x")
         page.locator("#tick-all").check()
         page.locator("#bulk-actions").get_by_role("button", name="Acknowledge").click()
@@ -146,9 +147,9 @@ def test_marking_a_stretch_and_setting_a_trigger(browser, readings, tmp_path):
         page.get_by_label("Side", exact=True).select_option("below")
         page.get_by_label("Level", exact=True).fill("-4")
         give_reason(page, "From the design")
-        expect(page.locator("#findings li").first).to_contain_text("Trigger level")
+        expect(page.locator("#findings li").first).to_contain_text("Trigger: red")
         page.reload()
-        expect(page.locator("#findings li").first).to_contain_text("Trigger level")
+        expect(page.locator("#findings li").first).to_contain_text("Trigger: red")
         assert [each for each in troubles if "status of 400" not in each] == []
     stated = tomllib.loads(site_file.read_text("utf-8"))["channels"]["tilt"]
     assert stated == {"minimum": -20, "maximum": 5, "triggers": [{"name": "red", "below": -4}]}
@@ -174,7 +175,7 @@ def test_a_site_of_three_files(browser, tmp_path):
         page.get_by_label("Fill it with").select_option("linear")
         press(page, "Hide and fill")
         expect(page.locator("#trial")).to_contain_text("readings hidden")
-        assert traces(page, "extensometer_1_mm")["test fill by linear"]
+        assert traces(page, "extensometer_1_mm")["test by linear"]
 
         page.get_by_role("link", name="Sign off").click()
         page.get_by_role("checkbox", name="Rate per day").check()

@@ -104,13 +104,33 @@ def test_a_suspect_reading_is_ruled_on_alone(readings, tmp_path):
     assert (page.rows("suspect"), len(page.rows("settled"))) == ([], 1)
 
 
-def test_an_acknowledgement_tells_of_others_that_it_covers(readings, tmp_path):
+def test_acknowledging_one_trigger_leaves_the_other_open(readings, tmp_path):
     page = opened(readings, tmp_path)
     triggers = [{"name": "amber", "below": -3}, {"name": "red", "below": -4}]
     page.sensor(channels=["a.csv/tilt"], keys={"triggers": triggers}, reason="Design")
     first, second, *_ = page.rows()
-    assert first["title"] == second["title"] == "Trigger level"
-    assert page.settle(action="acknowledge", findings=[first["id"]], reason="Told")["also"] == 1
+    assert (first["title"], second["title"]) == ("Trigger: amber", "Trigger: red")
+    assert page.settle(action="acknowledge", findings=[first["id"]], reason="Told")["also"] == 0
+    assert page.rows()[0] == second
+    assert page.stated["acknowledge"][0]["trigger"] == "amber"
+
+
+def test_a_yearly_reset_is_declared_once_and_left_out_of_the_change(tmp_path):
+    index = pd.date_range("2020-01-01", "2023-12-31", freq="D", name="time")
+    rng, water_year = np.random.default_rng(0), index.shift(92).year
+    level = pd.Series(rng.uniform(0, 0.2, len(index)), index).groupby(water_year).cumsum()
+    page = opened(level.round(2).to_frame("e"), tmp_path)
+    last = page.rows()[-1]
+    assert "1 October in 4 years" in last["message"]
+    assert "counting 4 jumps as movement" in page.figure(channel="a.csv/e")["change"]
+    page.settle(action="event", findings=[last["id"]], reason="Zeroed", every="year")
+    assert [str(each["time"]) for each in page.stated["event"]] == ["2020-10-01 00:00:00"]
+    assert (page.rows(), len(page.rows("settled"))) == ([], 4)
+    start, end = (pd.Timestamp(each).timestamp() * 1000 for each in ("2021-01-01", "2021-12-31"))
+    result = gapmend.fill(tmp_path / "a.csv", site=page.work.files.site_file)
+    (change,) = result.between("2021-01-01", "2021-12-31").channels["net_change"]
+    assert change == pytest.approx(36.5, abs=2)
+    assert f"{change:+.4g}" in page.figure(channel="a.csv/e", start=start, end=end)["change"]
 
 
 def test_a_name_with_a_star_means_one_channel_and_a_bad_time_is_not_saved(readings, tmp_path):
@@ -191,6 +211,26 @@ def test_files_that_do_not_yet_go_together_are_asked_about(readings, tmp_path):
     assert_the_commands_write_the_same(page, tmp_path)
     page.role(file="b.csv", role="leave out")
     assert [each["name"] for each in Page(tmp_path).site()["channels"]] == ["tilt", "battery"]
+
+
+def test_a_weather_file_only_helps_and_a_file_of_another_time_stands_alone(readings, tmp_path):
+    readings[["tilt"]].to_csv(tmp_path / "a.csv")
+    readings[["temperature"]].add_prefix("air_").to_csv(tmp_path / "b.csv")
+    readings[["tilt"]].add_prefix("old_").shift(-400, freq="D").to_csv(tmp_path / "c.csv")
+    page = Page(tmp_path)
+    assert [each["helps"] for each in page.site()["channels"]] == [False, True]
+    assert "no time in common" in page.file("c.csv")["questions"][0]["text"]
+    page.answer("c.csv")
+    page.sensor(channels=["a.csv/tilt", "c.csv/old_tilt"], keys={"unit": "mrad"}, reason="Known")
+    page.options(keys={"workbook": True})
+    assert [each["unit"] for each in page.site()["channels"]] == ["mrad", "mrad", ""]
+    assert_the_commands_write_the_same(page, tmp_path)
+    assert sorted(each.name for each in tmp_path.glob("*.xlsx")) == [
+        "a.filled.xlsx",
+        "c.filled.xlsx",
+    ]
+    page.start_again()
+    assert page.site()["files"] == page.site()["channels"] == []
 
 
 def test_a_dropped_file_replaces_nothing(readings, tmp_path):

@@ -1,7 +1,10 @@
 """What reading cannot settle from the file, asked in words that name no option."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date, timedelta
+from typing import Any
 
+from gapmend.support.arrays import Ints
 from gapmend.support.errors import Answer, Question
 from gapmend.support.text import listing
 
@@ -11,8 +14,14 @@ ZONE = Answer("They follow the clocks of this time zone", "timezone")
 RATE = Answer("The rows are evenly spaced, with this many each second", "rate")
 
 
-def date_order(example: str, orders: Iterable[str]) -> Question:
-    answers = (Answer(DATE_ORDERS[order], "date_order", order) for order in orders)
+def date_order(example: str, days: Mapping[Any, Ints]) -> Question:
+    """`days` are counted from 1970, for each order. Their span shows which is right."""
+
+    def span(own: Ints) -> str:
+        ends = (date(1970, 1, 1) + timedelta(int(each)) for each in (own.min(), own.max()))
+        return " to ".join(f"{each.day} {each:%b %Y}" for each in ends)
+
+    answers = (Answer(f"{DATE_ORDERS[o]}: {span(days[o])}", "date_order", o) for o in days)
     return Question(f"The dates look like {example}. Which comes first?", tuple(answers))
 
 

@@ -26,6 +26,7 @@ ACTIONS = {
     "acknowledge": "Finding acknowledged",
 }
 DETAILS = {
+    "trigger": "“{}”,",
     "time": "at {}",
     "start": "from {}",
     "end": "to {}",

@@ -40,6 +40,8 @@ def acknowledged(table: pd.DataFrame, entries: Sequence[Acknowledgement]) -> "pd
         if Code.UNFILLED in codes:  # a silent sensor's finding stands for its gap
             named |= (table["code"] == Code.SILENT) & (table["channel"] != "")
         own &= named.to_numpy()
+        if entry.trigger is not None:
+            own &= (table["trigger"] == entry.trigger).to_numpy() if "trigger" in table else False
         first, last = (entry.start, entry.end) if entry.time is None else (entry.time,) * 2
         if first is not None:
             own &= against(first, ends)[0]

@@ -67,6 +67,7 @@ def figure(
     plot, remark = sensor.plot(show)
     drawn = plot.figure(span or view.extent, MOST_POINTS)
     drawn["note"] = f"{remark} {drawn['note']}"
+    drawn["change"] = sensor.change(span or view.extent)
     drawn["layout"]["meta"]["whole"] = view.extent
     if tried and not remark and channel in tried[0].keys:
         drawn["data"] += tried[0].traces(sensor, tried[1], span)
@@ -136,6 +137,10 @@ def reopen(work: Workspace, name: str) -> None:
     with work.lock:
         work.files.reopen(name)
         work.update()
+
+
+def start_again(work: Workspace) -> None:
+    work.start_again()
 
 
 def options(work: Workspace, keys: dict[str, Any]) -> None:
@@ -228,6 +233,7 @@ _EDITS: tuple[Callable[..., Any], ...] = (
 )
 _OTHERS: tuple[Callable[..., Any], ...] = (
     reopen,
+    start_again,
     options,
     trial,
     close_trial,

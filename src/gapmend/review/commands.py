@@ -17,6 +17,7 @@ from gapmend.methods.auto import Auto
 from gapmend.report.fill_page import fill_page
 from gapmend.results.figures.figure import Figure
 from gapmend.results.outputs import REPORT_SUFFIX, Outputs
+from gapmend.review.grouping import is_apart, loggers_in
 from gapmend.review.inputs import Inputs
 from gapmend.review.reading import Reading
 from gapmend.review.site_files import listed_in
@@ -29,7 +30,7 @@ class Command:
     paths: tuple[Path, ...]
     joined: bool  # they are one logger's; otherwise each is a logger
     covariates: tuple[Path, ...]  # besides those that the site file lists
-    may_be_workbook: bool  # only one record can be given a name
+    alone: bool  # no other file can help
 
     @property
     def together(self) -> bool:
@@ -47,7 +48,7 @@ class Command:
             start=options.start,
             end=options.end,
             page=fill_page,
-            others=OtherFiles(self.covariates, loggers),
+            others=OtherFiles(self.covariates, loggers, wanted=not self.alone),
         )
 
     def jobs(self) -> list[Job]:
@@ -65,6 +66,7 @@ class Command:
         flags = {
             "--join": self.joined,
             "--together": self.together,
+            "--no-covariates": self.alone,
             "--replace-suspects": options.replace_suspects,
             "--edges": options.edges,
             "--flag-columns": options.flag_columns,
@@ -85,7 +87,7 @@ class Command:
         )
 
     def _workbook(self) -> str | None:
-        wanted = self.inputs.options.workbook and self.may_be_workbook
+        wanted = self.inputs.options.workbook
         return str(self._jobs(None)[0].outputs[0].beside(".xlsx")) if wanted else None
 
 
@@ -95,22 +97,22 @@ def typed(words: Sequence[object]) -> str:
 
 
 def commands_for(inputs: Inputs, readings: Sequence[Reading]) -> list[Command]:
-    """Files with the same channels are one logger's."""
-    loggers: dict[frozenset[str], list[Path]] = {}
-    usable = [each for each in readings if each.channels]
-    for each in usable:
-        if each.file.role == "fill":
-            loggers.setdefault(frozenset(each.channels), []).append(each.file.path)
-    listed = {path.resolve() for path in listed_in(inputs.site)}
-    unlisted = [each.file.path for each in usable if each.file.path.resolve() not in listed]
+    """One for all the loggers if that can be said, and otherwise one for each."""
+    loggers, listed = loggers_in(readings), {path.resolve() for path in listed_in(inputs.site)}
+    unlisted = [e.file.path for e in readings if e.channels and e.file.path.resolve() not in listed]
 
-    def command(paths: list[Path], joined: bool) -> Command:
-        others = tuple(path for path in unlisted if path not in paths)
-        return Command(inputs, tuple(paths), joined, others, len(loggers) == 1)
+    def command(paths: list[Path], joined: bool, alone: bool) -> Command:
+        others = () if alone else tuple(path for path in unlisted if path not in paths)
+        return Command(inputs, tuple(paths), joined, others, alone)
 
-    if loggers and all(len(paths) == 1 for paths in loggers.values()):
-        return [command([path for (path,) in loggers.values()], False)]
-    return [command(paths, len(paths) > 1) for paths in loggers.values()]
+    each_one = [
+        command(paths, len(paths) > 1, is_apart(files, loggers))
+        for files in loggers
+        if (paths := [each.file.path for each in files if each.file.role == "fill"])
+    ]
+    if not each_one or inputs.options.workbook or any(e.joined or e.alone for e in each_one):
+        return each_one
+    return [command([each.paths[0] for each in each_one], False, False)]
 
 
 def outputs_of(commands: Sequence[Command]) -> list[Outputs]:

@@ -17,6 +17,7 @@ from gapmend.review.site_view import SiteView
 from gapmend.support.errors import InputError
 
 Action = Literal["event", "confirm", "exclude", "veto", "acknowledge"]
+Recurrence = Literal["year", "month"]
 Entry = dict[str, Any]
 
 # What may be decided of a finding, besides acknowledging it.
@@ -33,7 +34,7 @@ def actions_for(finding: Any) -> tuple[Action, ...]:
     is_pair = finding.code == Code.DRIFT and ", " in finding.channel
     own = () if is_pair else ACTIONS.get(finding.code, ())
     if finding.settled:
-        return () if finding.code == Code.SUSPECT else own
+        return () if finding.code == Code.SUSPECT or finding.is_event else own
     return own if finding.severity == "note" else (*own, "acknowledge")
 
 
@@ -57,7 +58,9 @@ def parts_of(view: SiteView, finding: Any) -> pd.DataFrame:
     return parts.drop_duplicates(["channel", "start", "end"])
 
 
-def entries_for(view: SiteView, action: Action, findings: pd.DataFrame) -> list[Entry]:
+def entries_for(
+    view: SiteView, action: Action, findings: pd.DataFrame, every: Recurrence | None = None
+) -> list[Entry]:
     """Channels that have the same times share an entry."""
     shared: dict[tuple[tuple[str, Any], ...], dict[str, None]] = {}
     for finding in findings.itertuples():
@@ -65,12 +68,26 @@ def entries_for(view: SiteView, action: Action, findings: pd.DataFrame) -> list[
             raise InputError("That cannot be decided of this finding any more. Look at it again.")
         for names, start, end in _places(view, action, finding):
             keys: Entry = {"start": stored(start), "end": stored(end, is_end=True)}
-            if action == "event":
-                keys = {"time": stored(end)}  # of the first reading at the new level
+            if action == "event":  # at the first reading of the new level
+                keys = _recurring(view, finding, end, every) if every else {"time": stored(end)}
             elif action == "acknowledge":
-                keys = {"code": finding.code} | keys
+                named = {"trigger": finding.trigger} if finding.trigger else {}
+                keys = {"code": finding.code} | named | keys
             shared.setdefault(tuple(keys.items()), {}).update(dict.fromkeys(names))
     return [({"channels": list(own)} if own else {}) | dict(keys) for keys, own in shared.items()]
+
+
+def _recurring(view: SiteView, finding: Any, time: Any, every: Recurrence) -> Entry:
+    """From the first such day in the record, on the logger's own clock."""
+    clock = view.loggers[finding.logger].filled.whole.prepared.grid.clock
+    if not clock.dated:
+        raise InputError("This record has no dates, so nothing in it recurs by the calendar.")
+    time = (time.tz_convert(clock.zone) if clock.zone else time).tz_localize(None)
+    opening, step = clock.time(0).tz_localize(None), 12 if every == "year" else 1
+    months = range(0, 12 * (time.year - opening.year + 1), step)
+    earlier = (time - pd.DateOffset(months=each) for each in months)
+    first = min((e for e in earlier if e > opening and e.day == time.day), default=time)
+    return {"time": stored(first), "every": every}
 
 
 def _places(view: SiteView, action: Action, finding: Any) -> Iterator[tuple[list[str], Any, Any]]:

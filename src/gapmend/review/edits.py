@@ -10,9 +10,17 @@ from gapmend.inputs.site.decisions import Decision
 from gapmend.inputs.site.files import ListedFile
 from gapmend.inputs.site.model import Role, parsed, text_of
 from gapmend.io.options import ReadOptions
-from gapmend.review.deciding import Action, Entry, check_site, emptied, entries_for, moment_from
+from gapmend.review.deciding import (
+    Action,
+    Entry,
+    Recurrence,
+    check_site,
+    emptied,
+    entries_for,
+    moment_from,
+)
+from gapmend.review.grouping import JOIN
 from gapmend.review.inputs import DataFile
-from gapmend.review.reading import JOIN
 from gapmend.review.site_editor import SiteEditor
 from gapmend.review.workspace import Workspace
 from gapmend.support.errors import InputError
@@ -21,12 +29,14 @@ ON_THE_PAGE = "Set on the review page"
 
 
 def settle(
-    work: Workspace, action: Action, findings: list[int], reason: str, every: str | None = None
+    work: Workspace,
+    action: Action,
+    findings: list[int],
+    reason: str,
+    every: Recurrence | None = None,
 ) -> list[str]:
-    entries = entries_for(work.view, action, work.view.chosen(findings))
-    return _add(
-        work, action, [each | {"every": every} for each in entries] if every else entries, reason
-    )
+    entries = entries_for(work.view, action, work.view.chosen(findings), every)
+    return _add(work, action, entries, reason)
 
 
 def rule(

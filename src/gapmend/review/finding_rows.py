@@ -4,13 +4,12 @@ from typing import Any
 
 import pandas as pd
 
-from gapmend.engine.gap_table import CHECKS
 from gapmend.record.codes import Code, Reason
 from gapmend.report.wording import PLAIN_WORDS, WHY_MISSING, title_of
 from gapmend.results.findings import GAP_CODES, time_text
 from gapmend.results.summary_text import SIZE_WORDS
 from gapmend.review.deciding import actions_for, has_parts, parts_of
-from gapmend.review.site_view import SiteView
+from gapmend.review.site_view import Sensor, SiteView
 
 Json = dict[str, Any]
 
@@ -24,6 +23,7 @@ REMEDIES = {
     Reason.SUSPECTS_AT_EDGE: _SUSPECTS,
     Reason.DISPUTED: _SUSPECTS,
 }
+TOLD_BY_TITLE = (Code.JUMP, Code.SILENT, Code.DRIFT, Code.UNFILLED)
 ABOUT_SETTINGS = (Code.UNFILLED, Code.SILENT, Code.ASSUMED, Code.NOT_FOR_FILLING, Code.TRIGGER)
 
 
@@ -58,7 +58,7 @@ def _finding(view: SiteView, finding: Any) -> Json:
     run = getattr(finding, "run", None)
     return {
         "id": finding.Index,
-        "title": title_of(finding.code) + f" ({finding.count:,})" * has_parts(finding),
+        "title": _title(finding),
         "severity": finding.severity,
         "acknowledged": finding.settled,
         "channel": finding.channel or logger.title,
@@ -67,30 +67,55 @@ def _finding(view: SiteView, finding: Any) -> Json:
         if has_size and pd.notna(finding.size)
         else "",
         "message": _text(view, finding, names),
-        "is_vague": finding.code in (*CHECKS, Code.SUSPECT) or finding.severity == "note",
+        "is_vague": finding.is_event or finding.code not in TOLD_BY_TITLE,
         "about_settings": bool(names) and finding.code in ABOUT_SETTINGS,
         "actions": actions_for(finding),
         "several": has_parts(finding),
         "about_file": not names and finding.code != Code.UNUSED_ENTRY,
         "runs": logger.filled.prepared.record.runs,
         "key": sensor.key,
-        "show": _shown_on(view, finding),
+        "show": _shown_on(sensor, finding),
+        "day": _day_of(finding),
     }
 
 
-def _shown_on(view: SiteView, finding: Any) -> str:
+def _shown_on(sensor: Sensor, finding: Any) -> str:
     """The series that a passed trigger watches; for any other finding, the readings."""
-    triggers = view.loggers[finding.logger].summary.triggers
-    for each in triggers.found if finding.code == Code.TRIGGER else ():
-        if each.channel.name == finding.channel and (each.table["start"] == finding.start).any():
-            return str(each.trigger.on)
-    return "value"
+    return next(
+        (each.on for each in sensor.channel.triggers if each.label == finding.trigger), "value"
+    )
+
+
+def _title(finding: Any) -> str:
+    if finding.is_event:
+        return "Sensor reset or moved"
+    if finding.trigger:
+        return f"Trigger: {finding.trigger}"
+    return title_of(finding.code) + f" ({finding.count:,})" * has_parts(finding)
+
+
+def _day_of(finding: Any) -> str:
+    """The day of the year on which a single jump is first seen."""
+    is_dated = finding.code == Code.JUMP and isinstance(finding.end, pd.Timestamp)
+    return f"{finding.end.day} {finding.end:%B}" if is_dated and finding.count == 1 else ""
+
+
+def _jump_text(view: SiteView, finding: Any) -> str:
+    text = f"{PLAIN_WORDS[Code.JUMP][1]} If it is real movement, acknowledge it."
+    if day := _day_of(finding):
+        ends = view.findings.loc[view.findings["code"] == Code.JUMP, "end"].dt
+        same_day = (ends.month == finding.end.month) & (ends.day == finding.end.day)
+        if (years := ends.year[same_day].nunique()) > 1:
+            text += f" There are jumps on {day} in {years} years: is it reset each year?"
+    return text
 
 
 def _text(view: SiteView, finding: Any, names: list[str]) -> str:
     """Its message, unless that speaks of options that the page has other ways to give."""
     if finding.code == Code.JUMP and not finding.settled:
-        return f"{PLAIN_WORDS[Code.JUMP][1]} If it is real movement, acknowledge it."
+        return _jump_text(view, finding)
+    if finding.code == Code.ASSUMED and names:
+        return f"{finding.message} To write to the site file, use “Triggers and settings”."
     if finding.code == Code.UNFILLED and not finding.settled:
         gaps = view.loggers[finding.logger].missing
         gaps = gaps[(gaps["start"] <= finding.end) & (gaps["end"] >= finding.start)]

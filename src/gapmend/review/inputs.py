@@ -14,7 +14,7 @@ from gapmend.support.errors import InputError
 from gapmend.support.settings import Settings
 
 WORDS_ONLY = ("acknowledge", "report", "changed")  # keys of the site file that alter no number
-FOR_THE_FILL = {"start", "end", "replace_suspects", "edges"}  # the other options are for writing
+FOR_THE_FILL = {"start", "end", "replace_suspects", "edges", "workbook"}  # the rest only write
 
 
 class Options(Settings):

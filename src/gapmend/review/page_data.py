@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
-from importlib.util import find_spec
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -15,10 +14,11 @@ from gapmend.methods.registry import METHODS
 from gapmend.record.record import Flag
 from gapmend.report.decisions import decision_lines
 from gapmend.results.outputs import REPORT_SUFFIX
-from gapmend.review.commands import outputs_of, typed
+from gapmend.review.commands import typed
 from gapmend.review.edits import ON_THE_PAGE, stated_in_site
 from gapmend.review.finding_rows import Json
-from gapmend.review.reading import Reading, reconciled
+from gapmend.review.grouping import reconciled
+from gapmend.review.reading import Reading
 from gapmend.review.site_files import UPLOAD_LIMIT
 from gapmend.review.site_view import Sensor
 from gapmend.review.workspace import Workspace
@@ -26,11 +26,17 @@ from gapmend.support.errors import InputError
 from gapmend.support.text import listing
 
 SHELVES = ("open", "suspect", "notes", "settled")
+MOST_DETAILS = 6  # entries, of one decision
 METHOD_NAMES = {
-    "auto": "auto: what gapmend fills with",
-    "linear": "linear: a straight line",
-    "mean": "mean: the channel's average",
-    "pchip": "pchip: a smooth curve",
+    "auto": "what gapmend fills with",
+    "hybrid": "the same, with three neural networks as well (slow)",
+    "mean": "the channel's average",
+    "linear": "a straight line",
+    "pchip": "a smooth curve",
+    "creep": "a curve that keeps the rate on each side",
+    "smoother": "from its own past and the other channels",
+    **dict.fromkeys(("rlft", "lft", "als", "mf"), "a factorisation from the bridge study"),
+    **dict.fromkeys(("saits", "brits", "imputeformer", "lstm"), "a neural network (slow)"),
 }
 FIGURES = {
     "mean": "Means",
@@ -61,14 +67,14 @@ def site_data(work: Workspace) -> Json:
         "time_units": {unit: words for unit, (*_, words) in UNITS.items()},
         "channels": _channels(work),
         "extent": view.extent,
+        "dated": all(each.time_axis.dated for each in view.plots),
         "axis_note": f"Times are in {view.zone}" if view.zone else "",
         "counts": {shelf: int(counts.get(shelf, 0)) for shelf in SHELVES},
-        "methods": _methods(),
+        "methods": [(name, f"{name}: {METHOD_NAMES.get(name, '')}") for name in METHODS],
         "trial": work.trial and _trial(*work.trial),
         "decisions": _decisions(site.decisions if site else ()),
         "report": site.report.model_dump() if site else {},
         "options": work.options.model_dump(),
-        "may_be_workbook": any(each.may_be_workbook for each in commands),
         "usual_period": view.usual_period,
         "command": "\n".join(each.text() for each in commands),
         "outputs": _outputs(work),
@@ -94,7 +100,8 @@ def _files(work: Workspace) -> list[Json]:
         return []
     is_current = work.fill and work.standing != "outdated"
     read = reconciled(work.fill.readings, work.fill.inputs.site) if work.fill else []
-    known = {each.file: each for each in read if is_current or not (each.questions or each.error)}
+    pairs = zip(work.fill.inputs.files if work.fill else (), read, strict=True)
+    known = {file: each for file, each in pairs if is_current or not (each.questions or each.error)}
     waiting = "Reading…" * bool(work.workers["fill"].job)
     unread = work.inputs.site.read
     return [_file(known.get(f) or Reading(f, unread, outline=waiting)) for f in work.inputs.files]
@@ -151,21 +158,6 @@ def _channel(sensor: Sensor) -> Json:
     }
 
 
-def _methods() -> list[tuple[str, str]]:
-    lacking = "" if find_spec("torch") else ", which needs the neural extra"
-    networks = {
-        name: f"{name}: a neural network, slow{lacking}"
-        for name, (module, _) in METHODS.items()
-        if module.startswith("neural")
-    }
-    tensors = {
-        name: f"{name}: a tensor factorisation"
-        for name, (module, _) in METHODS.items()
-        if module == "tensor"
-    }
-    return [(name, (METHOD_NAMES | networks | tensors).get(name, name)) for name in METHODS]
-
-
 def _trial(trial: Any, found: Any) -> Json:
     return {"key": trial.keys[0], "span": trial.span, "lines": trial.lines(found)}
 
@@ -185,14 +177,16 @@ def _decisions(decisions: Sequence[Decision]) -> list[Json]:
 
 def _decision(own: list[Decision]) -> Json:
     first = own[0]
-    told = [list(decision_lines(each)) for each in own[:4] if each.table == first.table]
-    details = list(dict.fromkeys(" ".join(lines[1:]) or first.what for lines in told))
-    more = sum(each.table == first.table for each in own) - len(told)
+    alike = [each for each in own if each.table == first.table]
+    told = [(each, *decision_lines(each)) for each in alike[:MOST_DETAILS]]
+    lines = [
+        [listing(each.channels, 4), " ".join(details) or each.what] for each, _, *details in told
+    ]
+    more = [["", f"and {len(alike) - len(told)} more"]] * (len(alike) > len(told))
     return {
         "ids": [each.id for each in own],
-        "title": told[0][0],
-        "channels": listing(dict.fromkeys(name for each in own for name in each.channels), 6),
-        "what": "; ".join(details) + f"; and {more} more" * (more > 0),
+        "title": told[0][1],
+        "lines": [": ".join(filter(None, each)) for each in lines + more],
         "reason": first.reason,
         "typed": bool(first.channels) and first.reason != ON_THE_PAGE,
         "decided": first.decided and first.decided.isoformat(),
@@ -202,20 +196,22 @@ def _decision(own: list[Decision]) -> Json:
 def _outputs(work: Workspace) -> list[Json]:
     """For each record, its report, and its data with the tables beside them."""
     found: list[Json] = []
-    for outputs in outputs_of(work.commands) if work.outputs else ():
+    jobs = [job for each in work.commands if work.outputs for job in each.jobs()]
+    for job in jobs:
+        (outputs,), of = job.outputs, f": {job.inputs[0][0].name}" * (len(jobs) > 1)
         report = outputs.beside(REPORT_SUFFIX)
         main = {
             outputs.table(each.name): f"{FIGURES[each.how]}, for each {each.period.label}"
             for each in outputs.figures
         }
-        main = {outputs.data: "The filled data"} | main
+        main = {outputs.data: f"The filled data{of}"} | main
         main |= {outputs.copy("stitched"): "Total movement"} if outputs.stitched else {}
         rest = set(outputs.paths).intersection(work.outputs) - {report, *main}
         beside = [
             {"name": path.name, "what": SIDE_FILES.get(role := outputs.role_of(path), role)}
             for path in sorted(rest)
         ]
-        found.append({"name": report.name, "what": "The report", "is_report": True})
+        found.append({"name": report.name, "what": f"The report{of}", "is_report": True})
         found += [
             {"name": path.name, "what": what, "beside": beside * (path == outputs.data)}
             for path, what in main.items()

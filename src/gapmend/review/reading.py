@@ -1,8 +1,8 @@
-"""How each file was read, and what must be asked before it can be filled with the others."""
+"""How each file was read, by itself."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,15 +13,15 @@ from gapmend.inputs.site import Site
 from gapmend.inputs.site.shares import input_options
 from gapmend.io.options import ReadOptions
 from gapmend.io.questions import DATE_ORDERS
+from gapmend.record.clock import stamps_of
 from gapmend.record.codes import Code
 from gapmend.results.findings import time_text
 from gapmend.results.summary_text import outline
 from gapmend.review.inputs import DataFile
 from gapmend.review.worker import message_of
-from gapmend.support.errors import Answer, Question
+from gapmend.support.errors import Question
 from gapmend.support.text import listing
 
-JOIN = "join"  # in place of a reading option: the answer is the files of one logger
 SAMPLE_ROWS, SAMPLE_CHANNELS = 3, 12
 LINKED = "This is a link to a file outside the folder, so it is not opened. Copy the file here."
 SEPARATORS = {",": "commas", ";": "semicolons", "tab": "tabs", "space": "spaces"}
@@ -36,6 +36,7 @@ class Reading:
     channels: tuple[str, ...] = ()
     dated: bool = False
     zone: str = ""
+    span: tuple[int, int] = (0, 0)  # its first and last time, as from `stamps_of`
     outline: str = ""
     facts: list[tuple[str, str]] = field(default_factory=list)
     sample: list[list[str]] | None = None  # a heading, and some rows
@@ -64,6 +65,7 @@ def read_file(file: DataFile, site: Site, earlier: Sequence[Reading]) -> Reading
         tuple(channel.name for channel in prepared.record.channels),
         clock.dated,
         str(clock.zone or ""),
+        (int(stamps_of(clock).min()), int(stamps_of(clock).max())),
         outline(prepared),
         _facts(prepared),
         _sample(prepared),
@@ -95,18 +97,23 @@ def _facts(prepared: Prepared) -> list[tuple[str, str]]:
     unknown_zone = "not stated, so the times are taken as written" * prepared.grid.clock.dated
     facts = {
         "Layout": ", ".join(filter(None, layout)),
-        "Times from": re.sub(r"(?<=, )(dmy|mdy|ymd)(?=\))", _order_words, notes.get("time", "")),
+        "Times from": _in_plain_words(notes.get("time", "")),
         "Time zone": notes.get("timezone", unknown_zone),
-        "Sensors": listing((c.name + f" [{c.unit}]" * bool(c.unit) for c in channels), 30),
+        "Sensors": listing(
+            (c.name + f" [{c.unit}]" * (c.unit not in c.name) for c in channels), 30
+        ),
         "Marks for no reading": listing(sorted(marks)),
         "Left as they are": explained(notes.get("carried", {})),
+        "Other sheets": listing(each.strip() for each in notes.get("other_sheets", ())),
         "Not read": explained(notes.get("left_out", {})),
     }
     return [(name, str(text)) for name, text in facts.items() if text]
 
 
-def _order_words(order: re.Match[str]) -> str:
-    return DATE_ORDERS[order[0]].lower()
+def _in_plain_words(note: str) -> str:
+    """The note on the time columns, less the types of stored dates, and with their order spelt."""
+    note = re.sub(r" \((date|time)\w+\[[^]]*\]\)", "", note)
+    return re.sub(r"(?<=, )(dmy|mdy|ymd)(?=\))", lambda order: DATE_ORDERS[order[0]].lower(), note)
 
 
 def _sample(prepared: Prepared) -> list[list[str]]:
@@ -121,36 +128,3 @@ def _sample(prepared: Prepared) -> list[list[str]]:
         text = f"{time.day} {time:%b %Y}{text[10:]}" if readings.clock.dated else text
         lines.append([text, *("" if np.isnan(v) else f"{v:.8g}" for v in values[:SAMPLE_CHANNELS])])
     return lines
-
-
-def reconciled(readings: Sequence[Reading], site: Site) -> list[Reading]:
-    """A file that cannot yet go with the others is held back, with a question."""
-    usable = [each for each in readings if each.channels]
-    doubts = [_doubt(each, usable, site) if each.channels else None for each in readings]
-    return [
-        replace(each, channels=(), questions=(doubt, *each.questions)) if doubt else each
-        for each, doubt in zip(readings, doubts, strict=True)
-    ]
-
-
-def _doubt(own: Reading, usable: list[Reading], site: Site) -> Question | None:
-    if own.dated and not own.zone and (zoned := next((e for e in usable if e.zone), None)):
-        answers = (
-            Answer(f"The same: {zoned.zone}", "timezone", zoned.zone),
-            Answer("Another, or an offset such as +01:00", "timezone"),
-        )
-        text = f"The times of {zoned.file.name} are in {zoned.zone}. Which time zone are these in?"
-        return Question(text, answers)
-    entries = [each for each in site.covariates if own.file.path in each.paths]
-    twins = [each for each in usable if set(each.channels) == set(own.channels)]
-    for other in usable[: usable.index(own)]:
-        if other in twins:
-            if len(twins) < len(usable) and not any(other.file.path in e.paths for e in entries):
-                text = f"{other.file.name} has the same sensors. Are they downloads of one logger?"
-                names = tuple(each.file.name for each in twins)
-                return Question(text, (Answer("Yes, join them", JOIN, names),))
-        elif not any(each.prefix for each in entries) and {*own.channels} & {*other.channels}:
-            shared = tuple(name for name in own.channels if name in other.channels)
-            text = f"{other.file.name} also has {listing(shared)}. Each sensor needs its own name."
-            return Question(text, (Answer("Leave these columns as they are", "carry", shared),))
-    return None

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-import pandas as pd
-
 from gapmend.engine.model import Model
 from gapmend.engine.policy import Policy
 from gapmend.engine.request import Request
@@ -13,15 +11,14 @@ from gapmend.inputs.prepared import Prepared, prepare
 from gapmend.inputs.site import Site
 from gapmend.inputs.site.shares import share_of
 from gapmend.methods.baselines import Linear
-from gapmend.record.codes import Code, Reason
 from gapmend.record.masks import Outages
 from gapmend.record.record import Record
 from gapmend.results.filled_record import FilledRecord
-from gapmend.results.findings import gap_findings
-from gapmend.results.summary import Summary
 from gapmend.review.commands import Command, commands_for
-from gapmend.review.inputs import WORDS_ONLY, Inputs
-from gapmend.review.reading import Reading, read_file, reconciled
+from gapmend.review.grouping import reconciled
+from gapmend.review.inputs import Inputs
+from gapmend.review.logger import Logger
+from gapmend.review.reading import Reading, read_file
 from gapmend.review.site_files import listed_in
 from gapmend.review.worker import message_of
 from gapmend.support import progress
@@ -48,42 +45,6 @@ class Recording(Request):
         if not self.reuse:
             self.models[names] = super().model(record, elsewhere)
         return self.models[names]
-
-
-@dataclass(frozen=True, eq=False)
-class Logger:
-    """One that only `helps` is screened but not filled, and has no findings."""
-
-    title: str
-    filled: FilledRecord
-    summary: Summary
-    findings: pd.DataFrame  # as in `Result`, with `count`, `settled` and `is_part`
-    missing: pd.DataFrame  # its gaps that are left so
-    helps: bool
-
-    @classmethod
-    def of(cls, title: str, filled: FilledRecord, helps: bool = False) -> Self:
-        summary = Summary.of(filled)
-        findings, gaps = summary.findings_with(gap_findings(filled)), filled.gaps
-        places = pd.MultiIndex.from_frame(findings[["channel", "start"]])
-        excluded = gaps.loc[gaps["code"] == Reason.EXCLUDED.name.lower(), ["channel", "start"]]
-        is_excluded = (findings["code"] == Code.SUSPECT) & places.isin(
-            pd.MultiIndex.from_frame(excluded)
-        )
-        findings["settled"] = findings["acknowledged"] | is_excluded
-        usual = findings["code"].map({code.value: code.severity for code in Code})
-        findings["is_part"] = (findings["severity"] == "note") & (usual != "note")
-        missing = gaps[gaps["flag"] == "missing"]
-        return cls(title, filled, summary, findings[:0] if helps else findings, missing, helps)
-
-    @property
-    def names(self) -> list[str]:
-        return [channel.name for channel in self.filled.channels]
-
-    def answered_by(self, site: Site) -> Self:
-        """With what the site file now says that alters no number."""
-        filled = _answered(self.filled.whole, site).within(self.summary.period)
-        return self.of(self.title, filled, self.helps)
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,13 +106,6 @@ class SiteFill:
         except Exception:  # as where a channel changed its kind; the real fill tells of any fault
             return None
         return None if found.errors else found
-
-
-def _answered(whole: FilledRecord, site: Site) -> FilledRecord:
-    share = share_of(site, [each.name for each in whole.channels], None)
-    own = whole.prepared.site.model_copy(update={key: getattr(share, key) for key in WORDS_ONLY})
-    clocks = tuple(_answered(each, site) for each in whole.clocks)
-    return replace(whole, prepared=whole.prepared.answered_by(own), clocks=clocks)
 
 
 def _helper(reading: Reading, site: Site) -> Logger:

@@ -19,8 +19,9 @@ from gapmend.results.filled_record import FilledRecord
 from gapmend.results.findings import COLUMNS, SEVERITIES
 from gapmend.results.plotted import RecordPlots, trigger_lines
 from gapmend.results.series_points import Series, SeriesPoints, rate_series
-from gapmend.review.site_fill import Logger
+from gapmend.review.logger import Logger
 from gapmend.support.errors import InputError
+from gapmend.support.text import counted
 
 PLACE = ["code", "channel", "start", "end"]
 MOST_POINTS = 1000  # in a plot: about one for each pixel. Painting more is what slows a zoom
@@ -50,6 +51,25 @@ class Sensor:
             if self.channel.name in (names := [each.name for each in own.channels]):
                 return own, names.index(self.channel.name)
         return self.logger.filled, self.column
+
+    def change(self, span: Span) -> str:
+        """From the first sound reading in a span to the last, as a period's net change is taken."""
+        filled, rows = self.logger.filled, self.plots.time_axis.rows(span)
+        sound = rows.start + np.flatnonzero(filled.flags[rows, self.column] == Flag.MEASURED)
+        has_change = self.channel.has_level and self.channel.kind != "angle"
+        if len(sound) < 2 or not has_change or filled.prepared.record.runs:
+            return ""
+        (first, last), values = filled.times[sound[[0, -1]]], filled.values[:, self.column]
+        own = [o for o in filled.offsets if o.channel == self.column and first < o.time <= last]
+        taken = [each for each in own if each.basis != "undeclared" and each.continues is None]
+        change = values[sound[-1]] - values[sound[0]] - sum(each.size for each in taken)
+        reach, jumps = np.hypot.reduce([0, *(each.reach for each in taken)]), len(own) - len(taken)
+        amount = f"{change:+.4g}" + f" ± {reach:.2g}" * bool(reach) + f" {self.channel.unit}"
+        notes = [
+            f"with {counted(len(taken), 'reset')} taken out" * bool(taken),
+            f"counting {counted(jumps, 'jump')} as movement" * bool(jumps),
+        ]
+        return ", ".join(filter(None, [f"Change in view: {amount.strip()}", *notes])) + "."
 
     def plot(self, view: Watched) -> tuple[ChannelPlot, str]:
         """With a remark on what it shows. A channel that lacks the `view` shows its readings."""
@@ -94,7 +114,7 @@ class SiteView:
         table = self.loggers[number].findings
         if self.zone:
             table = table.assign(**{k: table[k].dt.tz_convert(self.zone) for k in ("start", "end")})
-        about = table[[*PLACE, "severity"]].assign(file=self.loggers[number].title)
+        about = table[[*PLACE, "severity", "trigger"]].assign(file=self.loggers[number].title)
         about["twin"] = about.groupby(list(about), dropna=False).cumcount()
         ids = pd.util.hash_pandas_object(about, index=False).to_numpy() >> 12  # as JavaScript holds
         shelf = np.select(

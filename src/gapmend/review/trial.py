@@ -27,6 +27,7 @@ from gapmend.support.errors import InputError
 from gapmend.support.text import counted
 
 MOST_LINES = 4
+LEVEL_WITH = 1.1  # the ratio of two errors that are taken for equal
 SURROUNDINGS = 5  # times the hidden stretch, on each side of it in a large record
 
 
@@ -93,11 +94,19 @@ class Trial:
         misses = np.array([value, line]) - truth
         if channel.kind == "angle":
             misses = (misses + channel.turn / 2) % channel.turn - channel.turn / 2
-        own, straight = (f"{each:.3g} {channel.unit}".strip() for each in np.abs(misses).mean(1))
+        errors = np.abs(misses).mean(axis=1)
+        own, straight = (f"{each:.3g} {channel.unit}".strip() for each in errors)
+        verdict = (
+            "The line did better here"
+            if errors[0] > LEVEL_WITH * errors[1]
+            else "It beat the line"
+            if errors[1] > LEVEL_WITH * errors[0]
+            else "The two are level"
+        )
         held = np.mean((lower - value <= -misses[0]) & (-misses[0] <= upper - value))
         return (
             f"{channel.name}: {counted(len(truth), 'reading')} hidden. “{self.method}” missed them "
-            f"by {own} on average, and a straight line by {straight}. Its "
+            f"by {own} on average, and a straight line by {straight}. {verdict}. The fill's "
             f"{Policy().level:.0%} interval held {held:.0%} of them."
         )
 
@@ -110,8 +119,8 @@ class Trial:
         points = Points.of(self.places[rows], list(numbers), flags).thinned(MOST_POINTS)
         traces = Traces(points, sensor.plots.time_axis, Policy().level, "").fills()
         for trace in traces:
-            trace |= {"legendgroup": "test", "showlegend": "marker" in trace}
-            trace |= {"name": f"test fill by {self.method}", "fillcolor": "rgba(11,106,168,0.18)"}
+            trace |= {"legendgroup": "test", "showlegend": "fill" in trace}
+            trace |= {"name": f"test by {self.method}", "fillcolor": "rgba(11,106,168,0.18)"}
             for part in {"line", "marker"} & set(trace):
                 trace[part] = trace[part] | {"color": BLUE}
         return traces

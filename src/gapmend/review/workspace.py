@@ -120,6 +120,15 @@ class Workspace:
             self.view, self.drawing = SiteView(fill.loggers), self.drawing + 1
         self.fill = fill
 
+    def start_again(self) -> None:
+        """With no file, for another site."""
+        with self.lock:
+            for name in self.workers:
+                self.cancel(name)
+            self.files, self.options, self.view = SiteFiles(self.files.home), Options(), SiteView()
+            self.inputs = self.fill = self.trial = None
+            self.outputs, self.written, self.errors = [], {}, dict.fromkeys(self.errors, "")
+
     def cancel(self, name: str) -> None:
         with self.lock:
             if name == "fill" and self.workers[name].job:

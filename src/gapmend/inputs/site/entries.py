@@ -81,6 +81,7 @@ class Acknowledgement(Entry):
     """Findings that a person has looked at, and that need no more attention."""
 
     code: Texts = Field((), validation_alias=AliasChoices("code", "codes"))
+    trigger: str | None = None  # its name; without one, any trigger's findings are meant
     time: Moment = None
     start: Moment = None
     end: Moment = None

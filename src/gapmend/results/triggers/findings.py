@@ -43,6 +43,7 @@ def _findings(
 ) -> Iterator[Row]:
     table, trigger = _to_act_on(found, basis), found.trigger
     about = {"code": Code.TRIGGER.value, "severity": "act", "channel": found.channel.name}
+    about["trigger"] = trigger.label
     table = table.assign(**about, acknowledgement="", timed=True)
     # One that has gone further since it was acknowledged has its peak outside those times.
     at_peak = table.assign(start=table["peak_time"], end=table["peak_time"])

@@ -9,6 +9,7 @@ function showFiles() {
     ? ["Dropped files and your decisions are kept in ", element("code", {}, site.folder), ". To come back to them, run ", element("code", {}, site.reopen)]
     : ["They stay on this computer. A copy is kept, with your decisions, in ", element("code", {}, site.home)]);
   put(find("#files-count"), site.files.filter((file) => file.error || file.questions.length).length || "");
+  find("#another").hidden = !site.folder;
   find("#go-on").hidden = !site.channels.length;
   putIfNew(find("#file-cards"), site.files, (files) => files.map(fileCard));
   putIfNew(find("#earlier"), site.earlier, (names) => names.length > 0 && [
@@ -20,10 +21,12 @@ function showFiles() {
 function fileCard(file) {
   const role = element("select", { ariaLabel: `What to do with ${file.name}` }, Object.entries(ROLES).map((each) => option(...each)));
   role.value = file.role;
-  role.onchange = () => decide("role", { file: file.name, role: role.value }, `${file.name}: ${ROLES[role.value].toLowerCase()}.`);
+  role.onchange = () => setRole(file, role.value);
+  const offersRole = file.role !== "fill" || (site.files.length > 1 && !file.error);
   const facts = file.facts.map(([name, text]) => [element("dt", {}, name), element("dd", {}, text)]);
   return element("article.card", {},
-    element("div.title", {}, element("h2", {}, file.name), site.files.length > 1 && role,
+    element("div.title", {}, element("h2", {}, file.name), offersRole && role,
+      file.error && !offersRole && button(ROLES["leave out"], () => setRole(file, "leave out")),
       file.role !== "leave out" && button("Change how it is read…", () => changeReading(file))),
     file.outline && element("p", {}, file.outline),
     file.error && element("p.banner.bad", {}, file.error),
@@ -32,6 +35,8 @@ function fileCard(file) {
     facts.length > 0 && element("dl", {}, facts),
     file.sample && element("div.scroll", {}, table(file.sample)));
 }
+
+const setRole = (file, role) => decide("role", { file: file.name, role }, `${file.name}: ${ROLES[role].toLowerCase()}.`);
 
 function table([heads, ...rows]) {
   const line = (cells, tag) => element("tr", {}, cells.map((cell) => element(tag, {}, cell)));
@@ -45,6 +50,7 @@ function questionBox(file, { text, answers }) {
     return decide("reading", { file: file.name, keys, reason: `${text} ${label}` }, `${file.name} is read again.`);
   };
   const choices = answers.map(({ label, option, value }) => {
+    if (option === "role") return button(label, () => setRole(file, value));
     if (value !== null) return button(label, () => answer(label, option, value), ".main");
     const field = element("input", { required: true, name: option, ...(option === "rate" && { type: "number", step: "any" }) });
     if (option === "timezone") field.setAttribute("list", "zones");
@@ -85,6 +91,7 @@ async function upload(files) {
 
 function listenForFiles() {
   const chosen = find("#chosen");
+  find("#another button").onclick = () => send("start_again");
   find("#choose").onclick = () => chosen.click();
   chosen.onchange = () => upload([...chosen.files]).then(() => (chosen.value = ""));
   for (const name of ["dragover", "dragleave", "drop"]) {

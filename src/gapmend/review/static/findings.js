@@ -4,7 +4,7 @@ const SHELVES = { open: "To settle", suspect: "Suspect readings", notes: "Notes"
 const SEVERITIES = { act: "Act", check: "Check", note: "Note" };
 // `key` is the letter of `label` that is underlined.
 const ACTIONS = {
-  event: { key: "e", label: "Event, not movement", told: "Event declared.", means: "The sensor was re-zeroed, moved or replaced. The jump is taken out of the total movement, and the readings stay as they are." },
+  event: { key: "s", label: "Sensor reset or moved", told: "The jump is taken out of the total movement.", means: "The sensor was re-zeroed, knocked or replaced, so the jump is not movement. It is recorded as an event, and taken out of the total movement. The readings stay as they are." },
   confirm: { key: "r", label: "Readings are right", told: "Readings confirmed.", means: "They are real, however odd they look, and are used like any others." },
   exclude: { key: "w", label: "Readings are wrong", told: "Readings excluded.", means: "They stay in the file, flagged as suspect, and no estimate or figure uses them." },
   veto: { key: "l", label: "Leave the gap empty", told: "The gap is left empty.", means: "No gap that touches these times is filled." },
@@ -12,11 +12,11 @@ const ACTIONS = {
 };
 const PAGE_ROWS = 100;
 
-const list = { shelf: "open", code: "", partOf: null, most: PAGE_ROWS, rows: [], current: null, ticked: new Set(), asked: 0 };
+const list = { shelf: "open", code: "", partOf: null, most: PAGE_ROWS, rows: [], current: null, next: 0, ticked: new Set(), asked: 0 };
 
 async function loadFindings(change = {}) {
   if (["shelf", "code", "partOf"].some((key) => key in change)) {
-    Object.assign(list, { code: "", partOf: null, most: PAGE_ROWS, current: null });
+    Object.assign(list, { code: "", partOf: null, most: PAGE_ROWS, current: null, next: 0 });
     list.ticked.clear();
   }
   Object.assign(list, change);
@@ -25,15 +25,17 @@ async function loadFindings(change = {}) {
   if (asked !== list.asked) return;
   if (list.partOf !== null && !found.rows.length) return loadFindings({ partOf: null });
   if (list.code && !found.rows.length) return loadFindings({ code: "" });
-  const place = list.rows.findIndex((row) => row.id === list.current);
-  Object.assign(list, found);
+  const staying = new Set(found.rows.map((row) => row.id));
+  const above = list.rows.slice(0, currentRow() ? list.rows.indexOf(currentRow()) : list.next);
+  Object.assign(list, found, { next: above.filter((row) => staying.has(row.id)).length });
   list.ticked = new Set(list.rows.map((row) => row.id).filter((id) => list.ticked.has(id)));
-  // The next finding takes the place of one that was settled.
-  if (!currentRow()) list.current = list.rows[Math.min(place, list.rows.length - 1)]?.id ?? null;
+  // No other finding is chosen unless its plot is shown too. The arrow keys go on from `next`.
+  if (!currentRow()) list.current = null;
   showFindings();
 }
 
 const currentRow = () => list.rows.find((row) => row.id === list.current);
+const nextRow = () => list.rows[Math.min(list.next, list.rows.length - 1)];
 const chosenRows = () => (list.ticked.size ? list.rows.filter((row) => list.ticked.has(row.id)) : present([currentRow()]));
 const actionsFor = (rows) => Object.keys(ACTIONS).filter((action) => rows.length && rows.every((row) => row.actions.includes(action)));
 
@@ -65,10 +67,10 @@ function findingRow(row) {
   tick.onchange = () => setTicked([row], tick.checked);
   const grade = row.acknowledged ? element("i.grade.settled", {}, "Settled") : element(`i.grade.${row.severity}`, {}, SEVERITIES[row.severity]);
   const isCurrent = row.id === list.current;
-  const head = element("button.head", { type: "button", onclick: () => goTo(row), tabIndex: isCurrent || (list.current === null && row === list.rows[0]) ? 0 : -1 },
+  const head = element("button.head", { type: "button", onclick: () => goTo(row), tabIndex: isCurrent || (list.current === null && row === nextRow()) ? 0 : -1 },
     element("span.line", {}, grade, element("b", {}, row.title)),
     element("span.where", {}, row.channel, row.size && element("span.aside", {}, ` · ${row.size}`)), element("span.aside", {}, row.when),
-    !isCurrent && row.is_vague && element("span.where.aside", {}, row.message));
+    !isCurrent && row.is_vague && element("span.brief.aside", {}, row.message));
   const more = isCurrent && element("div.more", {}, element("p", {}, row.message), element("div.buttons", {},
     actionButtons([row]),
     row.several && button("One by one", () => loadFindings({ partOf: row.id })),
@@ -99,9 +101,9 @@ function showTicked() {
 }
 
 function focusCurrent() {
-  const row = find("#findings [aria-current=true]");
-  if (row) find(".head", row).focus({ preventScroll: true });
-  row?.scrollIntoView({ block: "nearest" });
+  const head = find("#findings .head[tabindex='0']");
+  head?.focus({ preventScroll: true });
+  head?.closest("li").scrollIntoView({ block: "nearest" });
 }
 
 async function goTo(row) {
@@ -112,7 +114,7 @@ async function goTo(row) {
 }
 
 function stepThrough(by) {
-  const row = list.rows[list.rows.findIndex((each) => each.id === list.current) + by];
+  const row = currentRow() ? list.rows[list.rows.indexOf(currentRow()) + by] : nextRow();
   if (row) goTo(row);
 }
 
@@ -132,7 +134,8 @@ function settle(action, rows) {
   find("h2", dialog).textContent = label;
   const lines = rows.length > 1 ? [`For all ${rows.length} findings that are ticked.`] : [`${first.title}: ${first.channel}`, first.when, first.message];
   put(find(".what", dialog), lines.map((line) => element("p", {}, line)));
-  find(".recurs", dialog).hidden = action !== "event" || rows.length > 1 || first.several;
+  find(".recurs", dialog).hidden = action !== "event" || !site.dated;
+  find(".recurs [value=year]", dialog).textContent = `every ${first.day && rows.every((row) => row.day === first.day) ? first.day : "year on that day"}, all through the record`;
   find(".means", dialog).textContent = means + (first.runs && action !== "acknowledge" ? " This applies to the same times in every run." : "");
   openDialog(dialog, "Save", async ({ reason, every }) => {
     await decide("settle", { action, findings: rows.map((row) => row.id), reason: reason.value, every: valueOf(every) }, told);
@@ -140,6 +143,8 @@ function settle(action, rows) {
     showFindings();
     dialog.close();
     focusCurrent();
+    // Any other decision changes the plot, which is left in view.
+    if (action === "acknowledge" && list.shelf === "open" && nextRow()) goTo(currentRow() ?? nextRow());
   });
 }
 

@@ -4,9 +4,11 @@ const BUSY_MS = 200;
 const IDLE_MS = 1000;
 const STEPS = ["files", "review", "decisions", "sign"];
 const STANDINGS = {
-  provisional: "Provisional: drawn with the earlier fit",
+  provisional: "Estimates are provisional",
   outdated: "The plots are from before the last change",
 };
+const WHY_PROVISIONAL = "gapmend is fitting its methods again, to take in your last decision. The files wait for that.";
+const STEP_WORDS = { Rehearsing: "trying methods", Fitting: "fitting the best" };
 
 let caughtUp = Promise.resolve();
 let isBusy = false;
@@ -51,12 +53,12 @@ async function showSite(before) {
 
 function showJobs(jobs) {
   putIfNew(find("#jobs"), [jobs.map((job) => job.name), site.standing], ([names, standing]) => [
-    STANDINGS[standing] && element("i.grade.check", {}, STANDINGS[standing]),
+    STANDINGS[standing] && element("i.grade.check", { title: WHY_PROVISIONAL }, STANDINGS[standing]),
     names.map((name) => element("span.job", {}, element("span"), element("progress"), button("Cancel", () => send("cancel", { name })))),
   ]);
   findAll(".job").forEach((box, k) => {
     const { doing, step, share } = jobs[k];
-    find("span", box).textContent = step ? `${doing}: ${step.toLowerCase()}` : doing;
+    find("span", box).textContent = step && step !== doing ? `${doing}: ${STEP_WORDS[step] ?? step.toLowerCase()}` : doing;
     if (share === null) find("progress", box).removeAttribute("value");
     else find("progress", box).value = share;
   });

@@ -2,6 +2,7 @@
 
 const TRIAL = { label: "Test the fill: hide these readings", means: "See them filled by a method that never saw them. Nothing is saved." };
 const MOVE_KEYS = { "+": "in", "=": "in", "-": "out", arrowleft: "earlier", arrowright: "later", 0: "all" };
+const DAY_MS = 86400000;
 const LEAST_STEPS = 60; // that are shown around a finding
 
 const panels = new Map(); // by key
@@ -18,14 +19,41 @@ function makeStack() {
     onFinding: goToId,
     onSelect: (key, span) => markStretch(key, span),
     onPoint: (key, x) => marking && markStretch(key, [x, x]),
-    onDrawn: (key, figure) => (find(".note", panels.get(key)).textContent = figure.note),
+    onDrawn: (key, figure) => find(".note", panels.get(key)).replaceChildren(element("b", {}, figure.change), " ", figure.note),
+    onZoom: showWindow,
     onError: complain,
   });
   for (const each of findAll("[data-move]")) each.onclick = () => stack.move(each.dataset.move);
   find("#drag-zoom").onclick = () => setMarking(false);
   find("#drag-mark").onclick = () => setMarking(true);
+  find("#window").onsubmit = (event) => event.preventDefault();
+  find("#window").onchange = zoomToTyped;
   find("#show").onchange = () => stack.refresh();
   find("#channel-filter").oninput = () => pin(null);
+}
+
+// Dates are typed in the reader's own way, or picked, unless the readings come too fast for that.
+function timeType(step) {
+  if (!site.dated) return "number";
+  return step > DAY_MS / 1.1 ? "date" : step > 500 ? "datetime-local" : "text";
+}
+
+function windowText(place, type) {
+  if (type === "number") return Number(place.toPrecision(9));
+  return new Date(place).toISOString().slice(0, { date: 10, "datetime-local": 16, text: 23 }[type]);
+}
+
+function showWindow(span) {
+  const type = timeType(Math.min(...site.channels.map((each) => each.step)));
+  findAll("#window input").forEach((field, k) => {
+    if (field !== document.activeElement) Object.assign(field, { type, value: windowText((span ?? site.extent)[k], type) });
+  });
+}
+
+function zoomToTyped() {
+  const [start, end] = findAll("#window input").map((field) => (field.type === "text" ? Date.parse(`${field.value}Z`) : field.valueAsNumber));
+  // A year is typed digit by digit.
+  if (start < end && start > 2 * site.extent[0] - site.extent[1]) stack.zoom([start, end]);
 }
 
 function setMarking(on) {
@@ -43,6 +71,7 @@ async function showPlots(before) {
     panels.clear();
     put(find("#plots"), site.channels.map(panel));
     pin(null);
+    if (site.channels.length) showWindow(null);
   }
   for (const channel of site.channels) find(".about", panels.get(channel.key)).textContent = channel.about;
   showNotice();
@@ -126,8 +155,8 @@ async function markStretch(key, span, preferred) {
   const neighbours = site.channels.filter((each) => each.file === channel.file);
   put(form.elements.continues, option("", "no other"), neighbours.filter((each) => each !== channel).map((each) => option(each.name, each.name)));
   putIfNew(form.elements.method, site.methods, (methods) => methods.map((each) => option(...each)));
-  form.elements.start.placeholder = `such as ${times.start}`;
-  if (start !== undefined || preferred) for (const name of ["start", "end"]) form.elements[name].value = times[name];
+  form.elements.until.type = timeType(DAY_MS);
+  for (const name of ["start", "end"]) setTime(form.elements[name], timeType(channel.step), start !== undefined || preferred ? times[name] : "");
   find(".tip", form).hidden = Boolean(span);
   const channels = chooseOthers(dialog, channel, neighbours);
   openDialog(dialog, "Save", (fields) => submitStretch(fields, channels(), times));
@@ -144,8 +173,16 @@ async function markStretch(key, span, preferred) {
   if (preferred) form.elements.method.focus();
 }
 
+// Unless it is changed, the field stands for the row's exact time, with its offset.
+function setTime(field, type, exact) {
+  const shown = { date: exact.slice(0, 10), "datetime-local": exact.replace(" ", "T").match(/^[^T]*T[\d:]*/)?.[0] }[type];
+  Object.assign(field, { type, value: shown ?? exact, exact });
+  field.shown = field.value;
+}
+
 function submitStretch(fields, channels, times) {
-  const given = (...names) => Object.fromEntries(names.map((name) => [name, valueOf(fields[name])]).filter(([, value]) => value !== null));
+  const stated = (field) => (field.value === field.shown ? field.exact : field.value.trim());
+  const given = (...names) => Object.fromEntries(names.map((name) => [name, stated(fields[name])]).filter(([, value]) => value));
   const action = fields.action.value;
   if (action === "trial") return send("trial", { channels, run: times.run, ...given("start", "end", "method") });
   const keys = action === "event" ? given("start", "offset", "every", "until", "continues") : given("start", "end");
@@ -178,6 +215,7 @@ function changeSensor(key) {
   const [unset, ...kinds] = find("[name=kind]", dialog).options;
   unset.textContent = "kind" in channel.settings ? "Let gapmend judge" : `As gapmend judges: ${kinds.find((each) => each.value === channel.kind).text.toLowerCase()}`;
   find("[name=unit]", dialog).placeholder = channel.unit;
+  for (const name of ["installed", "removed"]) find(`[name=${name}]`, dialog).type = timeType(DAY_MS);
   fillIn(dialog, channel.settings);
   rows.replaceChildren(...[channel.settings.triggers ?? []].flat().map(triggerRow));
   find(".add", dialog).onclick = () => find("input", rows.appendChild(triggerRow({}))).focus();

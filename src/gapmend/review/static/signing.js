@@ -7,12 +7,14 @@ function showDecisions() {
   putIfNew(find("#decision-list"), site.decisions, (decisions) => {
     if (!decisions.length) return element("p", {}, "There are none yet. Settle a finding, or mark a stretch of a plot, under Review.");
     const rows = decisions.map((each) => [
-      each.decided ? new Date(each.decided).toLocaleString([], { dateStyle: "medium", timeStyle: "short" }) : "by hand",
-      each.title, each.channels, each.what, each.reason, button("Undo", () => undo(each.ids)),
+      each.decided ? localTime(new Date(each.decided)) : "by hand",
+      each.title, each.lines.map((line) => element("div", {}, line.replace(/ 00:00(?![:\d])/g, ""))), each.reason, button("Undo", () => undo(each.ids)),
     ]);
-    return element("div.scroll.words", {}, table([["When", "Decision", "Channels", "About", "Reason", ""], ...rows]));
+    return element("div.scroll.words", {}, table([["When", "Decision", "About", "Reason", ""], ...rows]));
   });
 }
+
+const localTime = (time) => new Date(time - time.getTimezoneOffset() * 60000).toISOString().slice(0, 16).replace("T", " ");
 
 function undoLatest() {
   const [latest] = site.decisions;
@@ -29,7 +31,6 @@ function showSigning() {
   const unused = site.files.filter((file) => !file.is_used && file.role !== "leave out" && (file.error || file.questions.length));
   put(find("#unused"), unused.length > 0 && element("span", {}, `Not included, as they could not be read or have a question open: ${unused.map((file) => file.name).join(", ")}. `, element("a", { href: "#files" }, "Go to the files")));
   if (!unsent) showChoices();
-  find("#as-workbook").hidden = !site.may_be_workbook;
   find("#save").disabled = !site.channels.length;
   find("#command").textContent = site.command;
   putIfNew(find("#outputs"), [site.outputs, site.outdated], ([outputs, outdated]) => [

@@ -226,7 +226,7 @@ def _dates(
         raise InputError(
             f"{where}: dates such as {example} are ambiguous, as every one could be read {choice}. "
             f"Settle it with {' or '.join(f'--date-order {each}' for each in (order, *others))}.",
-            questions.date_order(example, (order, *others)),
+            questions.date_order(example, {each: fitting[each] for each in (order, *others)}),
         )
     return order, *readings[order]
 
