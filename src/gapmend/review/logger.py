@@ -74,6 +74,7 @@ def _triggers(table: pd.DataFrame, summary: Summary) -> "pd.Series[str]":
 def _events(summary: Summary) -> pd.DataFrame:
     """A declared jump is no finding any more, but is still to be seen among the settled."""
     table = summary.offset_table
+    table = table[table["reason"].isin([each.reason for each in summary.prepared.events])]
     if summary.period:
         table = table[stamps_of(clock_of(table["time"])) >= summary.period.first]
     told = {"code": Code.JUMP.value, "severity": "note", "count": 1, "trigger": ""}

@@ -63,7 +63,10 @@ class Sensor:
         own = [o for o in filled.offsets if o.channel == self.column and first < o.time <= last]
         taken = [each for each in own if each.basis != "undeclared" and each.continues is None]
         change = values[sound[-1]] - values[sound[0]] - sum(each.size for each in taken)
-        reach, jumps = np.hypot.reduce([0, *(each.reach for each in taken)]), len(own) - len(taken)
+        reach, jumps = (
+            np.hypot.reduce([0, *(each.reach for each in taken)]),
+            sum(o.basis == "undeclared" for o in own),
+        )
         amount = f"{change:+.4g}" + f" ± {reach:.2g}" * bool(reach) + f" {self.channel.unit}"
         notes = [
             f"with {counted(len(taken), 'reset')} taken out" * bool(taken),
