@@ -257,7 +257,7 @@ def test_an_offset_in_a_gap_is_unsure_by_what_a_neighbour_moved_there(slip):
     wire = rezeroed(truth).mask((HOURS >= 430) & (HOURS < 490))
     table = pd.DataFrame({"wire": wire, "other": 0.8 * (truth - NOISE) + NOISE[::-1]})
     (offset,) = filled(table, channels=["wire"]).offsets.query("channel == 'wire'").itertuples()
-    assert offset.lower < -30 < offset.upper < -29 + 2.2 * slip
+    assert offset.lower < -30 < offset.upper < -29 + 2.7 * slip
 
 
 STITCHED_TRIGGER = {"triggers": [{"above": 15, "on": "stitched"}]}

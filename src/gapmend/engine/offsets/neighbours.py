@@ -8,11 +8,12 @@ TRIALS = 48  # stretches as long as the gap, on each side of it and overlapping
 FEWEST_TRIALS = 8
 FOLLOWS = 0.5  # the share of the channel's movement in those that the neighbour must explain
 UNUSUAL = 3.0  # times the most by which it misses there
+MARGIN = 1.5  # two sensors need not keep their usual ratio in a slip
 
 
 def unseen_movement(readings: SoundReadings, ends: tuple[int, int], assumed: float) -> float:
-    """How far the movement that the closest neighbour shows between two readings differs from
-    the `assumed` one; 0 if no neighbour is followed, or if it shows nothing unusual."""
+    """How far the movement between two readings may be from the `assumed` one, by the closest
+    neighbour; 0 if no neighbour is followed, or if it shows nothing unusual."""
     whole, column, span = readings.source(), readings.column, ends[1] - ends[0]
     (first, stop), away = readings.limits(ends[1]), np.arange(TRIALS) * max(span // 4, 1)
     starts = np.concatenate([ends[0] - span - away, ends[1] + away])
@@ -33,4 +34,4 @@ def unseen_movement(readings: SoundReadings, ends: tuple[int, int], assumed: flo
     slope = products[other] / powers[other]
     shown = slope * np.diff(SoundReadings(readings.source, other).at(np.array(ends)))[0]
     usual = np.abs(own[:, other] - slope * changes[:, other]).max()
-    return float(abs(shown - assumed)) if abs(shown - assumed) > UNUSUAL * usual else 0.0
+    return MARGIN * float(abs(shown - assumed)) if abs(shown - assumed) > UNUSUAL * usual else 0.0
