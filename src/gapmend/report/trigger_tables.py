@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gapmend.engine.offsets.placing import EVENT_LEEWAY
 from gapmend.record.channel import Trigger
 from gapmend.record.clock import duration_text
 from gapmend.report.page import Cell, Link, Table, cut_note, span_text
 from gapmend.results.findings import time_text
 from gapmend.results.report_data import ReportData
-from gapmend.results.rulings import EVENT_LEEWAY
 from gapmend.results.series_points import column_numbers, event_times, rate_seconds
 from gapmend.results.triggers.exceedances import Exceedances
 from gapmend.results.triggers.findings import amount, unit_of
