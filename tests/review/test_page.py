@@ -77,6 +77,7 @@ def test_from_a_dropped_export_to_the_report(browser, readings, tmp_path):
         expect(page.locator("#findings")).not_to_contain_text("Jump in level")
         page.keyboard.press("ArrowDown")
         expect(page.locator("#findings [aria-current=true]")).to_contain_text("<img src=x")
+        expect(page.locator("#window [name=start]")).to_have_value("2024-03-06T21:30")
         page.locator("#tick-all").check()
         page.locator("#bulk-actions").get_by_role("button", name="Acknowledge").click()
         give_reason(page, "Cable cut")

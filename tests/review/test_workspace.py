@@ -233,6 +233,14 @@ def test_a_weather_file_only_helps_and_a_file_of_another_time_stands_alone(readi
     assert page.site()["files"] == page.site()["channels"] == []
 
 
+def test_two_wells_with_the_same_columns_are_not_joined_unasked(readings, tmp_path):
+    readings.to_csv(tmp_path / "well-1.csv")
+    (readings + 1).to_csv(tmp_path / "well-2.csv")
+    page = Page(tmp_path)
+    assert "downloads of one logger?" in page.file("well-2.csv")["questions"][0]["text"]
+    assert {each["file"] for each in page.site()["channels"]} == {"well-1.csv"}
+
+
 def test_a_dropped_file_replaces_nothing(readings, tmp_path):
     page, first, second = Page(), readings[:150].to_csv(), readings[150:].to_csv()
     for text in (first, first, second):

@@ -53,6 +53,13 @@ def _is_weather(names: Sequence[str]) -> bool:
     return bool(outdoors) and all(each in outdoors or TEMPERATURE.search(each) for each in words)
 
 
+def _may_be_another(own: Reading, twin: Reading) -> bool:
+    """Loggers of one make share their channels' names. Downloads seldom overlap much."""
+    shared = min(own.span[1], twin.span[1]) - max(own.span[0], twin.span[0])
+    starts_alike = (own.sample or [])[:2] == (twin.sample or [])[:2]
+    return 2 * shared > own.span[1] - own.span[0] and not starts_alike
+
+
 def _doubt(own: Reading, loggers: list[list[Reading]], site: Site) -> Question | None:
     every = [each for files in loggers for each in files]
     if not own.dated and (dated := next((each for each in every if each.dated), None)):
@@ -65,14 +72,16 @@ def _doubt(own: Reading, loggers: list[list[Reading]], site: Site) -> Question |
         )
         text = f"The times of {zoned.file.name} are in {zoned.zone}. Which time zone are these in?"
         return Question(text, answers)
-    return _doubt_of_logger(own, loggers, site) if len(loggers) > 1 else None
+    return _doubt_of_logger(own, loggers, site)
 
 
 def _doubt_of_logger(own: Reading, loggers: list[list[Reading]], site: Site) -> Question | None:
     number, twins = next(each for each in enumerate(loggers) if own in each[1])
     entries = [each for each in site.covariates if own.file.path in each.paths]
     names, first = tuple(each.file.name for each in twins), twins[0].file
-    if own is not twins[0] and not any(first.path in each.paths for each in entries):
+    # Among several loggers, the site file must say which files are joined.
+    is_unclear = own is not twins[0] and (len(loggers) > 1 or _may_be_another(own, twins[0]))
+    if is_unclear and not any(first.path in each.paths for each in entries):
         text = f"{first.name} has the same sensors. Are they downloads of one logger?"
         return Question(text, (Answer("Yes, join them", JOIN, names), LEAVE_OUT))
     for other, *_ in loggers[:number] if not any(each.prefix for each in entries) else ():

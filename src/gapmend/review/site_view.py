@@ -82,7 +82,7 @@ class Sensor:
 
     def _plot(self, view: Watched) -> tuple[ChannelPlot, str]:
         plot, record = self.plots.plot(self.column), self.logger.filled.whole.prepared.record
-        series, remark = Series(self.column, view), "With the jumps at its events taken out."
+        series, remark = Series(self.column, view), "Total movement."
         if view == "rate":
             is_level = self.channel.kind not in ("rain", "status")
             if not (rates := rate_series(record, self.column, len(record)) * is_level):
