@@ -34,6 +34,7 @@ plugins:
 nav:
   - index.md
   - start.md
+  - review.md
   - Trust:
       - trust.md
       - findings.md

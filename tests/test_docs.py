@@ -31,7 +31,7 @@ SHORTCUTS = {
     r"\[0\.1, 0\.3\]": "[0.1], repeats=1",
     r"--method (brits|saits|hybrid)\b": rf"\g<0> {BRIEFLY}",
 }
-NEED_A_SERVER = ("gapmend live", "--scheduler")  # their own tests start one
+NEED_A_SERVER = ("gapmend live", "gapmend review", "--scheduler")  # their own tests start one
 
 
 def text_of(name):
