@@ -2,6 +2,7 @@ import subprocess
 import sys
 import threading
 
+import numba
 import pytest
 from threadpoolctl import threadpool_info
 
@@ -49,15 +50,19 @@ def test_blas_is_held_to_one_thread_only_during_the_call():
     assert threads() == before
 
 
-def test_a_cached_kernel_runs_without_the_compiler_being_loaded(tmp_path):
+@pytest.mark.parametrize("release", [numba.__version__, "9.0.0"])
+def test_a_cached_kernel_skips_the_compiler_only_on_a_tested_release(tmp_path, release):
     (script := tmp_path / "script.py").write_text(
-        "import sys, numpy as np\n"
+        "import sys, numba, numpy as np\n"
+        f"numba.__version__ = {release!r}\n"
         "from gapmend.support.compute import kernel\n"
         "@kernel\n"
         "def doubled(x):\n"
         "    return 2 * x\n"
-        "print(doubled(np.ones(2)).sum(), 'numba.np.arraymath' in sys.modules)",
+        "print(doubled(np.ones(2)).sum(), 'numba.np.arraymath' in sys.modules)\n"
+        "print(len(doubled.stats.cache_hits))",
         encoding="utf-8",
     )
     runs = [subprocess.check_output([sys.executable, script], text=True) for _ in range(2)]
-    assert [each.split() for each in runs] == [["4.0", "True"], ["4.0", "False"]]
+    loaded = str(not release.startswith(compute.QUICK_CACHE_RELEASES))
+    assert [each.split() for each in runs] == [["4.0", "True", "0"], ["4.0", loaded, "1"]]

@@ -10,8 +10,6 @@ from operator import call
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 from threadpoolctl import ThreadpoolController
 
 from gapmend.support.memory_cap import is_tight
@@ -22,21 +20,30 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Every fast-math liberty except assuming that NaN and infinity never occur.
 FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
+# The releases of Numba on which `_quick_cache` was tested. It rests on their internals, and code
+# that misses a symbol ends the process, so any other release gets Numba's own cache.
+QUICK_CACHE_RELEASES = ("0.68.",)
 
 _in_worker = ContextVar("in_worker", default=False)
 _own_pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("own_pool", default=None)
 
 
-class _KernelCache(FunctionCache):  # type: ignore[misc]
+@cache
+def _quick_cache() -> Any:
     """Numba's own first imports all that it can compile, which takes longer than a small fill.
 
     Code from the cache needs only the run-time library. Compiling still loads the rest.
     """
+    from numba.core.caching import FunctionCache
+    from numba.core.runtime import rtsys
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
-        with suppress(OSError):
-            return self._load_overload(signature, context)
+    class QuickCache(FunctionCache):  # type: ignore[misc]
+        def load_overload(self, signature: Any, context: Any) -> Any:
+            rtsys.initialize(context)
+            with suppress(OSError):
+                return self._load_overload(signature, context)
+
+    return QuickCache
 
 
 def kernel(function: Function) -> Function:
@@ -45,7 +52,10 @@ def kernel(function: Function) -> Function:
     # Where neither the install nor the home can be written to, each run compiles for itself.
     # The cache holds code, so it must not go in a temporary folder that other users share.
     with suppress(RuntimeError, AttributeError):  # the latter under NUMBA_DISABLE_JIT
-        compiled._cache = _KernelCache(compiled.py_func)
+        if numba.__version__.startswith(QUICK_CACHE_RELEASES):
+            compiled._cache = _quick_cache()(compiled.py_func)
+        else:
+            compiled.enable_caching()
     return cast(Function, compiled)
 
 
