@@ -26,13 +26,12 @@ from gapmend.jobs.mapped_record import MappedRecord
 from gapmend.jobs.parts import Renderer, parts_of
 from gapmend.jobs.planning import Job
 from gapmend.record.clock import SECOND
-from gapmend.results.earlier_events import with_earlier
 from gapmend.results.figure_files import TablesInParts
 from gapmend.results.figures.table import Schedule
 from gapmend.results.filled_record import timed
 from gapmend.results.period import Period
+from gapmend.results.settling import settled
 from gapmend.results.summary import Summary, Totals
-from gapmend.results.triggers.directions import directed
 from gapmend.results.unused_entries import unused_entries
 from gapmend.results.writer import Rendered
 from gapmend.support.workers import Workers
@@ -68,10 +67,8 @@ def fill_file_in_chunks(
         mapped = scratch.with_covariates(cache.mapped, loggers, title_of(paths), work.request)
         request, mapped, events = _settled(work.request, mapped, cache.reader.site)
         prepared = mapped.schedule(cache.notes).answered_by(cache.reader.site)
-        schedule, writer = (
-            Schedule(prepared, cache.starts[-1], period),
-            work.writer(outputs, provenance),
-        )
+        schedule = Schedule(prepared, cache.starts[-1], period)
+        writer = work.writer(outputs, provenance)
         writer = replace(writer, calendars=schedule.calendars(outputs.figures))
         plan = ChunkPlan.of(mapped.with_covariates, request, workers, _with_lead_in(mapped, rows))
         stitcher = plan.carry_out(workers, (outputs.draws, request.seed), folder)
@@ -112,18 +109,10 @@ def _write(
 def _settled(
     request: Request, mapped: MappedRecord, site: Site
 ) -> tuple[Request, MappedRecord, SettledEvents]:
-    """With what a saved model knows of the channels, each trigger's side and each event's size."""
-    request, mapped = _matched(request, mapped)
-    mapped = replace(mapped, outline=replace(mapped.outline, channels=directed(mapped())))
-    events = SettledEvents.of(mapped, request.policy.level)
-    events = with_earlier(events, site, mapped.outline, mapped.clock(np.arange(2)))
-    return request, replace(mapped, outline=replace(mapped.outline, rulings=events.rulings)), events
-
-
-def _matched(request: Request, mapped: MappedRecord) -> tuple[Request, MappedRecord]:
-    request, record = request.matched(mapped.with_covariates())
-    channels = record.channels[: len(mapped.outline.channels)]
-    return request, replace(mapped, outline=replace(mapped.outline, channels=channels))
+    opening = mapped.clock(np.arange(2))
+    channels, events = settled(mapped, mapped.with_covariates, opening, site, request)
+    outline = replace(mapped.outline, channels=channels, rulings=events.rulings)
+    return request.matched(mapped.with_covariates())[0], replace(mapped, outline=outline), events
 
 
 def _with_lead_in(mapped: MappedRecord, rows: tuple[int, int]) -> tuple[int, int]:
@@ -163,12 +152,7 @@ def _summary(cache: DiskCache, render: Renderer, events: SettledEvents, totals: 
         render.request,
         rows_of_first(notes.rehearsal, len(channels)),
         rows_of_first(notes.by_length, len(channels)),
-        (
-            *cache.findings,
-            *prepared.findings,
-            *noted,
-            *unused,
-        ),
+        (*cache.findings, *prepared.findings, *noted, *unused),
         render.period,
         partial(mapped.last_reading, render.rows[0]),
         offsets=render.offsets,

@@ -22,9 +22,9 @@ from gapmend.record.channel import Channel
 from gapmend.record.clock import stamps_of
 from gapmend.record.codes import Finding, Reason
 from gapmend.record.record import Flag
-from gapmend.results.earlier_events import with_earlier
 from gapmend.results.period import Period
 from gapmend.results.service import in_service
+from gapmend.results.settling import settled
 from gapmend.support.arrays import Bools, Floats, Ints
 from gapmend.support.errors import check_count
 
@@ -333,16 +333,13 @@ class FilledRecord:
 
 
 def _settled(part: Prepared, request: Request) -> tuple[Prepared, SettledEvents]:
-    """With what a saved model knows of its channels, and with each event placed and sized."""
-    record = part.record
-    if request.saved:
-        channels = request.matched(part.with_covariates)[1].channels
-        record = replace(record, channels=channels[: len(record.channels)])
-    events = SettledEvents.of(lambda: record, request.policy.level)
-    events = with_earlier(events, part.site, record, part.grid.clock[part.grid.on_grid[:2]])
-    if events.rulings != record.rulings:
-        record = replace(record, rulings=events.rulings)
-    return replace(part, record=record), events
+    record, opening = part.record, part.grid.clock[part.grid.on_grid[:2]]
+    channels, events = settled(
+        lambda: record, lambda: part.with_covariates, opening, part.site, request
+    )
+    if (channels, events.rulings) == (record.channels, record.rulings):
+        return part, events  # the same record, so that it is screened only once
+    return replace(part, record=replace(record, channels=channels, rulings=events.rulings)), events
 
 
 def rows_holding_time(stamps: np.ndarray, first: Any, last: Any) -> tuple[int, int]:

@@ -12,7 +12,7 @@ from gapmend.live.stream.window import Window
 from gapmend.record.channel import Channel, Trigger
 from gapmend.record.codes import Code, Finding
 from gapmend.record.record import DAY_SECONDS
-from gapmend.results.triggers.directions import away_from_zero
+from gapmend.results.trigger_directions import away_from_zero
 from gapmend.results.triggers.findings import CHATTER, title_of
 from gapmend.support.arrays import Floats
 

@@ -10,7 +10,6 @@ import pandas as pd
 from gapmend.record.channel import Channel, Trigger
 from gapmend.record.record import Flag
 from gapmend.results.filled_record import FilledRecord, words
-from gapmend.results.triggers.directions import directed
 from gapmend.results.triggers.probability import between_readings, probabilities
 from gapmend.results.triggers.watched import DOUBT, Basis, Watched, watched
 from gapmend.support.arrays import Bools, Floats, Ints
@@ -83,7 +82,7 @@ def pieces_of(filled: FilledRecord) -> tuple[Pieces, ...]:
         return tuple(each for own in filled.clocks for each in pieces_of(own))
     return tuple(
         Pieces.of(filled, column, channel, trigger)
-        for column, channel in enumerate(directed(filled.whole.prepared.record))
+        for column, channel in enumerate(filled.channels)
         for trigger in channel.triggers
     )
 

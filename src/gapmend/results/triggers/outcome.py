@@ -10,7 +10,7 @@ import pandas as pd
 
 from gapmend.inputs.prepared import Prepared
 from gapmend.record.codes import Finding
-from gapmend.results.triggers.directions import assumptions
+from gapmend.results.trigger_directions import assumptions
 from gapmend.results.triggers.exceedances import Exceedances, Pieces, exceedance_table
 from gapmend.results.triggers.findings import Row, trigger_findings
 from gapmend.support.text import counted, listing
