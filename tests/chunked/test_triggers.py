@@ -52,3 +52,14 @@ def test_exceedances_that_span_parts_are_joined(site, period, tmp_path, small_ch
         assert parts[name].tolist() == pytest.approx(whole[name].tolist(), abs=0.05, nan_ok=True)
     with pytest.raises(gapmend.InputError, match="written by gapmend"):
         gapmend.fill(tmp_path / "whole.exceedances.csv")
+
+
+@pytest.mark.slow
+def test_a_periods_report_may_take_its_rate_over_more_than_a_chunk(tmp_path, small_chunks):
+    times = pd.date_range("2024-01-01", periods=19_000, freq="min", name="time")
+    walks = np.random.default_rng(0).normal(size=(len(times), 3)).cumsum(axis=0).round(2)
+    pd.DataFrame(walks, times, [*"abc"]).to_parquet(path := tmp_path / "site.parquet")
+    small_chunks()
+    assert run("fill", path, "--method", "linear", "--report", "--from", "2024-01-04") == 0
+    assert b'"blocks"' in (tmp_path / "site.filled.run.json").read_bytes()
+    assert (tmp_path / "site.filled.report.html").exists()

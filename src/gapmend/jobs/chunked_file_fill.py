@@ -30,6 +30,7 @@ from gapmend.results.figure_files import TablesInParts
 from gapmend.results.figures.table import Schedule
 from gapmend.results.filled_record import timed
 from gapmend.results.period import Period
+from gapmend.results.series_points import rate_seconds, rate_series
 from gapmend.results.settling import settled
 from gapmend.results.summary import Summary, Totals
 from gapmend.results.unused_entries import unused_entries
@@ -70,7 +71,8 @@ def fill_file_in_chunks(
         schedule = Schedule(prepared, cache.starts[-1], period)
         writer = work.writer(outputs, provenance)
         writer = replace(writer, calendars=schedule.calendars(outputs.figures))
-        plan = ChunkPlan.of(mapped.with_covariates, request, workers, _with_lead_in(mapped, rows))
+        wanted = _with_lead_in(mapped, rows, bool(work.page))
+        plan = ChunkPlan.of(mapped.with_covariates, request, workers, wanted)
         stitcher = plan.carry_out(workers, (outputs.draws, request.seed), folder)
         found, channels = stitcher.notes.findings, mapped.outline.channels
         offsets = with_jumps(events.offsets, found, channels, mapped.times)
@@ -115,14 +117,13 @@ def _settled(
     return request.matched(mapped.with_covariates())[0], replace(mapped, outline=outline), events
 
 
-def _with_lead_in(mapped: MappedRecord, rows: tuple[int, int]) -> tuple[int, int]:
+def _with_lead_in(mapped: MappedRecord, rows: tuple[int, int], for_report: bool) -> tuple[int, int]:
     """The rows to fill: a rate at the first that is written rests on earlier ones."""
-    step, channels = mapped.outline.step or 0.0, mapped.outline.channels
-    spans = [each.over for channel in channels for each in channel.triggers if each.over]
-    longest = max(
-        (each.amount * (step if each.unit == "steps" else 1) for each in spans), default=0
-    )
-    first = int(mapped.clock(np.array(rows[:1])).ticks[0] - longest * SECOND)
+    record = mapped()
+    windows = [rate_seconds(each, record) for own in record.channels for each in own.triggers]
+    for column in range(len(record.channels)) if for_report else ():
+        windows += [each.seconds for each in rate_series(record, column, rows[1] - rows[0])]
+    first = int(mapped.clock(np.array(rows[:1])).ticks[0] - max(windows, default=0) * SECOND)
     return mapped.rows_holding(first, first)[0], rows[1]
 
 
