@@ -75,3 +75,18 @@ def test_nothing_is_unknown_outside_a_sensors_service():
     assert len(fill(table.assign(y=1), {"above": 99}).exceedances) == 1
     service = {"installed": TIMES[100].date()}
     assert fill(table.assign(y=1), {"above": 99}, service).exceedances.empty
+
+
+def test_a_models_stitched_trigger_is_doubted_without_the_site_file():
+    times = pd.date_range("2024-01-01", periods=200, freq="h", name="time")
+    creep = pd.DataFrame({"crack": np.arange(200) % 100 / 10}, times)
+    site = {
+        "channels": {"crack": {"triggers": [{"above": 15, "on": "stitched"}]}},
+        "event": [{"time": str(times[100]), "reason": "re-zeroed"}],
+    }
+    model = gapmend.fit(creep, "linear", site=site)
+    informed, blind = model.fill(creep, site=site), model.fill(creep)
+    assert informed.exceedances["probability"].max() == 1
+    assert blind.exceedances.empty
+    assert "doubtful_trigger" not in informed.findings["code"].tolist()
+    assert "doubtful_trigger" in blind.findings.query("severity == 'check'")["code"].tolist()
