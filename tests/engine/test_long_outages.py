@@ -1,6 +1,7 @@
 """Long gaps with causes: each is filled from its drivers, and checked on its own evidence."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from long_outages import GAP, HOUR, ROWS, cracks, outcome, smoothed, table
 
@@ -166,3 +167,15 @@ def test_the_interval_of_a_mostly_flat_channel_keeps_to_its_range():
     rows = (np.arange(100, 1100, 97)[:, None] + np.arange(12)).ravel()
     *_, result = outcome(truth, rows=rows)
     assert (result.upper - result.lower)["a"].max() < 3 * np.ptp(truth["a"])
+
+
+@pytest.mark.parametrize("witness", [False, True])
+def test_the_interval_takes_in_the_snowmelt_of_other_years_unless_a_neighbour_shows_none(witness):
+    rng, days, rows = np.random.default_rng(1), np.arange(2200), slice(1170, 1250)
+    peaks = np.exp(-(((days % 365 - 110) / 10) ** 2)) * rng.uniform(0.5, 2, 7)[days // 365]
+    level = peaks * ~(witness & (days // 365 == 3)) + smoothed(rng.normal(0, 0.4, len(days)), 30)
+    truth = pd.DataFrame({"a": level, "b": level * witness}, pd.date_range("2015", periods=2200))
+    truth += rng.normal(0, 0.02, truth.shape)
+    _, covered, _, result = outcome(truth, rows=rows)
+    assert covered > 0.75
+    assert ((result.upper - result.lower)["a"].max() < 0.3) == witness

@@ -83,3 +83,14 @@ def test_a_brief_load_is_a_finding_if_several_channels_feel_it(felt_by):
     truth.iloc[702:704, 1 : 1 + felt_by] += 5
     gap = outcome(truth, rows=slice(700, 705), method="linear")[2]
     assert (UNUSUAL in gap.warning) == (felt_by == 2)
+
+
+@pytest.mark.parametrize("length", [2, 12])
+def test_a_neighbour_that_shifts_whenever_the_channel_is_lost_is_not_copied(length):
+    truth, rows = cracks(), (np.arange(100, 1100, 97)[:, None] + np.arange(length)).ravel()
+    seen = truth.copy()
+    seen.iloc[rows, 1] += 0.7
+    error, covered, gap, _ = outcome(truth, seen, rows)
+    assert error < 1.1
+    assert covered > 0.9
+    assert UNUSUAL in gap.warning

@@ -17,7 +17,7 @@ from gapmend.screening.cleaning import Cleaned, ruled
 from gapmend.support.arrays import Bools, Floats, Ints, Texts
 
 LEFT_OUT = "{} was left out: it behaves unusually during the gap"
-PARTED = "beside the gap, the channel does not follow its closest neighbour as it usually does"
+PARTED = "its closest neighbour is no guide here: they part beside the gap, or it shifts in the gap"
 
 
 @dataclass(frozen=True)
@@ -59,13 +59,14 @@ def estimate(
     half = first.half + (jumps * first.swing)[gaps.owner]
     numbers = np.array([first.value, first.centre - half, first.centre + half])
     method, remark, checked = first.method, first.remark, first.checked
-    surprise, odd = np.zeros(len(gaps)), np.zeros(len(gaps), dtype=bool)
+    surprise, (odd, settled) = np.zeros(len(gaps)), np.zeros((2, len(gaps)), dtype=bool)
     refined = refine(cleaned, first, stepped, declared, drivers, level, rehearse)
     for gap in refined:
         k, evidence = gap.number, gap.evidence
         numbers[:, gap.cells] = gap.numbers
         surprise[k], odd[k] = evidence.surprise, evidence.is_doubted
         checked[k] |= gap.share > 0.5
+        settled[k] = bool(evidence.left_out)
         if gap.share:
             shares = {"drivers": gap.share, "linear": (1 - first.shares[k].sum()) * (1 - gap.share)}
             for label, share in zip(blend.members, first.shares[k], strict=True):
@@ -77,8 +78,10 @@ def estimate(
             names = (record.channels[column].name for column in sorted(evidence.left_out))
             remark[k] = "; ".join(map(LEFT_OUT.format, names))
     if drivers:
-        rest = np.setdiff1d(np.flatnonzero(~jumps), [gap.number for gap in refined])
-        lone, lines = lines_where_parted(cleaned, first, rest, level)
+        tried = np.isin(np.arange(len(gaps)), [gap.number for gap in refined])
+        lone, lines = lines_where_parted(
+            cleaned, first, gaps.inner & ~jumps & ~settled, tried, level
+        )
         numbers[:, gaps.cells_of(lone)] = lines
         odd[lone], method[lone], remark[lone] = True, "linear", PARTED
         numbers[0] = expected_rain(record, gaps, numbers[0], rehearse)

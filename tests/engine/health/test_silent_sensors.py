@@ -67,3 +67,26 @@ def test_either_code_acknowledges_it_up_to_the_end_of_a_period(dead, code):
     assert result.needs_attention
     assert result.between(end="2025-01-23").findings["acknowledged"].tolist() == [True]
     assert result.between(end="2025-01-20").findings.empty
+
+
+def frozen_creep(sign=1):
+    table = waves(600)
+    table["north"] = sign * (0.05 * np.arange(600) + np.random.default_rng(0).normal(0, 0.01, 600))
+    table.iloc[500:, 1] = table["north"].iloc[500]
+    return table
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_moving_gauge_that_freezes_does_not_pass_for_a_slope_at_rest(sign):
+    table = frozen_creep(sign)
+    (told,) = grave(table).query("code == 'silent'").to_dict("records")
+    assert (told["channel"], told["severity"]) == ("north", "act")
+    assert (told["start"], told["end"]) == tuple(table.index[[500, -1]])
+
+
+def test_rest_is_no_silence_if_it_is_confirmed_or_a_habit():
+    table = frozen_creep()
+    confirmed = {"confirm": [{"start": table.index[500].to_pydatetime(), "reason": "pump off"}]}
+    assert "silent" not in set(grave(table, confirmed)["code"])
+    table.iloc[200:260, 1] = table["north"].iloc[200]
+    assert "silent" not in set(grave(table)["code"])

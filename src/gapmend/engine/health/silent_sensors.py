@@ -1,12 +1,14 @@
-"""Sensors whose readings have stopped while others go on."""
+"""Sensors whose readings have stopped while others go on, or have stopped changing."""
 
 from collections.abc import Callable
 
 import numpy as np
 
+from gapmend.methods.smoother.model import SLOW_STEP
 from gapmend.record.codes import Code, Finding
 from gapmend.record.gaps import LONGEST_SHORT_GAP
 from gapmend.record.record import Record
+from gapmend.screening.changes import BLOCK, CALM, CLEAR
 from gapmend.screening.cleaning import clean
 from gapmend.support.arrays import Ints
 
@@ -16,6 +18,10 @@ RARE_PAUSE = 0.002  # of its readings are followed by a pause so long; or two, i
 SILENT = (
     "The sensor has gone silent, while others go on. Nothing shows what happened there after the "
     "last reading."
+)
+FROZEN = (
+    "The readings have stopped changing, as they never did before. The sensor may be stuck, dry "
+    "or at the end of its range, so this is no evidence of rest."
 )
 
 
@@ -38,6 +44,30 @@ def silent_sensors(source: Callable[[], Record]) -> list[Finding]:
             size = _usual_change(clean(before).record) * (steps - stop) ** 0.5
             name = whole.channels[column].name
             found.append(Finding(Code.SILENT, SILENT, size, name, stop, steps - 1))
+    return found + _frozen_sensors(source, np.setdiff1d(np.flatnonzero(last >= 0), stopped), last)
+
+
+def _frozen_sensors(source: Callable[[], Record], columns: Ints, last: Ints) -> list[Finding]:
+    """Those that repeat one value to the end, though they used to change all the time."""
+    whole, found = source(), []
+    if 0 < (whole.step or 0) < SLOW_STEP:  # a record of vibration may be padded with zeros
+        return []
+    for column in columns.tolist():
+        channel, series = whole.channels[column], whole.values[: last[column] + 1, column]
+        value, tail = series[-1], series[-2 * CALM :]
+        if (tail[~np.isnan(tail)] != value).any() or value == channel.floor == 0:
+            continue
+        rows = np.flatnonzero(~np.isnan(series))
+        moved = np.flatnonzero(np.diff(series[rows]))[-HABIT_ROWS:]
+        if len(moved) < BLOCK or channel.kind == "rain" or not _is_watched(whole, column):
+            continue
+        first, pauses = int(rows[moved[-1] + 1]), np.diff(moved)
+        repeats = len(rows) - moved[-1] - 1
+        is_new = repeats >= max(2 * CALM, CLEAR * pauses.max()) and pauses[-BLOCK:].mean() < 1.5
+        if is_new and not _rulings_at_end(whole, column):
+            before = whole.window(max(first - HABIT_ROWS, 0), first).select(np.array([column]))
+            size = _usual_change(clean(before).record) * (len(whole) - first) ** 0.5
+            found.append(Finding(Code.SILENT, FROZEN, size, channel.name, first, len(whole) - 1))
     return found
 
 
@@ -56,12 +86,13 @@ def _last_read(source: Callable[[], Record]) -> Ints:
 
 def _is_watched(whole: Record, column: int) -> bool:
     """Whether readings are expected at the end. A veto there may be the logger's own DRY."""
-    accounted_for = any(
-        (each.channel, each.stop) == (column, len(whole))
-        and each.action not in ("event", "confirm")
-        for each in whole.rulings
-    )
+    accounted_for = _rulings_at_end(whole, column) - {"confirm"}
     return not accounted_for and whole.channels[column].kind not in ("status", "covariate")
+
+
+def _rulings_at_end(whole: Record, column: int) -> set[str]:
+    own = (each for each in whole.rulings if (each.channel, each.stop) == (column, len(whole)))
+    return {each.action for each in own} - {"event"}
 
 
 def _usual_change(channel: Record) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 
 from gapmend.engine.blend_fill import BlendFill
 from gapmend.engine.local.evidence import LIKELY_JUMP, Evidence
+from gapmend.engine.local.other_years import with_other_years
 from gapmend.engine.local.window import BLOCKS, SHORTEST_BLOCK, DriverChannels, GapWindow
 from gapmend.methods.smoother.model import SLOW_STEP
 from gapmend.record.gaps import LONGEST_SHORT_GAP
@@ -70,6 +71,7 @@ def refine(
         share = 1.0 if shaped else drivers * steady * evidence.share(halves[number])
         numbers = evidence.mixed(first.value[cells[number]], halves[number], share)
         numbers += evidence.for_step(chance, shaped, level)
+        numbers = with_other_years(evidence.window, numbers, level)
         refined.append(Refined(number, cells[number], numbers, share, evidence))
     return refined
 

@@ -126,18 +126,24 @@ class GapWindow:
         return np.asarray(self.channels.alive[self.rows[..., None], columns].all(2) & self.exists)
 
     @cached_property
-    def neighbours(self) -> Ints:
-        """The channels that go on through the gap, and move most like this one, closest first."""
+    def likeness(self) -> Floats:
+        """How like this one each channel moves, or 0 unless it goes on through the gap."""
         rows, alive = self.rows[self.own, self.inside], self.channels.alive
         sample = self.rows[self.known][:: max(self.lag // 2, 1)]
+        likeness = np.zeros(alive.shape[1])
         if len(sample) < 3:
-            return np.zeros(0, dtype=np.int64)
+            return likeness
         goes_on = (alive[rows].mean(axis=0) > 0.7) & (alive[sample].mean(axis=0) > 0.6)
         columns = np.flatnonzero(goes_on & (np.arange(len(goes_on)) != self.column))
         changes = np.diff(self.channels.lines[sample[:, None], [self.column, *columns]], axis=0)
-        likeness = likeness_to(changes[:, 0], changes[:, 1:])
-        order = np.argsort(-likeness.round(9), kind="stable")[:MOST_NEIGHBOURS]
-        return columns[order[likeness[order] > 0]]
+        likeness[columns] = likeness_to(changes[:, 0], changes[:, 1:])
+        return likeness
+
+    @cached_property
+    def neighbours(self) -> Ints:
+        """The channels that go on through the gap, and move most like this one, closest first."""
+        order = np.argsort(-self.likeness.round(9), kind="stable")[:MOST_NEIGHBOURS]
+        return order[self.likeness[order] > 0]
 
     @cached_property
     def calendar(self) -> Floats:
