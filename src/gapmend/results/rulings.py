@@ -42,7 +42,7 @@ def acknowledged(table: pd.DataFrame, entries: Sequence[Acknowledgement]) -> "pd
         own &= named.to_numpy()
         if entry.trigger is not None:
             own &= (table["trigger"] == entry.trigger).to_numpy() if "trigger" in table else False
-        first, last = (entry.start, entry.end) if entry.time is None else (entry.time,) * 2
+        first, last = entry.limits
         if first is not None:
             own &= against(first, ends)[0]
         if last is not None:

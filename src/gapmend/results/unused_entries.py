@@ -55,9 +55,7 @@ def unused_entries(
 
 def _rows(entry: Event | TimedRuling, clock: Clock) -> list[tuple[int, int]]:
     """A `time` that no row has is no error here: it may have been taken for another clock's."""
-    if isinstance(entry, TimedRuling) and entry.time is not None:
-        entry = entry.model_copy(update={"time": None, "start": entry.time, "end": entry.time})
-    return rows_of(entry, clock, "")
+    return rows_of(entry if isinstance(entry, Event) else entry.as_period(), clock, "")
 
 
 def _ends(clock: Clock, period: Period | None = None) -> Clock:
@@ -71,7 +69,7 @@ def _ends(clock: Clock, period: Period | None = None) -> Clock:
 
 
 def _is_outside(entry: TimedRuling | Acknowledgement, ends: Clock) -> bool:
-    start, end = (entry.start, entry.end) if entry.time is None else (entry.time,) * 2
+    start, end = entry.limits
     is_later = start is not None and not against(start, ends)[0].any()
     return is_later or (end is not None and not against(end, ends)[1].any())
 

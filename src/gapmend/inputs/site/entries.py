@@ -27,12 +27,26 @@ class Entry(Settings):
     decided: Moment = None  # when it was written down
 
 
-class TimedRuling(Entry):
-    """A ruling on one `time`, or on all times from `start` to `end`, both included."""
+class TimedEntry(Entry):
+    """One about a `time`, or about all times from `start` to `end`, both included."""
 
     time: Moment = None
     start: Moment = None
     end: Moment = None
+
+    @property
+    def limits(self) -> tuple[Moment, Moment]:
+        """The first and the last moment; None where it is open."""
+        return (self.start, self.end) if self.time is None else (self.time, self.time)
+
+    def as_period(self) -> Self:
+        """With a start and an end, which, unlike a `time`, need not be those of a row."""
+        start, end = self.limits
+        return self.model_copy(update={"time": None, "start": start, "end": end})
+
+
+class TimedRuling(TimedEntry):
+    """An exclusion, a confirmation or a veto."""
 
     @model_validator(mode="after")
     def _says_when(self) -> Self:
@@ -77,14 +91,11 @@ class Event(Entry):
         return occurrences(self.time, every, self.until, clock, key)
 
 
-class Acknowledgement(Entry):
+class Acknowledgement(TimedEntry):
     """Findings that a person has looked at, and that need no more attention."""
 
     code: Texts = Field((), validation_alias=AliasChoices("code", "codes"))
     trigger: str | None = None  # its name; without one, any trigger's findings are meant
-    time: Moment = None
-    start: Moment = None
-    end: Moment = None
 
     @field_validator("code")
     @classmethod
@@ -136,7 +147,7 @@ def rows_of(entry: TimedRuling | Event, clock: Clock, key: str) -> list[tuple[in
     """The runs of rows that an entry is about."""
     if isinstance(entry, Event):
         return _event_rows(entry, clock, key)
-    start, end = (entry.start, entry.end) if entry.time is None else (entry.time, entry.time)
+    start, end = entry.limits
     from_start = np.ones(len(clock), dtype=bool) if start is None else against(start, clock, key)[0]
     until_end = np.ones(len(clock), dtype=bool) if end is None else against(end, clock, key)[1]
     inside = from_start & until_end

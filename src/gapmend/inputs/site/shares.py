@@ -23,12 +23,9 @@ def share_of(site: Site, own: Collection[str], others: Collection[str] | None) -
         return any(is_named(name, pattern) for name in own) or not is_shared(pattern)
 
     def narrowed(entry: Entry) -> Entry:
-        update: dict[str, Any] = {"channels": tuple(filter(is_kept, entry.channels))}
-        is_timed = isinstance(entry, TimedRuling) and entry.time is not None
-        if isinstance(entry, TimedRuling) and is_timed and any(map(is_shared, entry.channels)):
-            # The time may be that of another file's row.
-            update |= {"time": None, "start": entry.time, "end": entry.time}
-        return entry.model_copy(update=update)
+        if isinstance(entry, TimedRuling) and any(map(is_shared, entry.channels)):
+            entry = entry.as_period()  # its time may be that of another file's row
+        return entry.model_copy(update={"channels": tuple(filter(is_kept, entry.channels))})
 
     if others is not None and not others:
         return site
