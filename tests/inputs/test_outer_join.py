@@ -145,3 +145,9 @@ def test_as_a_covariate_it_is_two_loggers():
     slow, _ = loggers()
     used = prepare(slow.add_prefix("own "), covariates=joined("0min")).covariates.files
     assert [(each.channels, each.step) for each in used] == [(("tilt",), 3600), (("temp",), 600)]
+
+
+def test_a_channel_cannot_continue_one_on_another_clock():
+    event = {"channels": "temp", "continues": "tilt", "time": "2024-03-31", "reason": "replaced"}
+    with pytest.raises(gapmend.InputError, match="tilt is on another clock"):
+        prepare(joined(), {"event": [event]})

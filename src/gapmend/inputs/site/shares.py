@@ -6,8 +6,9 @@ from typing import Any
 
 from gapmend.inputs.site.entries import Entry, TimedRuling
 from gapmend.inputs.site.model import Site
-from gapmend.inputs.site.names import is_named
+from gapmend.inputs.site.names import is_named, shown
 from gapmend.io.options import ReadOptions
+from gapmend.support.errors import InputError
 
 
 def share_of(site: Site, own: Collection[str], others: Collection[str] | None) -> Site:
@@ -29,6 +30,12 @@ def share_of(site: Site, own: Collection[str], others: Collection[str] | None) -
 
     if others is not None and not others:
         return site
+    for number, event in enumerate(site.event if others else (), 1):
+        if event.continues and any(map(is_kept, event.channels)) and not is_kept(event.continues):
+            raise InputError(
+                f"Site file, event.{number}.continues: {shown(event.continues)} is on another "
+                "clock or in another file. A channel can only continue one that shares its rows."
+            )
     entries = {
         key: tuple(map(narrowed, listed))
         for key, listed in site
