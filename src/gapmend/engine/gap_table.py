@@ -110,6 +110,10 @@ def overlapping(table: pd.DataFrame, start: int, stop: int) -> pd.DataFrame:
     return table[(table["start"] < stop) & (table["stop"] > start)]
 
 
+def of_channel(table: pd.DataFrame, column: int) -> pd.DataFrame:
+    return table.iloc[slice(*table["channel"].searchsorted([column, column + 1]))]
+
+
 def whole_extents(table: pd.DataFrame) -> Ints:
     """Each run's start and stop (2 × runs), as they were before the record was cut."""
     names = ["whole_start", "whole_stop"] if "whole_start" in table else ["start", "stop"]

@@ -89,6 +89,11 @@ class Prepared:
         """With what the site file has to say of its findings."""
         return replace(self, events=site.event, acknowledgements=site.acknowledge, site=site)
 
+    def runs_at(self, rows: Ints) -> Ints:
+        """The number of the run that holds each of the grid's rows; 0 if there are no runs."""
+        run = self.source.readings.run
+        return np.zeros_like(rows) if run is None else run[self.grid.reading[rows]]
+
     def times_at(self, rows: Ints) -> "pd.Index[Any]":
         """The times of some of the record's rows."""
         return self.grid.clock[self.grid.on_grid[rows]].index()

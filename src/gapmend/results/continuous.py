@@ -47,6 +47,10 @@ class Steps:
     def reaches(self) -> Floats:
         return np.array([each.reach for each in self.offsets], dtype=np.float64)
 
+    def variance(self, rows: Ints) -> Floats:
+        """For each row, the squared reaches of the offsets up to it."""
+        return self.so_far(self.reaches**2, rows).clip(0)
+
     def so_far(self, amounts: Floats, rows: Ints) -> Floats:
         """For each row, the sum of an amount for each offset up to it in its run."""
         places = np.array([each.row for each in self.offsets], dtype=np.int64)
@@ -146,7 +150,7 @@ def _levelled(numbers: Floats, steps: Steps, channel: Channel) -> Floats:
     if channel.kind == "angle":
         start = -channel.turn / 2 if (numbers[0] < 0).any() else 0.0
         value = np.where(shift != 0, (value - start) % channel.turn + start, value)
-    reaches = np.hypot(reaches, np.sqrt(steps.so_far(steps.reaches**2, rows).clip(0)))
+    reaches = np.hypot(reaches, np.sqrt(steps.variance(rows)))
     return np.array([value, value - reaches[0], value + reaches[1]])
 
 

@@ -329,7 +329,7 @@ class FilledRecord:
         readings = self.prepared.source.readings
         if readings.run is None:
             return {}
-        return {"run": spelt(readings.run_names, readings.run[self.prepared.grid.reading[rows]])}
+        return {"run": spelt(readings.run_names, self.prepared.runs_at(rows))}
 
 
 def _settled(part: Prepared, request: Request) -> tuple[Prepared, SettledEvents]:

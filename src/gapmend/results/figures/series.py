@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from gapmend.engine.gap_table import BITS, gaps_in, whole_extents
+from gapmend.engine.gap_table import BITS, gaps_in, of_channel, whole_extents
 from gapmend.engine.offsets.sizing import shortest
 from gapmend.record.channel import Channel
 from gapmend.record.clock import SECOND
@@ -71,8 +71,7 @@ class Series:
     @classmethod
     def of(cls, filled: FilledRecord, column: int) -> Self:
         arrays, channel = filled.arrays, filled.channels[column]
-        table = arrays.gap_table
-        table = table.iloc[slice(*table["channel"].searchsorted([column, column + 1]))]
+        table = of_channel(arrays.gap_table, column)
         runs, flags = gaps_in(table, filled.prepared.record.bounds), arrays.flags[:, column].copy()
         flag, reason = table["flag"].to_numpy(int), table["reason"].to_numpy(int)
         value, in_service = arrays.values[:, column].copy(), np.ones(len(flags), dtype=bool)
@@ -82,7 +81,7 @@ class Series:
         own = np.array(
             [value[cells[0]] - arrays.lower[cells], arrays.upper[cells] - value[cells[0]]]
         )
-        shared = _variance(filled, column, cells[0]) * filled.is_stitched
+        shared = Steps.of(filled, column).variance(cells[0]) * filled.is_stitched
         reaches[:, cells[0]] = np.sqrt(np.maximum(own**2 - shared, 0))
         readings, value = value, np.where(flags == Flag.SUSPECT, np.nan, value)
         if channel.kind == "angle":
@@ -105,8 +104,8 @@ class Series:
 
     def shared_reach(self) -> Floats:
         """That of the offsets, by which all of a stitched series' later cells err together."""
-        rows = np.arange(len(self.value))
-        return np.sqrt(_variance(self.filled, self.column, rows) * self.filled.is_stitched)
+        variance = Steps.of(self.filled, self.column).variance(np.arange(len(self.value)))
+        return np.sqrt(variance * self.filled.is_stitched)
 
     def points(self, rows: Ints) -> Points:
         filled, spikes = self.filled, self.spikes[rows]
@@ -123,7 +122,7 @@ class Series:
             grid.clock.ticks[grid.on_grid[rows]] / SECOND,
             (start + filled.first_row).astype(np.float64),
             length,
-            _variance(filled, self.column, rows),
+            Steps.of(filled, self.column).variance(rows),
             jumps.so_far(jumps.sizes.clip(0), rows),
             jumps.so_far((-jumps.sizes).clip(0), rows),
         )
@@ -134,11 +133,6 @@ def _hiding(filled: FilledRecord, column: int, table: pd.DataFrame, runs: Gaps) 
     start, stop = whole_extents(table) + filled.first_row
     doubted = table["checks"].to_numpy(int) & BITS[Code.JUMP_IN_GAP] > 0
     return runs[doubted & (known.searchsorted(start) == known.searchsorted(stop, "right"))]
-
-
-def _variance(filled: FilledRecord, column: int, rows: Ints) -> Floats:
-    steps = Steps.of(filled, column)
-    return steps.so_far(steps.reaches**2, rows).clip(0)
 
 
 def _bridge(value: Floats, reaches: Floats, runs: Gaps) -> None:

@@ -72,11 +72,6 @@ def merged(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(by_way, axis=1)[names].reset_index()
 
 
-def _runs(filled: FilledRecord, rows: Ints) -> Ints:
-    run = filled.prepared.source.readings.run
-    return np.zeros_like(rows) if run is None else run[filled.prepared.grid.reading[rows]]
-
-
 @dataclass(frozen=True, eq=False)
 class _Periods:
     """How the rows on the grid fall into periods."""
@@ -89,7 +84,7 @@ class _Periods:
     @classmethod
     def of(cls, filled: FilledRecord, calendar: Calendar) -> Self:
         grid, record = filled.prepared.grid, filled.prepared.record
-        clock, run = grid.clock[grid.on_grid], _runs(filled, grid.on_grid)
+        clock, run = grid.clock[grid.on_grid], filled.prepared.runs_at(grid.on_grid)
         numbers, stamps = calendar.numbers(clock), stamps_of(clock).astype(np.float64)
         opens = np.append(True, (np.diff(numbers) != 0) | (np.diff(run) != 0))
         starts, steps = np.flatnonzero(opens), np.full(len(numbers), record.step or 1.0)
@@ -204,7 +199,8 @@ def _between_steps(filled: FilledRecord, figure: Figure, calendar: Calendar) -> 
     extra = ~np.isnan(filled.values)
     extra[filled.prepared.grid.on_grid] = False
     rows, channels = np.nonzero(extra)
-    keys = _runs(filled, rows), calendar.numbers(filled.prepared.grid.clock[rows]), channels
+    periods = calendar.numbers(filled.prepared.grid.clock[rows])
+    keys = filled.prepared.runs_at(rows), periods, channels
     value = filled.values[extra] * (-1 if figure.how == "min" else 1)
     names = ["total"] if figure.how == "sum" else ["max_value", "max_lower", "max_upper"]
     return pd.DataFrame(dict(zip(KEYS, keys, strict=True)) | dict.fromkeys(names, value))

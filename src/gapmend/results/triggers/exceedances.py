@@ -38,7 +38,7 @@ class Pieces:
         series = watched(filled, column, trigger)
         bases = series.bases(trigger)
         counts = np.bincount(bases, minlength=len(Basis))
-        found = _stretches(series, bases, _run_numbers(filled, series.rows), trigger)
+        found = _stretches(series, bases, filled.prepared.runs_at(series.rows), trigger)
         gaps, lengths = found["basis"] == Basis.ESTIMATED, found.pop("length")
         if gaps.any():
             level = filled.request.policy.level
@@ -85,11 +85,6 @@ def pieces_of(filled: FilledRecord) -> tuple[Pieces, ...]:
         for column, channel in enumerate(filled.channels)
         for trigger in channel.triggers
     )
-
-
-def _run_numbers(filled: FilledRecord, rows: Ints) -> Ints:
-    runs = filled.prepared.source.readings.run
-    return np.zeros_like(rows) if runs is None else runs[filled.prepared.grid.reading[rows]]
 
 
 def _peaks(heights: Floats, starts: Ints, lengths: Ints) -> Ints:

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from gapmend.engine.gap_table import gaps_in
+from gapmend.engine.gap_table import gaps_in, of_channel
 from gapmend.record.channel import Trigger
 from gapmend.record.codes import OUT_OF_SERVICE, Reason
 from gapmend.record.record import Flag
@@ -15,9 +15,7 @@ from gapmend.results.figures.trailing import trailing_rate
 from gapmend.results.filled_record import FilledRecord
 from gapmend.support.arrays import Bools, Floats, Ints
 
-DOUBT = (
-    3.0  # reaches of an estimated offset's interval; nearer to a level, a reading settles nothing
-)
+DOUBT = 3.0  # reaches of an estimated offset; nearer to a level, a reading settles nothing
 DOUBTED = (Reason.SPIKE, Reason.WILD, Reason.STUCK, Reason.OUT_OF_BOUNDS)
 
 
@@ -79,14 +77,13 @@ def _values(shown: FilledRecord, plain: FilledRecord, column: int) -> Watched:
     """For every row of `shown`, which is `plain` or its stitched form."""
     arrays, record, on_grid = shown.arrays, plain.prepared.record, plain.prepared.grid.on_grid
     value, flags = shown.values[:, column], shown.flags[:, column]
-    table = arrays.gap_table
-    table = table.iloc[slice(*table["channel"].searchsorted([column, column + 1]))]
+    table = of_channel(arrays.gap_table, column)
     gaps, reasons = gaps_in(table, record.bounds), np.zeros(len(value), dtype=np.int8)
     reasons[on_grid[gaps.cells[0]]] = table["reason"].to_numpy(int)[gaps.owner]
     every, shared = np.arange(len(value)), np.zeros(len(value))
     if shown.is_stitched:
-        steps, before = Steps.of(shown, column), on_grid.searchsorted(every, "right") - 1
-        shared = np.sqrt(steps.so_far(steps.reaches**2, before.clip(0)).clip(0))
+        before = on_grid.searchsorted(every, "right") - 1
+        shared = np.sqrt(Steps.of(shown, column).variance(before.clip(0)))
     lower, upper, readings = value - shared, value + shared, value.copy()
     lower[on_grid], upper[on_grid] = arrays.lower[:, column], arrays.upper[:, column]
     # Where an estimate has replaced a suspect reading, this is how far that lay from it.
