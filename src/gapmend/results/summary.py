@@ -125,9 +125,14 @@ class Summary:
         return self.prepared.record.channels
 
     @cached_property
+    def _silences(self) -> Silences:
+        return Silences.of(self.prepared, self.steps, self.period)
+
+    @property
     def silences(self) -> list[tuple[int, int, int]]:
-        period = self.period or Period.of(self.prepared, None, None)
-        return [] if self.prepared.clocks else period.silences(self.prepared, self.steps)
+        """As from `Period.silences`. A table on several clocks has none of its own."""
+        spans, steps = self._silences.spans.tolist(), self._silences.steps.tolist()
+        return [(since, until, lost) for (since, until), lost in zip(spans, steps, strict=True)]
 
     @cached_property
     def triggers(self) -> TriggerOutcome:
@@ -187,8 +192,7 @@ class Summary:
         table = pd.DataFrame(cells, columns=FLAG_NAMES)
         table.insert(0, "channel", [channel.name for channel in self.channels])
         table.insert(1, "unit", [channel.unit for channel in self.channels])
-        silences = Silences.of(self.prepared, self.steps, self.period)
-        silent = silences.lost(-np.inf, np.inf, np.arange(len(cells)))
+        silent = self._silences.lost(-np.inf, np.inf, np.arange(len(cells)))
         expected = cells.sum(axis=1) - self.totals.idle[:, : Flag.MISSING].sum(axis=1) + silent
         table["availability"] = table["measured"] / np.where(expected > 0, expected, np.nan)
         for name, which in {"last": LAST, "minimum": LOWEST, "maximum": HIGHEST}.items():
