@@ -166,9 +166,6 @@ def _example(logger: Prepared) -> list[str]:
 
 def _events(logger: Prepared) -> Iterator[list[str]]:
     """An event's time does not say which of several runs it is in, so those get none."""
-    if logger.clocks:
-        yield from (event for each in logger.clocks for event in _events(each))
-        return
     jumps: dict[str, list[Finding]] = {}
     for jump in () if logger.record.runs else clean(logger.record).jumps:
         jumps.setdefault(jump.channel, []).append(jump)

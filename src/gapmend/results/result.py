@@ -16,6 +16,8 @@ from gapmend.io.restoring import FLAG_NAMES
 from gapmend.record.record import Flag
 from gapmend.results.changes import keeping
 from gapmend.results.continuous import stitched
+from gapmend.results.figures.figure import Figure
+from gapmend.results.figures.table import figure_table
 from gapmend.results.filled_record import FilledRecord
 from gapmend.results.findings import COLUMNS, gap_findings, unanswered
 from gapmend.results.outputs import CHANGES_SUFFIX, Outputs
@@ -29,7 +31,7 @@ from gapmend.support.errors import InputError, check_count
 from gapmend.support.text import listing
 
 if TYPE_CHECKING:
-    from plotly.graph_objects import Figure
+    from plotly import graph_objects
 
 MOST_PLOTTED = 12  # channels, unless they are named
 MOST_SHOWN = 10  # findings, in a notebook
@@ -220,9 +222,7 @@ class Result:
             >>> daily["measured"].min().item()
             0.75
         """
-        from gapmend.results.figures import figure, table
-
-        return table.figure_table(self._filled, figure.Figure.of(period, how))
+        return figure_table(self._filled, Figure.of(period, how))
 
     def rate(self, period: object) -> pd.DataFrame:
         """The stitched series' mean rate of change in each period, per day.
@@ -287,7 +287,7 @@ class Result:
         """
         return summarise(self._summary)
 
-    def plot(self, channels: str | Sequence[str] | None = None) -> "Figure":
+    def plot(self, channels: str | Sequence[str] | None = None) -> "graph_objects.Figure":
         """Draw the readings, estimates and intervals, one channel above another.
 
         Args:

@@ -7,18 +7,19 @@ from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-from gapmend.engine.gap_table import PLACE
+from gapmend.engine.gap_table import gaps_in
 from gapmend.engine.offsets.events import Offset
 from gapmend.inputs.prepared import Prepared
 from gapmend.plots.thinning import BLANK, OFTEN_WARNED, WARNED, Points
 from gapmend.plots.time_axis import TimeAxis
 from gapmend.record.channel import Channel, Trigger, Watched
 from gapmend.record.codes import Reason
+from gapmend.record.gaps import Gaps
 from gapmend.record.record import DAY_SECONDS, Flag, Record
 from gapmend.results.continuous import stitched
 from gapmend.results.figures.trailing import trailing_rate
 from gapmend.results.filled_record import FilledRecord
-from gapmend.support.arrays import Floats, Ints
+from gapmend.support.arrays import Floats
 
 RATE_WINDOWS = (10, 60, 600, 3600, *(DAY_SECONDS * days for days in (0.25, 1, 7, 30, 90, 365)))
 OFTEN = 20  # gaps of one channel with the same findings
@@ -145,10 +146,7 @@ class SeriesPoints:
         """With those that only plots tell apart."""
         flags, on_grid = self.filled.flags[:, column].copy(), self.filled.prepared.grid.on_grid
         for flag, gaps in self._special.items():
-            _, start, stop = gaps[gaps[:, 0] == column].T
-            lengths = stop - start
-            steps = np.arange(lengths.sum()) + np.repeat(stop - lengths.cumsum(), lengths)
-            flags[on_grid[steps]] = flag
+            flags[on_grid[gaps[gaps.channel == column].cells[0]]] = flag
         return flags
 
     @cached_property
@@ -156,7 +154,7 @@ class SeriesPoints:
         return self.filled.values, *self.filled.bounds
 
     @cached_property
-    def _special(self) -> dict[int, Ints]:
+    def _special(self) -> dict[int, Gaps]:
         table = self.filled.arrays.gap_table
         warned = (table["flag"] == Flag.FILLED) & (table["checks"] != 0)
         often = table.groupby(["channel", "checks"])["flag"].transform("size") > OFTEN
@@ -165,4 +163,5 @@ class SeriesPoints:
             OFTEN_WARNED: warned & often,
             BLANK: table["reason"] == Reason.OUT_OF_SERVICE,
         }
-        return {flag: table.loc[own, PLACE].to_numpy(int) for flag, own in chosen.items()}
+        bounds = self.filled.prepared.record.bounds
+        return {flag: gaps_in(table[own], bounds) for flag, own in chosen.items()}

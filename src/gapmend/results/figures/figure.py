@@ -45,6 +45,10 @@ class Figure:
     def is_movement(self) -> bool:
         return self.how in ("change", "rate")
 
+    def suits(self, step: float | None) -> bool:
+        """Whether its period is about as long as a record's step, or longer."""
+        return not step or self.period.seconds(step) >= 0.9 * step
+
     def misfit(self, channel: Channel) -> str:
         """Why a channel has no such figure, if it has none."""
         if channel.kind == "status" and self.how not in ("min", "max"):

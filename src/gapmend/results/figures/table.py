@@ -59,7 +59,7 @@ class Schedule:
     def calendar(self, figure: Figure) -> Calendar:
         clock, record = self.prepared.grid.clock, self.prepared.record
         step = record.step or self.pauses()[0] / SECOND
-        if figure.period.seconds(step) < 0.9 * (record.step or 0):
+        if not figure.suits(record.step):
             raise InputError(
                 f"The period {figure.period.label!r} is shorter than the record's step of "
                 f"{duration_text(step)}. Give a longer one; a month is 1MS."
@@ -227,8 +227,7 @@ def figure_table(filled: FilledRecord, figure: Figure) -> pd.DataFrame:
 
 def _of_clocks(filled: FilledRecord, figure: Figure) -> pd.DataFrame:
     """A clock whose step is longer than the figure's period has no rows, unless all are so."""
-    steps = {each: each.prepared.record.step or 0 for each in filled.clocks}
-    quick = [each for each, step in steps.items() if figure.period.seconds(step) >= 0.9 * step]
+    quick = [each for each in filled.clocks if figure.suits(each.prepared.record.step)]
     table = pd.concat([figure_table(each, figure) for each in quick or filled.clocks])
     columns = table["channel"].map({each.name: k for k, each in enumerate(filled.channels)})
     return table.iloc[np.lexsort((columns, table["time"].rank()))].reset_index(drop=True)
