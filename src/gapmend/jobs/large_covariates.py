@@ -14,7 +14,7 @@ from gapmend.engine.chunked.chunk_sizes import ChunkSizes
 from gapmend.engine.request import Request
 from gapmend.inputs.covariates.lined_up import line_up
 from gapmend.inputs.covariates.other_files import Logger, OtherFile, read_whole
-from gapmend.inputs.covariates.timed_record import Opener, TimedRecord
+from gapmend.inputs.covariates.timed_record import Stored, TimedRecord
 from gapmend.inputs.site import Site
 from gapmend.io.atomic import scratch_beside
 from gapmend.io.large.chaining import chained, may_be_chained
@@ -40,7 +40,7 @@ class Scratch:
         with ExitStack() as stack:
             yield cls(cache(lambda: stack.enter_context(scratch_beside(output))))
 
-    def store(self, blocks: Iterable[np.ndarray]) -> Opener:
+    def store(self, blocks: Iterable[np.ndarray]) -> Stored:
         path, rows = self._new_folder() / "array", 0
         with path.open("wb") as file:
             for block in blocks:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from gapmend.engine.chunked.chunk_sizes import ChunkSizes, screened
 from gapmend.inputs.covariates.lined_up import Covariates
-from gapmend.inputs.covariates.timed_record import Opener
+from gapmend.inputs.covariates.timed_record import Stored
 from gapmend.inputs.grid import Grid
 from gapmend.inputs.in_memory import ArraySource
 from gapmend.inputs.prepared import Prepared
@@ -33,7 +33,7 @@ class MappedRecord:
     zone: Any
     time_type: np.dtype[Any]
     covariates: Covariates | None = None  # without their values
-    widened: Opener | None = None  # the record's values, and then theirs
+    widened: Stored | None = None  # the record's values, and then theirs
 
     def __call__(self) -> Record:
         values = self._mapped("values", np.float64).reshape(-1, len(self.outline.channels))

@@ -17,7 +17,7 @@ from gapmend.inputs.covariates.checks import (
 )
 from gapmend.inputs.covariates.other_files import OTHER_CLOCK, Logger
 from gapmend.inputs.covariates.series import Series
-from gapmend.inputs.covariates.timed_record import Opener, TimedRecord
+from gapmend.inputs.covariates.timed_record import Stored, TimedRecord
 from gapmend.record.channel import Alignment, Channel
 from gapmend.record.clock import DAY, duration_text, stamps_of
 from gapmend.record.codes import Code, Finding, warnings_in
@@ -96,7 +96,7 @@ class Covariates:
 
 def line_up(
     loggers: Sequence[Logger], target: TimedRecord, title: str, fitted: Sequence[Channel]
-) -> tuple[Covariates, Opener]:
+) -> tuple[Covariates, Stored]:
     """The covariates without their values, and those, as the `target` stores them.
 
     With a model's `fitted` channels, only its covariates are used, and just as they were then.

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from gapmend.engine.chunked.chunk_sizes import ChunkSizes, excerpt
-from gapmend.inputs.covariates.timed_record import Opener, Periods, TimedRecord
+from gapmend.inputs.covariates.timed_record import Periods, Stored, TimedRecord
 from gapmend.record.channel import Alignment, Channel
 from gapmend.record.clock import DAY, SECOND
 from gapmend.record.record import Record
@@ -28,9 +28,9 @@ class Series:
     channels: tuple[Channel, ...]
     step: int  # nanoseconds
     duty: float  # the share of the time that is logged, which is under 1 for bursts
-    stamps: Opener  # never falling
-    lengths: Opener  # of the interval that each reading stands for
-    sums: Opener  # rows × (VALUE, INTEGRAL, TIME_READ) × parts; see `_parts`
+    stamps: Stored  # never falling
+    lengths: Stored  # of the interval that each reading stands for
+    sums: Stored  # rows × (VALUE, INTEGRAL, TIME_READ) × parts; see `_parts`
     rain_ahead: int  # a total's interval ends this long after its stamp
 
     @classmethod
@@ -114,7 +114,7 @@ def _never_falling(blocks: Iterator[Ints]) -> Iterator[Ints]:
         latest = rising[-1]
 
 
-def _running_sums(record: Callable[[], Record], lengths: Opener) -> Iterator[Floats]:
+def _running_sums(record: Callable[[], Record], lengths: Stored) -> Iterator[Floats]:
     """`Series.sums`, block by block."""
     so_far, start, channels = np.zeros((2, 1)), 0, record().channels
     for values in _screened(record):

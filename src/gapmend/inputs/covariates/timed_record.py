@@ -16,11 +16,11 @@ from gapmend.support.arrays import Ints
 SAMPLED_ROWS = 4000
 PAUSE = 3.0  # usual intervals: irregular readings further apart have a gap between them
 
-Opener = Callable[[], np.ndarray]
-Store = Callable[[Iterable[np.ndarray]], Opener]  # keeps blocks of rows as one array
+Stored = Callable[[], np.ndarray]  # gives an array, which may be mapped from disk
+Store = Callable[[Iterable[np.ndarray]], Stored]  # keeps blocks of rows as one array
 
 
-def in_memory(blocks: Iterable[np.ndarray]) -> Opener:
+def in_memory(blocks: Iterable[np.ndarray]) -> Stored:
     return np.concatenate(list(blocks)).view
 
 
