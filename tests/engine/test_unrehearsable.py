@@ -77,7 +77,7 @@ def test_a_flood_or_an_earthquake_cut_short_by_an_outage_is_not_suspect():
 def test_times_that_are_never_read_get_no_false_confidence(lost):
     truth = hourly(a=DAY + noise(0.05), b=noise(1, 1).cumsum())
     gappy = truth.assign(a=truth["a"].mask(lost))
-    result = gapmend.fill(gappy)
+    result = gapmend.fill(gappy, clocks="one")
     error, coverage = judged(result, truth, gappy)
     assert error < 1.05
     assert coverage > 0.85

@@ -46,7 +46,7 @@ def test_a_dead_rain_gauge_is_silent_too(dead):
 def test_other_gaps_at_the_end_are_only_unfilled(rows, columns):
     table = waves(600)
     table.iloc[rows, columns] = np.nan
-    codes = set(grave(table)["code"])
+    codes = set(grave(table, clocks="one")["code"])
     assert "unfilled" in codes
     assert "silent" not in codes
 

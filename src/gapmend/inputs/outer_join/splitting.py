@@ -9,6 +9,7 @@ import numpy as np
 from gapmend.engine.saved_model import pace_text
 from gapmend.inputs.grid import Grid, lay_grid
 from gapmend.inputs.grid_checks import Place
+from gapmend.inputs.in_memory import ArraySource
 from gapmend.inputs.outer_join.recognition import cells_read, clocks_in
 from gapmend.inputs.pace import pace_of
 from gapmend.inputs.schedule import SNAP
@@ -25,8 +26,9 @@ from gapmend.support.text import listing
 
 
 def on_each_clock(source: Source, options: ReadOptions) -> list[tuple[Readings, Grid]]:
-    """The readings themselves, unless they are on several clocks."""
-    if not options.clocks and (groups := clocks_in(source.readings)):
+    """The readings themselves, unless they are on several clocks. A bare array has no times."""
+    has_times = not isinstance(source, ArraySource)
+    if has_times and not options.clocks and (groups := clocks_in(source.readings)):
         return split(source.readings, groups, source.place)
     return [(source.readings, lay_grid(source.readings, source.place))]
 
