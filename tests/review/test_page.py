@@ -1,5 +1,6 @@
 """The page in a real Chromium, from a raw export to a report."""
 
+import re
 import shlex
 import shutil
 import subprocess
@@ -15,6 +16,11 @@ import gapmend
 expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=PATIENCE * 1000)
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
+DROP = """([name, text]) => {
+  const dataTransfer = new DataTransfer();
+  dataTransfer.items.add(new File([text], name));
+  document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -54,15 +60,27 @@ def traces(page, channel):
     return plot.evaluate("p => Object.fromEntries(p.data.map((t) => [t.name, [...t.y]]))")
 
 
+def place_of(page, trace):
+    """Where the first point of one of the top plot's traces is on the screen."""
+    return page.locator(".js-plotly-plot").first.evaluate(
+        """(plot, name) => {
+          const traces = [...plot.querySelectorAll(".scatterlayer .trace")];
+          const own = traces.find((each) => each.__data__[0].trace.name === name);
+          const box = own.querySelector(".point").getBoundingClientRect();
+          return [box.x + box.width / 2, box.y + box.height / 2];
+        }""",
+        trace,
+    )
+
+
 def test_from_a_dropped_export_to_the_report(browser, readings, tmp_path):
     export = readings.to_csv(date_format="%d/%m/%Y %H:%M").encode()
     with reviewing(folder=tmp_path) as review:
         page, troubles = opened(browser, review)
-        files = {"logger.csv": export, "broken.csv": b"\x00\x01\x02"}
         expect(page.locator("#drop")).to_contain_text("500 MB")
-        page.set_input_files(
-            "#chosen", [{"name": n, "mimeType": "", "buffer": b} for n, b in files.items()]
-        )
+        page.evaluate(DROP, ["logger.csv", export.decode()])
+        expect(page.locator(".question")).to_be_visible()
+        page.set_input_files("#chosen", {"name": "broken.csv", "mimeType": "", "buffer": b"\0\1"})
         expect(page.locator(".question")).to_contain_text("Which comes first?")
         expect(page.locator(".card .bad")).to_contain_text("broken.csv")
         assert "--" not in page.locator(".question").inner_text()
@@ -118,6 +136,15 @@ def test_marking_a_stretch_and_setting_a_trigger(browser, readings, tmp_path):
     with reviewing("a.csv", folder=tmp_path) as review:
         page, troubles = opened(browser, review, "#review")
         assert len(traces(page, "tilt")["filled"]) == 5
+        page.mouse.move(*place_of(page, "filled"))
+        expect(page.locator(".hovertext")).to_contain_text(
+            re.compile("90% interval .* to .*filled")
+        )
+        page.mouse.click(*place_of(page, "findings"), delay=50)
+        expect(page.locator("#findings [aria-current=true]")).to_contain_text("Jump in level")
+        press(page, "Whole record")
+        expect(page.locator("#window [name=start]")).to_have_value(re.compile("2024-02-29"))
+        traces(page, "tilt")
         press(page, "Drag to mark")
         area = page.locator(".nsewdrag").first.bounding_box()
         page.mouse.move(area["x"] + area["width"] * 0.1, area["y"] + 60)

@@ -95,9 +95,15 @@ def test_jumps_that_are_told_as_one_are_declared_one_by_one(tmp_path):
     assert page.rows() == [finding]
 
 
-def test_a_suspect_reading_is_ruled_on_alone(readings, tmp_path):
+def test_findings_are_on_their_plots_and_a_spike_is_ruled_on_alone(readings, tmp_path):
     page = opened(readings, tmp_path)
     (spike,) = page.rows("suspect")
+    for row in (spike, *page.rows()):
+        marks = (
+            each.get("meta", {}).get("findings", ())
+            for each in page.figure(channel=row["key"])["data"]
+        )
+        assert any(row["id"] in each for each in marks)
     page.settle(action="exclude", findings=[spike["id"]], reason="Lightning")
     (entry,) = page.stated["exclude"]
     assert entry["start"] == entry["end"] == readings.index[53]

@@ -178,14 +178,15 @@ def _decisions(decisions: Sequence[Decision]) -> list[Json]:
 def _decision(own: list[Decision]) -> Json:
     first = own[0]
     alike = [each for each in own if each.table == first.table]
-    told = [(each, *decision_lines(each)) for each in alike[:MOST_DETAILS]]
+    told = [list(decision_lines(each)) for each in alike[:MOST_DETAILS]]
     lines = [
-        [listing(each.channels, 4), " ".join(details) or each.what] for each, _, *details in told
+        [listing(each.channels, 4), " ".join(words[1:]) or each.what]
+        for each, words in zip(alike, told, strict=False)
     ]
     more = [["", f"and {len(alike) - len(told)} more"]] * (len(alike) > len(told))
     return {
         "ids": [each.id for each in own],
-        "title": told[0][1],
+        "title": told[0][0],
         "lines": [": ".join(filter(None, each)) for each in lines + more],
         "reason": first.reason,
         "typed": bool(first.channels) and first.reason != ON_THE_PAGE,

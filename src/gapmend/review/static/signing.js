@@ -24,8 +24,9 @@ function undoLatest() {
 function showSigning() {
   const { open } = site.counts;
   const verdict = find("#verdict");
-  verdict.classList.toggle("good", !open && site.channels.length > 0);
+  verdict.classList.toggle("good", !open && site.channels.length > 0 && site.standing === "final");
   if (!site.channels.length) put(verdict, "No file has been filled yet. ", element("a", { href: "#files" }, "Go to the files"));
+  else if (site.standing !== "final") put(verdict, "The fill is not yet up to date with your last change, and may still bring new findings.");
   else if (open) put(verdict, element("span", {}, `${counted(open, "finding")} still to settle. You can write the report now, and it will show ${open > 1 ? "them" : "it"} as open. `, element("a", { href: "#review" }, "Go to the findings")));
   else put(verdict, "Every finding is settled.");
   const unused = site.files.filter((file) => !file.is_used && file.role !== "leave out" && (file.error || file.questions.length));
