@@ -231,3 +231,15 @@ def test_the_command_writes_the_same_tables_and_leaves_them_out_of_a_folder(tmp_
     assert "Skipped as already filled" in capsys.readouterr().out
     assert run("fill", path, "--method", "linear", "--overwrite") == 0
     assert "site.filled.mean-1D.csv" in capsys.readouterr().out.split("not replaced")[1]
+
+
+@pytest.mark.parametrize(
+    ("name", "total"),
+    [("rain_mm", 48), ("rain_mm_per_h", np.nan), ("Rain (mm/h)", np.nan), ("RainRate", np.nan)],
+)
+def test_an_intensity_of_rain_is_not_summed(name, total):
+    times = pd.date_range("2024-03-01 00:10", periods=140, freq="10min")
+    rain = pd.Series(6.0 * (np.arange(140) % 17 == 5), times, name=name)
+    day = figure(rain, "1D", "sum").iloc[0]
+    assert day["value"] == pytest.approx(total, nan_ok=True)
+    assert ("intensity" in day["note"]) == np.isnan(total)

@@ -65,6 +65,7 @@ KINDS: dict[ChannelKind, re.Pattern[str]] = {
         r"направление ветра)\b|风向|風向|풍향|方位|방위)(?!.*\b(sd|std|stdev|sigma)\b)"
     ),
 }
+_INTENSITY = re.compile(r"\b(rate|intensi\w+|per (h|hr|hour)|mm ?(h|hr|ph))\b")
 # Rain's words are also those of these levels: salinity in ppt, and pore pressure transducers.
 _NOT_RAIN = re.compile(r"\b(sal\w*|tds|[km]?pa|psi|bar)\b|\bppt \d|. ppt$")
 TURNS = {"gon": 400.0, "grad": 400.0, "grads": 400.0, "rad": 2 * math.pi, "radians": 2 * math.pi}
@@ -131,6 +132,11 @@ def names_survey(names: Sequence[str]) -> bool:
     words = [words_of(name) for name in names]
     has_points = any(map(_POINT.fullmatch, words)) and any(map(_COORDINATE.search, words))
     return has_points or {"hz", "v"} <= set(words) or any(map(_SURVEY.search, words))
+
+
+def names_intensity(name: str, unit: str) -> bool:
+    """Whether rain is given as a rate, such as mm/h, and not as what fell in each step."""
+    return _INTENSITY.search(words_of(f"{name} {unit}".replace("/", " per "))) is not None
 
 
 def channel_named(name: str, unit: str = "") -> Channel:

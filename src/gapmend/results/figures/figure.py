@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Self, cast, get_args
 
+from gapmend.io.columns.names import names_intensity
 from gapmend.record.channel import Channel
 from gapmend.record.frequency import Frequency
 from gapmend.support.errors import InputError
@@ -57,6 +58,9 @@ class Figure:
             return "an angle has only a mean, a change and a rate"
         if channel.accumulates and self.how == "sum":
             return "this is a running total, so its change is what was added"
+        is_rain_sum = channel.kind == "rain" and self.how == "sum"
+        if is_rain_sum and names_intensity(channel.name, channel.unit):
+            return "this is an intensity, so its mean times the period's length is what fell"
         if self.is_movement and not channel.has_level:
             return "rain has no change or rate; its sum is what fell"
         return ""
