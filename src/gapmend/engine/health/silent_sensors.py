@@ -92,7 +92,7 @@ def _is_watched(whole: Record, column: int) -> bool:
 
 def _rulings_at_end(whole: Record, column: int) -> set[str]:
     own = (each for each in whole.rulings if (each.channel, each.stop) == (column, len(whole)))
-    return {each.action for each in own} - {"event"}
+    return {each.action for each in own if each.action != "event"}
 
 
 def _usual_change(channel: Record) -> float:
