@@ -111,7 +111,7 @@ class SiteFiles:
         is_site_file = name.lower().endswith(".toml")
         if is_site_file:
             _check_dropped_site(draft, name)
-        elif is_own_output(draft) or is_own_output(draft.with_name("new") / name):
+        elif is_own_output(draft) or is_own_output(draft / name):  # by its contents, or its name
             raise own_output(name)
         if self.folder is None:
             folder = _free(self.home / stem_of(Path(name)).rstrip(". "), is_folder=True)
