@@ -243,3 +243,11 @@ def test_an_intensity_of_rain_is_not_summed(name, total):
     day = figure(rain, "1D", "sum").iloc[0]
     assert day["value"] == pytest.approx(total, nan_ok=True)
     assert ("intensity" in day["note"]) == np.isnan(total)
+
+
+def test_a_change_with_no_start_says_why():
+    times = pd.date_range("2024-03-01", periods=72, freq="h")
+    readings = pd.Series(np.sin(np.arange(72.0)), times).mask(times.floor("12h") == times[12])
+    change = gapmend.fill(readings, "linear", max_gap=2).aggregate("1D", "change")
+    assert change["value"].isna().tolist() == [True, True, False]
+    assert change["note"].iloc[1:].tolist() == ["the period before ends without a sound value", ""]

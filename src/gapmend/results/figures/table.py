@@ -27,6 +27,7 @@ NOTES = {
     "idle": "the sensor was in service for only part of this period",
     "suspect": "suspect readings are left out",
     "skipped": "it runs from a reading before the previous period, which has none",
+    "unstarted": "the period before ends without a sound value",
     "hiding": "a gap in it may hide a jump",
     "jumps": "it holds a jump that is not declared, and that may not be movement",
 }
@@ -156,7 +157,7 @@ class Tabulator:
         """Readings that were due in a silence are missing too."""
         (first, after), channel = self._limits(table), table["channel"].to_numpy(int)
         lost = self.silences.lost(first, after, channel)
-        table = table.assign(idle=table["rows"] - table["cells"], skipped=False)
+        table = table.assign(idle=table["rows"] - table["cells"], skipped=False, unstarted=False)
         table = table.assign(cells=table["cells"] + lost, missing=table["missing"] + lost)
         if self.figure.is_movement:
             early = self.silences.lost(first, np.fmin(table["first_stamp"], after), channel)
@@ -178,6 +179,7 @@ class Tabulator:
         )
         follows = earlier["last_value"].notna().to_numpy()
         table = table.assign(skipped=table["period"].to_numpy() - earlier["period"].to_numpy() > 1)
+        table["unstarted"] = follows & (earlier["last_value"].to_numpy() == UNKNOWN)
         firsts = {name: name.replace("last_", "first_") for name in lasts}
         return table.assign(
             **{own: np.where(follows, earlier[name], table[own]) for name, own in firsts.items()}
