@@ -29,6 +29,7 @@ WANTED_GAPS, MOST_CELLS = 40, 600_000  # and up to this many, until each kind ha
 LONG_SHARE = 0.02  # of the rows
 GAPS_PER_OUTAGE = 5  # at most: channels that fail together tend to err together
 FEWEST_ROUNDS, MOST_ROUNDS = 2, 8
+ENOUGH_ROUNDS = 6  # once each kind has its gaps; by then half the readings have been tried
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,7 @@ class Plan:
             fewest, wanted = FEWEST_ROUNDS, MOST_CELLS
             if tried[self.inner.kind].min() >= WANTED_GAPS:
                 fewest, wanted = (fewest, WANTED_CELLS) if weighing else (1, WANTED_CELLS // 2)
+                wanted = min(wanted, ENOUGH_ROUNDS * record.values.size)
             elif few_long_gaps and tried[GapKind.BLOCK] < WANTED_GAPS:
                 fewest = MOST_ROUNDS
             if len(rounds) >= fewest and (len(rounds) + 1) * record.values.size > wanted:
