@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gapmend.methods.smoother import filtering, view, volatility
+from gapmend.methods.smoother import filtering, regression, view, volatility
 from gapmend.methods.smoother.moments import WEIGHT_SLACK, piecewise_constant
 
 
@@ -78,3 +78,16 @@ def test_a_harmonic_is_summed_by_turn_and_moved_into_the_cycle():
     expected[:, columns] = np.real([np.interp(place, range(4), own) * wave for own in totals.T]).T
     assert_allclose(cycle, expected)
     assert_allclose(rest, values - expected * known)
+
+
+def test_own_terms_are_shrunk_where_nearby_lags_look_like_noise():
+    cross = (
+        np.random.default_rng(0).normal(size=(2, 9, 2)) * 0.3 ** np.arange(1, 10)[:, None] ** 0.5
+    )
+    own, nearby = np.array([cross[0, :, 0], cross[1, :, 1]]), regression._nearby_lags(9)
+    squared_z = own**2 * 500 / (1 - (own**2).sum(axis=1, keepdims=True))
+    signal = np.maximum(np.minimum(squared_z, 20) @ nearby, squared_z / 4)
+    kept = np.where(signal > 12, 1, 1 - 1 / np.maximum(signal, 1))
+    assert {0, 1} < set(kept.ravel())
+    found = regression._shrunk_own_terms(cross, np.eye(2), nearby, 500.0)
+    assert_allclose(found, np.einsum("il,ij->ilj", own * kept, np.eye(2)))

@@ -55,6 +55,8 @@ class Dynamics:
     def log_precision(self) -> float:
         """Minus the log of a typical one-step standard deviation, at weight 1."""
         width = len(self.filter)
+        if width == 1:
+            return math.log(abs(self.filter[0, -1]))
         return float(np.linalg.slogdet(self.filter[:, -width:])[1] / width)
 
     def extrapolated(self, earlier: "Dynamics", share: float) -> "Dynamics":

@@ -12,7 +12,7 @@ BATCH = 2 * LANES
 
 def ages(bounds: Ints) -> Ints:
     """How many rows each row lies after the start of its segment."""
-    return np.arange(bounds[-1]) - np.repeat(bounds[:-1], np.diff(bounds))
+    return np.arange(bounds[-1]) - bounds[:-1].repeat(bounds[1:] - bounds[:-1])
 
 
 class Unknowns:

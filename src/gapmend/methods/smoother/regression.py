@@ -13,8 +13,19 @@ from gapmend.methods.smoother.dynamics import Dynamics
 from gapmend.methods.smoother.moments import Moments
 from gapmend.methods.smoother.ridge import ridge_terms
 from gapmend.support.arrays import Floats
+from gapmend.support.compute import kernel
 
 NOISE_FLOOR = 1e-11  # of a channel's variance: band-passed or noise-free data are singular
+
+
+def _whitening(moments: Floats) -> Floats:
+    """L⁻¹, where the moments are L Lᵀ. NumPy's general inverse takes several times as long."""
+    from scipy.linalg.lapack import dpotrf, dtrtri
+
+    factor, failure = dpotrf(moments, lower=True)
+    if failure or not np.isfinite(factor[-1, -1]):
+        raise np.linalg.LinAlgError("The moments are not positive definite.")
+    return np.asarray(dtrtri(factor, lower=True)[0])
 
 
 def _components(moments: Floats) -> Floats:
@@ -23,7 +34,7 @@ def _components(moments: Floats) -> Floats:
     if len(level) == 1:
         return np.ones((1, 1))
     change = level + moments[1, :, 1] - moments[0, :, 1] - moments[1, :, 0]
-    whiten = np.linalg.inv(np.linalg.cholesky(change))
+    whiten = _whitening(change)
     return np.asarray(whiten.T @ np.linalg.eigh(whiten @ level @ whiten.T)[1])
 
 
@@ -34,12 +45,27 @@ def _nearby_lags(order: int) -> Floats:
     return np.asarray(nearness / nearness.sum(axis=0))
 
 
-def _shrunk_own_terms(terms: Floats, variance: Floats, count: float) -> Floats:
-    """Shrink orthonormal coefficients (components × lags) where nearby lags look like noise."""
-    left = np.maximum(variance - (terms**2).sum(axis=1), NOISE_FLOOR * variance)
-    squared_z = terms**2 * count / left[:, None]
-    signal = np.maximum(np.minimum(squared_z, 20) @ _nearby_lags(terms.shape[1]), squared_z / 4)
-    return np.asarray(terms * np.where(signal > 12, 1, 1 - 1 / np.maximum(signal, 1)))
+@kernel
+def _shrunk_own_terms(cross: Floats, variances: Floats, nearby: Floats, count: float) -> Floats:
+    """Each component's orthonormal coefficients on its own lags, shrunk where nearby lags look like
+    noise. They lie as in `cross` (component × lag × component), whose other entries become 0."""
+    terms, order = np.zeros(cross.shape), cross.shape[1]
+    squared_z = np.empty(order)
+    for i in range(len(cross)):
+        left = variances[i, i]
+        for lag in range(order):
+            left -= cross[i, lag, i] ** 2
+        for lag in range(order):
+            squared_z[lag] = (
+                cross[i, lag, i] ** 2 * count / max(left, NOISE_FLOOR * variances[i, i])
+            )
+        for lag in range(order):
+            signal = 0.0
+            for other in range(order):
+                signal += min(squared_z[other], 20) * nearby[other, lag]
+            signal = max(signal, squared_z[lag] / 4)
+            terms[i, lag, i] = cross[i, lag, i] * (1 if signal > 12 else 1 - 1 / max(signal, 1))
+    return terms
 
 
 def _cross_terms(gram: Floats, left: Floats, variance: Floats, count: float) -> Floats:
@@ -66,12 +92,13 @@ def regress(lagged: Moments, count: float, walk: Floats, drift: Floats) -> Dynam
     each, size = np.arange(width), width * order
     present, own = moments[:, 0, :, 0], moments[each, 1:, each, 1:]
     # Z: each component's lags, made orthonormal from the most recent backwards.
-    unmix = np.linalg.inv(np.linalg.cholesky(own))
+    unmix = np.array([_whitening(each) for each in own])
     half = (unmix @ moments[:, 1:, :, 1:].reshape(width, order, size)).reshape(size, width, order)
     gram = (unmix @ half.transpose(1, 2, 0)).reshape(size, size)
     cross = unmix @ moments[:, 1:, :, 0]
-    own_terms = np.zeros_like(cross)
-    own_terms[each, :, each] = _shrunk_own_terms(cross[each, :, each], np.diag(present), count)
+    own_terms = _shrunk_own_terms(
+        np.ascontiguousarray(cross), present.copy(), _nearby_lags(order), float(count)
+    )
     cross, terms = cross.reshape(size, width), own_terms.reshape(size, width)
 
     def noise_of(terms: Floats) -> Floats:
@@ -83,5 +110,5 @@ def regress(lagged: Moments, count: float, walk: Floats, drift: Floats) -> Dynam
     noise += np.diag(np.diag(noise) * (1e-6 + 1 / count**2))
     lags = unmix.transpose(0, 2, 1) @ terms.reshape(width, order, width)
     errors = np.concatenate([np.eye(width)[:, None], -lags.transpose(2, 1, 0)], axis=1) @ rotation.T
-    whitened = np.linalg.solve(np.linalg.cholesky(noise), errors[:, ::-1].reshape(width, -1))
+    whitened = _whitening(noise) @ errors[:, ::-1].reshape(width, -1)
     return Dynamics(np.ascontiguousarray(whitened), whitened @ lagged.mean, walk)
