@@ -26,7 +26,7 @@ def demo(
     ] = Path("gapmend-demo"),
     seed: options.Seed = 0,
 ) -> None:
-    """Simulate a site of two loggers and a weather station, fill it, and compare with the truth."""
+    """Fill a simulated site, and compare with the truth."""
     from gapmend.api.fill import FindingsWarning, fill
     from gapmend.simulation.site_truth import against_the_truth
     from gapmend.simulation.sites import slope_site

@@ -26,7 +26,7 @@ def fit(
     overwrite: options.Overwrite = False,
     **reading: Any,
 ) -> None:
-    """Fit a model once, to fill other files with `gapmend fill --model`."""
+    """Fit a model once, for `gapmend fill --model`."""
     from gapmend.api.fit import fitted_to
     from gapmend.inputs.runs import prepare_runs
     from gapmend.io.atomic import check_writable

@@ -13,7 +13,7 @@ from gapmend.support.errors import import_extra
 def live(
     site: Annotated[Path, Argument(metavar="SITE.toml", help="A site file with a [live] table.")],
 ) -> None:
-    """Fill a stream as it arrives: from an MQTT broker into SQLite or PostgreSQL.
+    """Fill a stream, from an MQTT broker into SQLite or PostgreSQL.
 
     Runs until it is interrupted. The broker's user and password are taken from
     GAPMEND_MQTT_USERNAME and GAPMEND_MQTT_PASSWORD.

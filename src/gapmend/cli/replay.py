@@ -46,9 +46,10 @@ def replay(
     site: options.SiteFile = None,
     **reading: Any,
 ) -> None:
-    """Play a record as a stream, with readings lost and late, and score the estimates.
+    """Play a record as a stream, and score the estimates.
 
-    With --broker, send it there as plain JSON instead, for gapmend live to fill.
+    Some readings are lost, and some come late. With --broker, send it there as plain JSON
+    instead, for gapmend live to fill.
     """
     from gapmend.engine.scoring_sample import ScoringSample
     from gapmend.inputs.prepared import prepare

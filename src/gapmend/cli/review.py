@@ -32,7 +32,7 @@ def review(
         ),
     ] = None,
 ) -> None:
-    """See the fills, settle the findings and sign the report, in a browser."""
+    """See the fills, settle findings and sign, in a browser."""
     import webbrowser
     from threading import Thread
 

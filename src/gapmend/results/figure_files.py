@@ -16,13 +16,13 @@ from gapmend.results.figures.table import Schedule, Tabulator, figure_table
 from gapmend.results.filled_record import FilledRecord
 from gapmend.results.outputs import Outputs
 
-NUMBERS = ["value", "lower", "upper", "measured", "missing"]
+NUMBERS = ["value", "offset", "peak", "probability", "lower", "upper", "measured", "missing"]
 DIGITS = 12  # in text, so that a difference of readings is not written 0.10000000000000009
 
 
 def whole_tables(filled: FilledRecord, outputs: Outputs) -> dict[Path, pd.DataFrame]:
     tables = {outputs.table(each.name): figure_table(filled, each) for each in outputs.figures}
-    return {path: _for_file(path, table) for path, table in tables.items()}
+    return {path: for_file(path, table) for path, table in tables.items()}
 
 
 def part_sums(
@@ -47,15 +47,16 @@ class TablesInParts:
     def add(self, sums: Sequence[PartSums], is_last: bool) -> dict[Path, pd.DataFrame]:
         """The next rows of each file."""
         pairs = zip(self.tabulators.items(), sums, strict=True)
-        return {path: _for_file(path, each.add(own, is_last)) for (path, each), own in pairs}
+        return {path: for_file(path, each.add(own, is_last)) for (path, each), own in pairs}
 
 
-def _for_file(path: Path, table: pd.DataFrame) -> pd.DataFrame:
+def for_file(path: Path, table: pd.DataFrame) -> pd.DataFrame:
     """A spreadsheet would take -inf for a formula, so in text an unknown bound is left empty."""
     table = table.astype(dict.fromkeys(table.columns.intersection(["channel", "note"]), "string"))
     if kind_of(path) == "Parquet":
         return table
-    numbers = table[NUMBERS].replace([np.inf, -np.inf], np.nan).to_numpy(np.float64)
+    names = list(table.columns.intersection(NUMBERS))
+    numbers = table[names].replace([np.inf, -np.inf], np.nan).to_numpy(np.float64)
     sizes = np.ceil(np.log10(np.fmax(np.abs(numbers), 1e-300)))
     scale = 10 ** np.clip(DIGITS - sizes, 0, 22)  # larger powers of ten are not exact
-    return table.assign(**dict(zip(NUMBERS, (np.rint(numbers * scale) / scale).T, strict=True)))
+    return table.assign(**dict(zip(names, (np.rint(numbers * scale) / scale).T, strict=True)))

@@ -80,7 +80,9 @@ def _why_no_row(entry: Event | TimedRuling, ends: Clock) -> str:
     is_first = all(side[0] for side in against(entry.time, ends))
     why = "no reading comes before it, as the record starts at {}" if is_first else OUTSIDE
     is_applied = entry.offset and against(entry.time, ends)[0][0]
-    return why + ". Its stated offset is taken out of the whole stitched series" * bool(is_applied)
+    return why + ". Its stated offset is still taken out of the whole stitched series" * bool(
+        is_applied
+    )
 
 
 def _note(decision: Decision, why: str) -> Finding:

@@ -29,7 +29,7 @@ from gapmend.record.frequency import Calendar
 from gapmend.record.record import Flag
 from gapmend.results.annex import OF_A_DRAW, STITCHED, annex_of
 from gapmend.results.continuous import stitched
-from gapmend.results.figure_files import TablesInParts, part_sums, whole_tables
+from gapmend.results.figure_files import TablesInParts, for_file, part_sums, whole_tables
 from gapmend.results.figures.sums import PartSums
 from gapmend.results.filled_record import FilledRecord
 from gapmend.results.outputs import CHANGES_SUFFIX, REPORT_SUFFIX, Outputs, fingerprint
@@ -126,10 +126,10 @@ class Writer:
                 write_table(drafts[changes], changes, summary.changes)
             if outputs.stitched:
                 listed = outputs.table("offsets")
-                write_table(drafts[listed], listed, summary.offset_table)
+                write_table(drafts[listed], listed, for_file(listed, summary.offset_table))
             if summary.triggers.found:
                 listed = outputs.table("exceedances")
-                write_table(drafts[listed], listed, summary.exceedances)
+                write_table(drafts[listed], listed, for_file(listed, summary.exceedances))
             self._write_run_file(drafts, summary, done)
             for path in outputs.optional:
                 if drafts[path].exists():
