@@ -290,3 +290,18 @@ def test_links_out_of_the_folder_are_not_followed(readings, tmp_path):
     with pytest.raises(gapmend.InputError, match="link"):
         Page(folder)
     assert not (tmp_path / "elsewhere.toml").exists()
+
+
+def test_a_decision_does_not_reach_another_files_channel_of_the_same_name(readings, tmp_path):
+    readings[["tilt", "temperature"]].to_csv(tmp_path / "a.csv")
+    readings[["temperature"]].to_csv(tmp_path / "b.csv")
+    stated = 'covariates = [{file = "b.csv", prefix = "mast "}]\n'
+    (tmp_path / "site.toml").write_text(stated, "utf-8")
+    page, (day, why) = Page(tmp_path / "a.csv"), ("2024-03-02", "Iced")
+    with pytest.raises(gapmend.InputError, match=r"a\.csv also has a channel called temperature"):
+        page.rule(action="exclude", channels=["b.csv/temperature"], start=day, reason=why)
+    with pytest.raises(gapmend.InputError, match=r"b\.csv also has"):
+        page.settle(action="exclude", findings=[page.rows("suspect")[0]["id"]], reason=why)
+    assert list(page.stated) == ["covariates"]
+    both = ["a.csv/temperature", "b.csv/temperature"]
+    assert page.sensor(channels=both, keys={"unit": "K"}, reason=why)["ids"]

@@ -159,3 +159,15 @@ def check_site(view: SiteView, site: Site) -> None:
         grid = logger.filled.whole.prepared.grid
         others: Sequence[str] = [n for e in view.loggers if e is not logger for n in e.names]
         share_of(site, logger.names, others).apply(grid.record, grid.clock[grid.on_grid])
+
+
+def check_unshared(view: SiteView, chosen: set[tuple[Any, str]]) -> None:
+    """The site file knows channels by name alone. `chosen` has loggers' numbers, and names."""
+    names = {name for _, name in chosen}
+    for number, logger in enumerate(view.loggers):
+        for name in logger.names:
+            if name in names and (number, name) not in chosen:
+                raise InputError(
+                    f"{logger.title} also has a channel called {name}, and this would apply to "
+                    "both. Rename the column in one file, or leave it alone there, under Files."
+                )

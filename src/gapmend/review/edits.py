@@ -15,6 +15,7 @@ from gapmend.review.deciding import (
     Entry,
     Recurrence,
     check_site,
+    check_unshared,
     emptied,
     entries_for,
     moment_from,
@@ -35,7 +36,10 @@ def settle(
     reason: str,
     every: Recurrence | None = None,
 ) -> list[str]:
-    entries = entries_for(work.view, action, work.view.chosen(findings), every)
+    view, chosen = work.view, work.view.chosen(findings)
+    entries = entries_for(view, action, chosen, every)
+    if action != "acknowledge":  # which alters no number, and tells what else it covers
+        check_unshared(view, {(e.logger, n) for e in chosen.itertuples() for n in view.names_in(e)})
     return _add(work, action, entries, reason)
 
 
@@ -149,7 +153,9 @@ def _ids(decisions: Sequence[Decision]) -> list[str]:
 
 
 def _names(work: Workspace, keys: list[str]) -> list[str]:
-    return [work.view.sensor(key).channel.name for key in keys]
+    view, sensors = work.view, list(map(work.view.sensor, keys))
+    check_unshared(view, {(view.loggers.index(e.logger), e.channel.name) for e in sensors})
+    return [each.channel.name for each in sensors]
 
 
 def _file(work: Workspace, name: str) -> DataFile:
