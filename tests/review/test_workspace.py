@@ -4,6 +4,7 @@ import json
 import shlex
 import sys
 import tomllib
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ import gapmend
 from gapmend.cli import app
 from gapmend.plots.figures import unpacked
 from gapmend.review import actions
+from gapmend.review.deciding import actions_for
 from gapmend.review.site_files import SiteFiles
 from gapmend.review.worker import Worker, message_of
 from gapmend.review.workspace import Workspace
@@ -305,3 +307,11 @@ def test_a_decision_does_not_reach_another_files_channel_of_the_same_name(readin
     assert list(page.stated) == ["covariates"]
     both = ["a.csv/temperature", "b.csv/temperature"]
     assert page.sensor(channels=both, keys={"unit": "K"}, reason=why)["ids"]
+
+
+def test_a_comma_in_a_name_does_not_make_a_pair_of_a_drifting_sensor(readings, tmp_path):
+    view = opened(readings.set_axis(["p1, north", "p2", "p3"], axis=1), tmp_path).work.view
+    drift = {"code": "drift", "severity": "check", "settled": False, "logger": 0}
+    for channel, may_exclude in (("p1, north", True), ("p2, p3", False)):
+        offered = actions_for(view, SimpleNamespace(channel=channel, **drift))
+        assert ("exclude" in offered) == may_exclude

@@ -29,9 +29,9 @@ ACTIONS: dict[str, tuple[Action, ...]] = {
 }
 
 
-def actions_for(finding: Any) -> tuple[Action, ...]:
+def actions_for(view: SiteView, finding: Any) -> tuple[Action, ...]:
     # Of two sensors that have parted, either may be the wrong one.
-    is_pair = finding.code == Code.DRIFT and ", " in finding.channel
+    is_pair = finding.code == Code.DRIFT and len(view.names_in(finding)) > 1
     own = () if is_pair else ACTIONS.get(finding.code, ())
     if finding.settled:
         return () if finding.code == Code.SUSPECT or finding.is_event else own
@@ -64,7 +64,7 @@ def entries_for(
     """Channels that have the same times share an entry."""
     shared: dict[tuple[tuple[str, Any], ...], dict[str, None]] = {}
     for finding in findings.itertuples():
-        if action not in actions_for(finding):
+        if action not in actions_for(view, finding):
             raise InputError("That cannot be decided of this finding any more. Look at it again.")
         for names, start, end in _places(view, action, finding):
             keys: Entry = {"start": stored(start), "end": stored(end, is_end=True)}

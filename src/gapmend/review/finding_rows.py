@@ -69,7 +69,7 @@ def _finding(view: SiteView, finding: Any) -> Json:
         "message": _text(view, finding, names),
         "is_vague": finding.is_event or finding.code not in TOLD_BY_TITLE,
         "about_settings": bool(names) and finding.code in ABOUT_SETTINGS,
-        "actions": actions_for(finding),
+        "actions": actions_for(view, finding),
         "several": has_parts(finding),
         "about_file": not names and finding.code != Code.UNUSED_ENTRY,
         "runs": logger.filled.prepared.record.runs,
