@@ -315,3 +315,17 @@ def test_a_comma_in_a_name_does_not_make_a_pair_of_a_drifting_sensor(readings, t
     for channel, may_exclude in (("p1, north", True), ("p2, p3", False)):
         offered = actions_for(view, SimpleNamespace(channel=channel, **drift))
         assert ("exclude" in offered) == may_exclude
+
+
+def test_a_file_on_another_drive_is_named_in_full(readings, tmp_path, monkeypatch):
+    def as_across_drives(*_):
+        raise ValueError("path is on mount 'Z:', start on mount 'C:'")
+
+    paths = SimpleNamespace(relpath=as_across_drives)
+    monkeypatch.setattr("gapmend.review.inputs.os", SimpleNamespace(path=paths))
+    readings[["tilt"]].to_csv(tmp_path / "a.csv")
+    readings[["temperature"]].to_csv(other := tmp_path / "b.csv")
+    page = Page(tmp_path)
+    page.role(file=other.as_posix(), role="helps")
+    assert page.stated["covariates"] == [other.resolve().as_posix()]
+    assert [each["helps"] for each in page.site()["channels"]] == [False, True]

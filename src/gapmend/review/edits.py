@@ -1,6 +1,5 @@
 """What the page may ask to have written to the site file. Each gives the ids that undo it."""
 
-import os
 from collections.abc import Sequence
 from datetime import date
 from functools import partial
@@ -21,7 +20,7 @@ from gapmend.review.deciding import (
     moment_from,
 )
 from gapmend.review.grouping import JOIN
-from gapmend.review.inputs import DataFile
+from gapmend.review.inputs import DataFile, name_from
 from gapmend.review.site_editor import SiteEditor
 from gapmend.review.workspace import Workspace
 from gapmend.support.errors import InputError
@@ -166,7 +165,7 @@ def _file(work: Workspace, name: str) -> DataFile:
 
 
 def _as_listed(work: Workspace, file: DataFile) -> str:
-    return os.path.relpath(file.path.parent.resolve() / file.path.name, work.files.site_file.parent)
+    return name_from(work.files.site_file.parent, file.path.parent.resolve() / file.path.name)
 
 
 def _entries_apart(work: Workspace, files: list[DataFile]) -> tuple[list[Any], dict[str, Any]]:

@@ -65,7 +65,7 @@ class Inputs:
                 )
         found = []
         for path in dict.fromkeys([*own, *others]):
-            name = os.path.relpath(path, files.folder)
+            name = name_from(files.folder, path)
             role = site.review.get(name, "fill") if path in own else "helps"
             found.append(DataFile(name, path, role, stamp_of(path), files.may_read(path)))
         site_file = files.site_file if files.site_file.is_file() else None
@@ -83,3 +83,10 @@ def stamp_of(path: Path) -> tuple[int, int] | None:
         status = path.stat()
         return status.st_size, status.st_mtime_ns
     return None
+
+
+def name_from(folder: Path | None, path: Path) -> str:
+    """With forward slashes, so that a site file serves on any system."""
+    with suppress(ValueError):  # on Windows, no relative path leads to another drive
+        path = Path(os.path.relpath(path, folder))
+    return path.as_posix()
