@@ -15,6 +15,7 @@ import gapmend
 from gapmend.cli import app
 from gapmend.plots.figures import unpacked
 from gapmend.review import actions
+from gapmend.review.commands import typed
 from gapmend.review.deciding import actions_for
 from gapmend.review.site_files import SiteFiles
 from gapmend.review.worker import Worker, message_of
@@ -329,3 +330,9 @@ def test_a_file_on_another_drive_is_named_in_full(readings, tmp_path, monkeypatc
     page.role(file=other.as_posix(), role="helps")
     assert page.stated["covariates"] == [other.resolve().as_posix()]
     assert [each["helps"] for each in page.site()["channels"]] == [False, True]
+
+
+def test_a_name_stays_one_word_in_a_command_for_windows(monkeypatch):
+    monkeypatch.setattr("gapmend.review.commands.os", SimpleNamespace(name="nt"))
+    words = [r"C:\dam\a.csv", "R&D.csv", "a(1).csv", "east pier\\", "--report"]
+    assert typed(words) == r'C:\dam\a.csv "R&D.csv" "a(1).csv" "east pier\\" --report'

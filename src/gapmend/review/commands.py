@@ -1,11 +1,11 @@
 """The `gapmend fill` commands that the page stands for, and carrying them out by the same code."""
 
 import os
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from subprocess import list2cmdline
 
 from gapmend.engine.policy import Policy
 from gapmend.engine.request import Request
@@ -93,7 +93,13 @@ class Command:
 
 def typed(words: Sequence[object]) -> str:
     """A command, quoted for this system's shell."""
-    return (list2cmdline if os.name == "nt" else shlex.join)(map(str, words))
+    return " ".join(map(_for_windows if os.name == "nt" else shlex.quote, map(str, words)))
+
+
+def _for_windows(word: str) -> str:
+    """`list2cmdline` quotes only for spaces, and the shell would part R&D.csv into two commands."""
+    is_plain = re.fullmatch(r"[\w.,:~+/\\-]+", word)
+    return word if is_plain else '"' + re.sub(r"\\+$", r"\g<0>\g<0>", word) + '"'
 
 
 def commands_for(inputs: Inputs, readings: Sequence[Reading]) -> list[Command]:
