@@ -158,9 +158,14 @@ def test_marking_a_stretch_and_setting_a_trigger(browser, readings, tmp_path):
         assert 7 <= len(excluded) <= 10
         assert excluded.index[0].day == 2
         assert traces(page, "tilt")["suspect"] == pytest.approx(excluded.tolist(), abs=1e-6)
-        page.keyboard.press("u")
+        asked = []
+        page.on("request", lambda request: asked.append(request.url))
+        for _ in range(3):  # held down
+            page.keyboard.down("u")
+        page.keyboard.up("u")
         expect(page.locator("#toast")).to_contain_text("Undone")
         assert "suspect" not in traces(page, "tilt")
+        assert sum("/undo?" in each for each in asked) == 1
         assert site_file.read_text("utf-8") == "# Pier 4\n"
 
         press(page, "Triggers and settings")

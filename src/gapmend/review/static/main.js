@@ -79,7 +79,8 @@ function onKey(event) {
   const act = key === "u" ? undoLatest : findingKey(key) || plotKey(key);
   if (!act) return;
   event.preventDefault();
-  act();
+  // A key that is held down must not take back one decision after another.
+  if (!(event.repeat && act === undoLatest)) act();
 }
 
 async function keepUp() {
