@@ -229,3 +229,17 @@ def test_movement_is_given_in_all_and_by_month(written, result, slope):
     assert f"gauge_mm {gauge.iloc[-1] + 30 - gauge.iloc[0]:.3g} mm" in text(page, "findings")
     (july,) = re.findall(r"Jul 2025 ([\d.]+)", text(page, "movement"))
     assert float(july) == pytest.approx(gauge["2025-07-31"] + 30 - gauge["2025-06-30"], abs=0.01)
+
+
+def test_triggers_that_are_passed_together_lead_each_to_its_own_plot(written):
+    index = pd.date_range("2024-03-01", periods=60, freq="D")
+    level = np.random.default_rng(0).normal(0, 0.01, 60) + np.maximum(np.arange(60) - 40, 0)
+    fast = {"name": "fast", "above": 0.5, "on": "rate", "over": "1D"}
+    site = {"channels": {"e": {"triggers": [{"name": "far", "above": 0.5}, fast]}}}
+    result = gapmend.fill(pd.DataFrame({"e": level}, index), "linear", site=site)
+    assert result.findings.query("code == 'trigger'")["start"].tolist() == [index[41]] * 2
+    rows = re.findall(r'id="finding-\d">(.*?)href="#([a-z]+)', written(result), re.DOTALL)
+    assert {("fast" in words, plot) for words, plot in rows[:2]} == {
+        (False, "sensor"),
+        (True, "velocity"),
+    }

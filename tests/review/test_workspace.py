@@ -121,6 +121,7 @@ def test_acknowledging_one_trigger_leaves_the_other_open(readings, tmp_path):
     assert (first["title"], second["title"]) == ("Trigger: amber", "Trigger: red")
     assert page.settle(action="acknowledge", findings=[first["id"]], reason="Told")["also"] == 0
     assert page.rows()[0] == second
+    assert [(e["id"], e["title"]) for e in page.rows("settled")] == [(first["id"], first["title"])]
     assert page.stated["acknowledge"][0]["trigger"] == "amber"
 
 

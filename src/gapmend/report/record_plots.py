@@ -92,9 +92,11 @@ class ReportPlots:
         )
 
     def _finding_plot(self, column: int, row: Row) -> str:
-        for each in self.data.summary.triggers.found if row["code"] == Code.TRIGGER else ():
-            if each.channel.name == row["channel"] and (each.table["start"] == row["start"]).any():
-                return self.trigger_plot(column, each.trigger)
+        if row["code"] == Code.TRIGGER:
+            label = self.data.summary.triggers.label_of(row["channel"], row["message"])
+            for each in self.data.summary.channels[column].triggers:
+                if each.label == label:
+                    return self.trigger_plot(column, each)
         return sensor_key(column)
 
     def _plot(

@@ -15,8 +15,6 @@ from gapmend.results.rulings import clock_of
 from gapmend.results.summary import Summary
 from gapmend.review.inputs import WORDS_ONLY
 
-TOLD = ["channel", "start", "end", "message"]
-
 
 @dataclass(frozen=True, eq=False)
 class Logger:
@@ -63,12 +61,9 @@ class Logger:
 
 
 def _triggers(table: pd.DataFrame, summary: Summary) -> "pd.Series[str]":
-    labels = pd.Series("", table.index, dtype=str)
-    for own in summary.triggers.findings:
-        rows = table.loc[table["code"] == Code.TRIGGER, TOLD].reset_index()
-        found = rows.merge(own[[*TOLD, "trigger"]].drop_duplicates(TOLD), on=TOLD)
-        labels[found["index"]] = found["trigger"].to_numpy()
-    return labels
+    own = table[table["code"] == Code.TRIGGER]
+    labels = list(map(summary.triggers.label_of, own["channel"], own["message"]))
+    return pd.Series(labels, own.index, dtype=str).reindex(table.index, fill_value="")
 
 
 def _events(summary: Summary) -> pd.DataFrame:

@@ -79,6 +79,11 @@ class TriggerOutcome:
             )
         return lines
 
+    def label_of(self, channel: str, message: str) -> str:
+        """Of the trigger that a finding tells of, if any. A reason may follow its own words."""
+        own = (row for row in self._rows if row["channel"] == channel)
+        return next((row["trigger"] for row in own if message.startswith(row["message"])), "")
+
     @cached_property
     def _rows(self) -> list[Row]:
         return trigger_findings(self.found, self.prepared.acknowledgements, self._run_names)
