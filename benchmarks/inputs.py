@@ -31,7 +31,7 @@ def measured(command: list, limit: float = 3600) -> tuple[float, float, str]:
     watch = [sys.executable, "-c", _STOPWATCH, str(limit), *map(str, command)]
     done = subprocess.run(watch, capture_output=True, text=True, check=False)
     if done.returncode:
-        why = done.stderr.strip().splitlines()[-1]
+        why = (done.stderr.strip() or "killed").splitlines()[-1]
         raise RuntimeError(f"over {limit:g} s" if "TimeoutExpired" in why else why)
     return tuple(json.loads(done.stdout))
 

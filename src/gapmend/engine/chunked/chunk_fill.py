@@ -123,7 +123,7 @@ def fill_chunk(chunk: Chunk) -> tuple[ChunkResult, ChunkNotes]:
 
 def _window(chunk: Chunk, whole: Record) -> tuple[Record, int, Ints]:
     """The rows that the chunk sees, the first one's number, and each cell's long gap or -1."""
-    margin = max(2 * chunk.refittable.model.blend.context, chunk.sizes.rows // 32)
+    margin = max(2 * chunk.refittable.model.blend.context, (chunk.stop - chunk.start) // 32)
     margin = max(margin, 2 * chunk.long.stride) if chunk.long.trends else margin
     first = max(chunk.start - margin, 0)
     window = excerpt(whole, first, chunk.stop + chunk.sizes.reach + margin)
