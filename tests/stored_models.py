@@ -18,12 +18,15 @@ TINY = BRIEF | {"width": 8}
 SETTINGS = {
     "auto": {},
     "mean": {},
+    "linear": {},
     "rlft": {"rank": 2, "epochs": 3},
     "saits": TINY | {"inner_width": 8},
     "brits": TINY | {"layers": 2},
     "imputeformer": BRIEF | {"input_width": 4, "embedding_width": 4, "inner_width": 8},
     "lstm": TINY | {"scaling": "standard"},
 }
+TRIGGERS = [9, {"name": "fast", "above": 20, "on": "rate", "over": "6h"}, {"below": -5}]
+SITES = {"linear": {"channels": {"tilt": {"triggers": TRIGGERS}}}}
 
 
 def readings(first, rows):
@@ -48,7 +51,9 @@ def write(folder):
     folder.mkdir(parents=True, exist_ok=True)
     for name, settings in SETTINGS.items():
         if not (path := folder / f"{name}.gapmend").exists():
-            model = gapmend.fit(readings(0, 400), recipe_type(name)(**settings))
+            model = gapmend.fit(
+                readings(0, 400), recipe_type(name)(**settings), site=SITES.get(name)
+            )
             model.save(path)
             np.save(path.with_suffix(".npy"), outcome(model))
 

@@ -72,7 +72,8 @@ for name in stored_models.SETTINGS:
         [sys.executable, "-c", script], cwd=here, text=True
     ).splitlines()
     assert lines == [
-        f"{name} True {name not in ('auto', 'mean', 'rlft')}" for name in stored_models.SETTINGS
+        f"{name} True {name not in ('auto', 'mean', 'linear', 'rlft')}"
+        for name in stored_models.SETTINGS
     ]
 
 
