@@ -83,7 +83,9 @@ def test_spikes_error_codes_and_resets_do_not_leak_in():
 @pytest.mark.parametrize("way", ["spot", "left", "right"])
 def test_the_record_shows_whether_it_holds_spot_readings_or_means(way):
     fast = table("2024-02-29", "10min", 1500, load=noise(1500))
-    wanted = fast["load"] if way == "spot" else fast["load"].resample("h", way, way).mean()
+    wanted = (
+        fast["load"] if way == "spot" else fast["load"].resample("h", closed=way, label=way).mean()
+    )
     data = hourly(200).assign(tilt=2 * wanted)
     np.testing.assert_allclose(2 * lined_up(data, fast)["load"], data["tilt"], atol=1e-9)
 
