@@ -78,6 +78,10 @@ class Worker:
     def close(self) -> None:
         with self._lock:
             self.job = None  # first, so that its end is not taken for a fault
+            self._end_child()
+
+    def _end_child(self) -> None:
+        with self._lock:
             if self._child:
                 process = self._child[0]
                 with suppress(psutil.Error):
@@ -99,6 +103,9 @@ class Worker:
             outcome = pickle.loads(pipe.recv_bytes())
         except (EOFError, OSError):
             outcome = None, DIED
+            with self._lock:  # a dying process still counts as alive, and must get no more work
+                if self.job is job:
+                    self._end_child()
         except Exception as error:
             outcome = None, message_of(error)
         try:
