@@ -118,10 +118,14 @@ class FilledRecord:
         )
 
     @cached_property
+    def _placings(self) -> list[Placing]:
+        return [Placing.of(each.prepared.grid, self.prepared.grid) for each in self.clocks]
+
+    @cached_property
     def due(self) -> Bools:
         """For each cell of `arrays`: its channel's clock has a step there."""
         due = np.full(self.arrays.flags.shape, not self.clocks)
-        for placing in (Placing.of(each.prepared.grid, self.prepared.grid) for each in self.clocks):
+        for placing in self._placings:
             due[np.ix_(placing.steps, placing.columns)] = True
         return due
 
@@ -135,10 +139,9 @@ class FilledRecord:
 
     def _by_channel(self, per_gap: Sequence[np.ndarray]) -> np.ndarray:
         """An array for the rows of the gap table, from one for each clock's."""
-        placings = (Placing.of(each.prepared.grid, self.prepared.grid) for each in self.clocks)
         columns = [
             placing.columns[each.arrays.gap_table["channel"].to_numpy(int)]
-            for each, placing in zip(self.clocks, placings, strict=True)
+            for each, placing in zip(self.clocks, self._placings, strict=True)
         ]
         return np.concatenate(per_gap)[np.concatenate(columns).argsort(kind="stable")]
 

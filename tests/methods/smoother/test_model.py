@@ -170,7 +170,7 @@ def test_a_long_blackout_is_not_solved_for_every_piece_and_keeps_to_the_memory_l
 def test_much_vibration_keeps_a_long_memory_only_if_it_may_help(
     monkeypatch, echo, step, lost, is_short
 ):
-    monkeypatch.setattr(model, "MANY_CELLS", 0)
+    monkeypatch.setattr(model, "SHORT_MEMORY_CELLS", 0)
     rng = np.random.default_rng(0)
     values = lfilter([1], [1, -0.3, *[0] * 58, -echo], rng.normal(size=12_000))
     record = Record.of(np.where(rng.random(12_000) < lost, np.nan, values), step)

@@ -34,7 +34,7 @@ SLOW_STEP = 1.0  # seconds; faster readings are taken for vibration
 WANDERING = 0.04  # of a channel's variance, between the eighths of the record
 DRIFT = 100.0  # times a channel's variance
 SHORTEST_CYCLE = 12  # steps; the autoregression follows shorter ones by itself
-MANY_CELLS = 350_000  # from here on, a long memory must earn its time
+SHORT_MEMORY_CELLS = 350_000  # from here on, a long memory must earn its time
 LARGEST_BAND = 5e7  # entries; beyond this, as in a long blackout, the pilot supplies the fill
 EXACT_VARIANCE_WORK = 300  # operations per cell; beyond this the pilot supplies the variances
 
@@ -268,7 +268,7 @@ class Smoother(Method):
 
         A slow record's cycles show little in one step, and yet carry a long gap.
         """
-        small = record.values.size < MANY_CELLS
+        small = record.values.size < SHORT_MEMORY_CELLS
         if small or self.brief or self.order or (record.step or 0) >= SLOW_STEP:
             return False
         longer = (each for each in (order // 2, order) if each > model.order)

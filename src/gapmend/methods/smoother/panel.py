@@ -74,7 +74,8 @@ class Panel:
 
     @cached_property
     def walk_variance(self) -> Floats:
-        return np.asarray(np.einsum("ti,ti->i", *[self._changes] * 2) / len(self.start) + 1e-12)
+        squares = np.einsum("ti,ti->i", self._changes, self._changes)
+        return np.asarray(squares / len(self.start) + 1e-12)
 
     @cached_property
     def signs(self) -> Floats:
